@@ -1,0 +1,1 @@
+"""The table-backed graph, and what is done to it as a whole."""

@@ -1,0 +1,40 @@
+"""Many polylines in one array: line i is `points[offsets[i]:offsets[i + 1]]`, with z, y, x first in each row."""
+
+import numpy as np
+
+
+def owners(offsets: np.ndarray) -> np.ndarray:
+    """The line that each point belongs to."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def offsets_of(sizes: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def steps(points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Each point's distance from the one before it on its line; 0 for the first."""
+    moves = np.diff(points[:, :3], axis=0, prepend=points[:1, :3])
+    step = np.sqrt(np.einsum("ij,ij->i", moves, moves))
+    step[offsets[:-1]] = 0
+    return step
+
+
+def sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    return np.add.reduceat(values, offsets[:-1]) if len(values) else values[:0]
+
+
+def lengths(points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    return sums(steps(points, offsets), offsets)
+
+
+def weights(points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The length that each point stands for: half of the step on either side."""
+    step = steps(points, offsets)
+    return (step + np.roll(step, -1)) / 2
+
+
+def means(values: np.ndarray, points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The mean of a value per point along each line, by length."""
+    weight = weights(points, offsets) + 1e-12
+    return sums(values * weight, offsets) / sums(weight, offsets)

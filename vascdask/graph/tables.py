@@ -1,0 +1,107 @@
+"""A vessel graph as three tables."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from io import BytesIO
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from vascdask.errors import VascdaskError
+from vascdask.graph import polylines
+from vascdask.storage import Location, Place
+
+if TYPE_CHECKING:
+    import networkx
+
+TABLES = ("nodes", "segments", "points")
+POSITION = ["z_um", "y_um", "x_um"]
+POINT = [*POSITION, "radius_um"]
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Nodes, the segments between them, and each segment's centreline.
+
+    A segment's points are consecutive rows from `source` to `target`, both included, in the order of `segments`.
+    """
+
+    nodes: pd.DataFrame
+    segments: pd.DataFrame
+    points: pd.DataFrame
+
+    @classmethod
+    def from_arrays(
+        cls, ends: np.ndarray, points: np.ndarray, offsets: np.ndarray, segment_ids: np.ndarray | None = None
+    ) -> "Graph":
+        """Segment i joins the node ids `ends[i]` through `points[offsets[i]:offsets[i + 1]]` (z, y, x, radius)."""
+        ends, points = np.asarray(ends, np.int64).reshape(-1, 2), np.asarray(points, float).reshape(-1, 4)
+        ids = np.arange(len(ends)) if segment_ids is None else segment_ids
+        node_ids, first = np.unique(ends, return_index=True)
+        end_rows = np.column_stack([offsets[:-1], offsets[1:] - 1]).ravel()
+        nodes = pd.DataFrame({"node_id": node_ids, **dict(zip(POINT, points[end_rows[first]].T, strict=True))})
+        segments = pd.DataFrame(
+            {
+                "segment_id": ids,
+                "source": ends[:, 0],
+                "target": ends[:, 1],
+                "length_um": polylines.lengths(points, offsets),
+                "mean_radius_um": polylines.means(points[:, 3], points, offsets),
+                "outward": np.zeros(len(ends), np.int8),
+                "flow": np.zeros(len(ends), np.int8),
+            }
+        )
+        rows = {"segment_id": np.repeat(ids, np.diff(offsets)), **dict(zip(POINT, points.T, strict=True))}
+        return cls(nodes, segments, pd.DataFrame(rows))
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Row i of `segments` has the rows `offsets[i]:offsets[i + 1]` of `points`."""
+        ids = self.points.segment_id.to_numpy()
+        return np.append(np.flatnonzero(np.diff(ids, prepend=ids[:1] - 1)), len(ids))
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """The rows of `nodes` at each segment's source and target, shape (n, 2)."""
+        ids = self.segments[["source", "target"]].to_numpy().ravel()
+        return pd.Index(self.nodes.node_id).get_indexer(ids).reshape(-1, 2)
+
+    def to_networkx(self) -> "networkx.MultiGraph":
+        """Nodes by `node_id` and edges keyed by `segment_id`, with their columns as attributes.
+
+        Each edge also has `points`: rows of z, y, x and radius from its `source` to its `target`.
+        """
+        import networkx
+
+        graph = networkx.MultiGraph()
+        graph.add_nodes_from(self.nodes.set_index("node_id").to_dict("index").items())
+        paths = np.split(self.points[POINT].to_numpy(), self.offsets[1:-1])
+        for row, path in zip(self.segments.to_dict("records"), paths, strict=False):
+            graph.add_edge(row["source"], row["target"], key=row["segment_id"], **row, points=path)
+        return graph
+
+    def write(self, folder: Location | Place) -> None:
+        for name in TABLES:
+            write_table(getattr(self, name), Place.of(folder) / f"{name}.parquet")
+
+
+def write_table(table: pd.DataFrame, file: Place) -> None:
+    file.write(table.to_parquet(index=False, use_dictionary=False))
+
+
+def read_table(folder: Place, name: str, columns: list[str] | None = None) -> pd.DataFrame:
+    """One table, whether it is a file or a folder of parts."""
+    place = folder / f"{name}.parquet"
+    parts = [place / part for part in place.names() if part.endswith(".parquet")] or [place]
+    try:
+        return pd.concat([pd.read_parquet(BytesIO(p.read()), columns=columns) for p in parts], ignore_index=True)
+    except (FileNotFoundError, NotADirectoryError):
+        raise VascdaskError(f"{folder} is not a graph: it has no {place.name}") from None
+    except (ValueError, OSError) as error:
+        raise VascdaskError(f"cannot read {place}: {error}") from error
+
+
+def read_graph(folder: Location | Place) -> Graph:
+    """The three tables in a folder."""
+    return Graph(*(read_table(Place.of(folder), name) for name in TABLES))

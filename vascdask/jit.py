@@ -1,0 +1,27 @@
+"""The project's one JIT decorator."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, release the GIL, and keep the machine code on disk.
+
+    numba keeps it beside the source or, for a read-only install, in the user's cache folder. With neither writable
+    it goes to a temporary folder that only this user can enter.
+    """
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        try:
+            compiled.enable_caching()
+        except RuntimeError:
+            folder = tempfile.mkdtemp(prefix="vascdask-kernels-")
+            os.environ["NUMBA_CACHE_DIR"] = numba.config.CACHE_DIR = folder  # type: ignore[attr-defined]
+            compiled.enable_caching()
+    return cast(Function, compiled)
