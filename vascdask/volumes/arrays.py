@@ -1,0 +1,127 @@
+"""A 3-D Zarr array that travels between processes as its name."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import zarr
+from numpy.typing import ArrayLike, DTypeLike
+from zarr.codecs import BloscCodec
+from zarr.storage import LocalStore, ObjectStore, StorePath
+
+from vascdask.storage import Place
+from vascdask.volumes.failures import explained
+from vascdask.volumes.regions import Region, describe, region_of, shape_of
+
+COMPRESSOR = BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle")  # the best measured, for images and masks alike
+
+# Zarr's configuration is global, so an array is opened under this lock and keeps the pipeline that it was opened with.
+_CONFIG_LOCK = threading.Lock()
+_ZARR_PIPELINE = {"codec_pipeline.path": "zarr.core.codec_pipeline.BatchedCodecPipeline"}
+_ZARRS_PIPELINE = {
+    "codec_pipeline.path": "zarrs.ZarrsCodecPipeline",
+    "codec_pipeline.chunk_concurrent_minimum": 1,
+    "codec_pipeline.chunk_concurrent_maximum": 1,
+    "threading.max_workers": 1,
+}
+_POOL_THREADS = 32  # the most that asyncio's own pool would have; they start on demand
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    """A z, y, x view of a Zarr array, opened afresh at each use.
+
+    `axes` says which stored axes are z, y and x; `index` fixes each of the others, in stored order.
+    Two tasks must never write to one chunk.
+    """
+
+    place: Place
+    index: tuple[int, ...] = ()
+    axes: tuple[int, ...] = (-3, -2, -1)
+
+    ndim = 3
+
+    @classmethod
+    def create(
+        cls,
+        place: Place,
+        shape: tuple[int, ...],
+        dtype: DTypeLike,
+        chunks: tuple[int, ...],
+        compressors: Any = COMPRESSOR,
+    ) -> "StoredArray":
+        """A Zarr v3 array of zeros, replacing whatever is at `place`."""
+        with explained(f"cannot create {place}"), _CONFIG_LOCK, zarr.config.set(_ZARR_PIPELINE):
+            zarr.create_array(
+                _store_path(place, read_only=False),
+                shape=tuple(map(int, shape)),
+                dtype=np.dtype(dtype).newbyteorder("="),
+                chunks=tuple(map(int, chunks)),
+                compressors=compressors,
+                dimension_names=("z", "y", "x"),
+                zarr_format=3,
+                overwrite=True,
+            )
+        return cls(place)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._in_view(open_zarr(self.place).shape)
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        return self._in_view(open_zarr(self.place).chunks)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return open_zarr(self.place).dtype.newbyteorder("=")
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        array = open_zarr(self.place)
+        region, dropped = region_of(key, self._in_view(array.shape))
+        with explained(f"cannot read {describe(region)} of {self.place}"):
+            block = np.asarray(array[self._in_store(region)])
+        block = np.moveaxis(block, self.axes, (0, 1, 2)).reshape(shape_of(region))
+        return np.ascontiguousarray(block, block.dtype.newbyteorder("=")).squeeze(dropped)
+
+    def __setitem__(self, key: Any, value: ArrayLike) -> None:
+        array = open_zarr(self.place, "r+")
+        region, dropped = region_of(key, self._in_view(array.shape))
+        shape = [size for axis, size in enumerate(shape_of(region)) if axis not in dropped]
+        block = np.expand_dims(np.broadcast_to(value, shape), (*dropped, *range(3, array.ndim)))
+        with explained(f"cannot write {describe(region)} of {self.place}"):
+            array[self._in_store(region)] = np.moveaxis(block, (0, 1, 2), self.axes)
+
+    def _in_view(self, stored: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(stored[axis] for axis in self.axes)
+
+    def _in_store(self, region: Region) -> Region:
+        ndim = 3 + len(self.index)
+        spans = {axis % ndim: span for axis, span in zip(self.axes, region, strict=True)}
+        fixed = (slice(i, i + 1) for i in self.index)
+        return tuple(spans[axis] if axis in spans else next(fixed) for axis in range(ndim))
+
+
+def open_zarr(place: Place, mode: Literal["r", "r+"] = "r") -> zarr.Array:
+    """The whole stored array, with the codec pipeline that suits it.
+
+    zarrs is the quicker, but it needs a local disk and native byte order. It also writes chunks in place, where zarr
+    renames them, so that a killed task would leave half a chunk: it only reads.
+    """
+    with explained(f"cannot open the Zarr array {place}"), _CONFIG_LOCK:
+        # The first call that sees "threading.max_workers" sizes zarr's thread pool for good. It must not see our 1.
+        pool = {"threading.max_workers": zarr.config.get("threading.max_workers") or _POOL_THREADS}
+        with zarr.config.set(_ZARR_PIPELINE | pool):
+            array = zarr.open_array(_store_path(place, read_only=mode == "r"), mode=mode)
+        if mode != "r" or not place.path or not array.dtype.isnative:
+            return array
+        with zarr.config.set(_ZARRS_PIPELINE):
+            return zarr.Array(zarr.AsyncArray(array.metadata, array.store_path))  # type: ignore[call-overload]
+
+
+def _store_path(place: Place, *, read_only: bool) -> StorePath:
+    if place.path:
+        return StorePath(LocalStore(place.path, read_only=read_only))
+    store, key = place.located()
+    return StorePath(ObjectStore(store, read_only=read_only), key)

@@ -1,0 +1,40 @@
+"""Any input as a lazy xarray.DataArray in micrometres."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vascdask.volumes.source import open_source
+
+if TYPE_CHECKING:
+    import xarray
+
+
+def open_volume(
+    source: Any, voxel_size: Sequence[float] | None = None, *, channel: int | None = None, time: int | None = None
+) -> "xarray.DataArray":
+    """Open a volume as a Dask-backed array with dimensions z, y, x and coordinates in micrometres.
+
+    `source` is the path or URL of a Zarr array, an OME-Zarr image or a TIFF stack, or a NumPy, Dask or xarray array.
+    `voxel_size` is z, y, x in micrometres; it overrides the source's, and is needed if the source has none.
+    `channel` and `time` count from 0, and are needed if there are several.
+
+    The attributes `voxel_size_um` and `origin_um` describe the volume as opened; only the coordinates follow slicing.
+    """
+    import dask.array as da
+    import xarray
+
+    opened = open_source(source, voxel_size, channel=channel, time=time)
+    array = opened.array
+    if opened.files:
+        # The name is all that Dask knows of the content, so it has to change with the files.
+        name = f"volume-{opened.identity()['fingerprint']}"
+        chunks = da.core.normalize_chunks("auto", array.shape, dtype=array.dtype, previous_chunks=array.chunks)
+        array = da.from_array(array, chunks, name=name, fancy=False, meta=np.empty((0, 0, 0), array.dtype))
+    coordinates = {
+        axis: (axis, start + step * np.arange(count), {"units": "micrometer"})
+        for axis, start, step, count in zip("zyx", opened.origin, opened.voxel_size, array.shape, strict=True)
+    }
+    attributes = {"voxel_size_um": opened.voxel_size, "origin_um": opened.origin}
+    return xarray.DataArray(da.asarray(array), coordinates, ("z", "y", "x"), name="volume", attrs=attributes)

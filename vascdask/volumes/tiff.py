@@ -1,0 +1,106 @@
+"""Opening a TIFF stack: plain, BigTIFF, ImageJ or OME-TIFF."""
+
+import math
+import struct
+from xml.etree import ElementTree
+
+import numpy as np
+from tifffile import TiffFile, TiffPageSeries
+
+from vascdask.errors import VascdaskError
+from vascdask.storage import Place
+from vascdask.volumes.axes import Choice, choose_view
+from vascdask.volumes.contents import Contents
+from vascdask.volumes.tiff_stack import TiffStack, open_tiff
+from vascdask.volumes.units import micrometres
+
+_SCREEN_DPI = 72  # what writers put in the resolution tags when they know nothing
+
+
+def read(place: Place, choice: Choice) -> Contents:
+    with open_tiff(place) as tiff:
+        if not _has_last_directory(tiff):
+            raise _truncated(place)
+        saved_by_plane = tiff.is_shaped and len(tiff.series) > 1 and all(series.ndim == 2 for series in tiff.series)
+        if not saved_by_plane:
+            return _contents(place, tiff, choice)
+    # tifffile describes each plane that was appended to a file as an image of its own.
+    with open_tiff(place, is_shaped=False) as tiff:
+        return _contents(place, tiff, choice)
+
+
+def _contents(place: Place, tiff: TiffFile, choice: Choice) -> Contents:
+    series = _only_series(place, tiff)
+    offsets = _plane_offsets(place, tiff, series)
+    pixels = ElementTree.fromstring(tiff.ome_metadata or "<OME/>").find("{*}Image/{*}Pixels")
+    channel_names = [] if pixels is None else [channel.get("Name") for channel in pixels.findall("{*}Channel")]
+    view = choose_view(str(place), series.shape, series.axes, choice, channel_names)
+    if view.axes[1:] != (series.ndim - 2, series.ndim - 1):
+        raise VascdaskError(f"{place} has the axes {series.axes}, and its pages must be y-x planes")
+
+    chosen = np.moveaxis(offsets, view.axes[0], -1)[view.index]
+    shape = tuple(series.shape[axis] for axis in view.axes)
+    stack = TiffStack(place, shape, series.dtype, tuple(chosen.tolist()), raw=series.dataoffset is not None)
+    voxel_size = _imagej_voxel_size(tiff) if pixels is None else _ome_voxel_size(pixels)
+    return Contents(stack, voxel_size, files=(place,))
+
+
+def _only_series(place: Place, tiff: TiffFile) -> TiffPageSeries:
+    images = [series for series in tiff.series if not series.keyframe.is_reduced]
+    if len(images) != 1:
+        raise VascdaskError(f"{place} holds {len(images)} separate images, and one stack of equal planes is needed")
+    (series,) = images
+    if series.keyframe.samplesperpixel > 1:
+        raise VascdaskError(f"{place} is a colour (RGB) image; save the vessels' channel as a greyscale stack")
+    if tiff.is_imagej and series.kind == "generic":  # tifffile found less data than the header promises
+        raise _truncated(place)
+    return series
+
+
+def _plane_offsets(place: Place, tiff: TiffFile, series: TiffPageSeries) -> np.ndarray:
+    """Where each plane is, as `TiffStack.offsets` has it, in an array shaped like the axes before y and x."""
+    count = math.prod(series.shape[:-2])
+    if series.dataoffset is not None:
+        if series.dataoffset + series.nbytes > tiff.filehandle.size:
+            raise _truncated(place)
+        return (series.dataoffset + series.nbytes // count * np.arange(count)).reshape(series.shape[:-2])
+    if series.keyframe.imagedepth > 1:
+        raise VascdaskError(f"{place} is stored in 3-D tiles, and its pages must be y-x planes")
+    offsets = []
+    for page in series:
+        if page is None or page.parent is not tiff:
+            raise VascdaskError(f"{place} lacks some of its planes: it is incomplete, or one file of a set")
+        ends = np.add(page.dataoffsets, page.databytecounts)
+        if not ends.size or ends.max() > tiff.filehandle.size:
+            raise _truncated(place)
+        offsets.append(page.offset)
+    if len(offsets) != count:
+        raise _truncated(place)
+    return np.reshape(offsets, series.shape[:-2])
+
+
+def _has_last_directory(tiff: TiffFile) -> bool:
+    """Whether the chain of directory entries ends in a zero. tifffile stops quietly wherever it breaks."""
+    if not len(tiff.pages) or tiff.pages.next_page_offset is None:
+        return False
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    return tiff.filehandle.read(tiff.tiff.offsetsize) == struct.pack(tiff.tiff.offsetformat, 0)
+
+
+def _truncated(place: Place) -> VascdaskError:
+    return VascdaskError(f"{place} is truncated or damaged: some of its planes are missing")
+
+
+def _ome_voxel_size(pixels: ElementTree.Element) -> tuple[float | None, ...]:
+    return tuple(
+        micrometres(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm")) for axis in "ZYX"
+    )
+
+
+def _imagej_voxel_size(tiff: TiffFile) -> tuple[float | None, ...]:
+    header = tiff.imagej_metadata or {}
+    lengths = {"z": header.get("spacing")}
+    for axis in "yx":
+        pixels, length = tiff.pages.first.tags.valueof(f"{axis.upper()}Resolution", (0, 0))
+        lengths[axis] = length / pixels if pixels and pixels != _SCREEN_DPI * length else None
+    return tuple(micrometres(lengths[axis], header.get(f"{axis}unit", header.get("unit"))) for axis in "zyx")
