@@ -1,6 +1,7 @@
 """A 3-D Zarr array that travels between processes as its name."""
 
 import threading
+import warnings
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -106,15 +107,17 @@ class StoredArray:
 def open_zarr(place: Place, mode: Literal["r", "r+"] = "r") -> zarr.Array:
     """The whole stored array, with the codec pipeline that suits it.
 
-    zarrs is the quicker, but it needs a local disk and native byte order. It also writes chunks in place, where zarr
-    renames them, so that a killed task would leave half a chunk: it only reads.
+    zarrs is the quicker, but it needs a local disk, native byte order and C order. It also writes chunks in place,
+    where zarr renames them, so that a killed task would leave half a chunk: it only reads.
     """
-    with explained(f"cannot open the Zarr array {place}"), _CONFIG_LOCK:
+    # The warnings are of other writers' harmless habits, and of codecs that zarrs hands back to zarr.
+    quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
+    with explained(f"cannot open the Zarr array {place}"), _CONFIG_LOCK, quiet:
         # The first call that sees "threading.max_workers" sizes zarr's thread pool for good. It must not see our 1.
         pool = {"threading.max_workers": zarr.config.get("threading.max_workers") or _POOL_THREADS}
         with zarr.config.set(_ZARR_PIPELINE | pool):
             array = zarr.open_array(_store_path(place, read_only=mode == "r"), mode=mode)
-        if mode != "r" or not place.path or not array.dtype.isnative:
+        if mode != "r" or not place.path or not array.dtype.isnative or array.order == "F":
             return array
         with zarr.config.set(_ZARRS_PIPELINE):
             return zarr.Array(zarr.AsyncArray(array.metadata, array.store_path))  # type: ignore[call-overload]

@@ -36,6 +36,7 @@ def choose_view(
     """Axes are known by their names. Those of z, y and x that no axis is named for go to the last unknown ones."""
     roles = [_ROLES.get(role, role) for role in (str(axis).lower() for axis in axis_names or [None] * len(shape))]
     unknown = [axis for axis, role in enumerate(roles) if role not in ("z", "y", "x", "channel", "time")]
+    unknown.sort(key=lambda axis: shape[axis] > 1)  # an axis of one position is taken last
     for role in "xyz":
         if role not in roles and unknown:
             roles[unknown.pop()] = role

@@ -15,11 +15,12 @@ from vascdask.volumes.tiff_stack import TiffStack, open_tiff
 from vascdask.volumes.units import micrometres
 
 _SCREEN_DPI = 72  # what writers put in the resolution tags when they know nothing
+_DESCRIPTION_TAG = 270
 
 
 def read(place: Place, choice: Choice) -> Contents:
     with open_tiff(place) as tiff:
-        if not _has_last_directory(tiff):
+        if not _is_whole(tiff):
             raise _truncated(place)
         saved_by_plane = tiff.is_shaped and len(tiff.series) > 1 and all(series.ndim == 2 for series in tiff.series)
         if not saved_by_plane:
@@ -52,6 +53,8 @@ def _only_series(place: Place, tiff: TiffFile) -> TiffPageSeries:
     (series,) = images
     if series.keyframe.samplesperpixel > 1:
         raise VascdaskError(f"{place} is a colour (RGB) image; save the vessels' channel as a greyscale stack")
+    if tiff.is_ome and series.kind == "generic":  # without its metadata, channels would pass for planes
+        raise _incomplete(place)
     if tiff.is_imagej and series.kind == "generic":  # tifffile found less data than the header promises
         raise _truncated(place)
     return series
@@ -69,7 +72,7 @@ def _plane_offsets(place: Place, tiff: TiffFile, series: TiffPageSeries) -> np.n
     offsets = []
     for page in series:
         if page is None or page.parent is not tiff:
-            raise VascdaskError(f"{place} lacks some of its planes: it is incomplete, or one file of a set")
+            raise _incomplete(place)
         ends = np.add(page.dataoffsets, page.databytecounts)
         if not ends.size or ends.max() > tiff.filehandle.size:
             raise _truncated(place)
@@ -79,16 +82,36 @@ def _plane_offsets(place: Place, tiff: TiffFile, series: TiffPageSeries) -> np.n
     return np.reshape(offsets, series.shape[:-2])
 
 
-def _has_last_directory(tiff: TiffFile) -> bool:
-    """Whether the chain of directory entries ends in a zero. tifffile stops quietly wherever it breaks."""
-    if not len(tiff.pages) or tiff.pages.next_page_offset is None:
+def _is_whole(tiff: TiffFile) -> bool:
+    """Whether the directory entries are all there. tifffile stops quietly wherever their chain breaks.
+
+    It also drops a description that it cannot read, and OME-TIFF keeps that at the very end of the file.
+    """
+    if not len(tiff.pages):
         return False
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
-    return tiff.filehandle.read(tiff.tiff.offsetsize) == struct.pack(tiff.tiff.offsetformat, 0)
+    first_tags, _ = _directory(tiff, tiff.pages.first.offset)
+    last_tags, last_link = _directory(tiff, tiff.pages[-1].offset)
+    has_lost_description = _DESCRIPTION_TAG in first_tags and _DESCRIPTION_TAG not in tiff.pages.first.tags
+    # From half an entry tifffile may follow a false link into zeros, which look like a last entry with no tags.
+    return len(last_tags) > 0 and last_link == bytes(tiff.tiff.offsetsize) and not has_lost_description
+
+
+def _directory(tiff: TiffFile, offset: int) -> tuple[np.ndarray, bytes]:
+    """A directory entry's tag codes, and its link to the next, as stored."""
+    layout, file = tiff.tiff, tiff.filehandle
+    file.seek(offset)
+    (count,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
+    tags = file.read(count * layout.tagsize)
+    codes = np.frombuffer(tags, f"{tiff.byteorder}u2", len(tags) // 2)[:: layout.tagsize // 2]
+    return codes, file.read(layout.offsetsize)
 
 
 def _truncated(place: Place) -> VascdaskError:
-    return VascdaskError(f"{place} is truncated or damaged: some of its planes are missing")
+    return VascdaskError(f"{place} is truncated or damaged: part of it is missing")
+
+
+def _incomplete(place: Place) -> VascdaskError:
+    return VascdaskError(f"{place} does not hold a whole image: it is damaged, or one file of a set")
 
 
 def _ome_voxel_size(pixels: ElementTree.Element) -> tuple[float | None, ...]:

@@ -37,9 +37,8 @@ def is_size(length: float | None) -> bool:
 
 
 def checked_voxel_size(voxel_size: Any) -> Triple:
-    refusal = VascdaskError(
-        f"--voxel-size must be three finite positive numbers, Z Y X in micrometres, not {voxel_size!r}"
-    )
+    shown = " ".join(repr(voxel_size).split())
+    refusal = VascdaskError(f"--voxel-size must be three finite positive numbers, Z Y X in micrometres, not {shown}")
     try:
         z, y, x = map(float, voxel_size)
     except (TypeError, ValueError):

@@ -1,0 +1,113 @@
+import copy
+import json
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import zarr
+
+from vascdask.storage import Place
+from vascdask.volumes import open_source
+from vascdask.volumes.arrays import COMPRESSOR, StoredArray, open_zarr
+from vascdask.volumes.ome import create_ome_zarr, write_ome_zarr
+
+KEYS = [np.s_[...], np.s_[1:5, 3:, :9], np.s_[2], np.s_[..., -1], np.s_[::2, 1::3], np.s_[4:2], np.s_[1, 2, 3:99]]
+
+
+@pytest.fixture(params=["disk", "object store"])
+def place(request, tmp_path, remote):
+    return (Place.of(tmp_path) if request.param == "disk" else remote) / "a.zarr"
+
+
+def test_slices_match_numpy_after_pickling(place, voxels):
+    StoredArray.create(place, voxels.shape, voxels.dtype, (4, 4, 4))[...] = voxels
+    stored = pickle.loads(pickle.dumps(StoredArray(place)))
+    assert (stored.shape, stored.dtype, stored.chunks, stored.ndim) == ((6, 10, 14), np.uint16, (4, 4, 4), 3)
+    for key in KEYS:
+        np.testing.assert_array_equal(stored[key], voxels[key], strict=True)
+        assert stored[key].flags.c_contiguous and stored[key].flags.writeable
+
+
+def test_a_recreated_array_is_seen_afresh(place, voxels):
+    stored = StoredArray.create(place, voxels.shape, voxels.dtype, (4, 4, 4))
+    stored[...] = voxels
+    assert stored[...].any()
+    StoredArray.create(place, (3, 3, 3), bool, (2, 2, 2))[0] = True
+    assert (stored.shape, stored.dtype, stored[...].sum()) == ((3, 3, 3), bool, 9)
+
+
+@pytest.mark.parametrize("dtype", ["<u2", ">u2"])
+@pytest.mark.parametrize("order", "CF")
+def test_a_view_of_five_axes_in_any_order(tmp_path, voxels, dtype, order):
+    whole = zarr.create_array(
+        tmp_path, shape=(14, 2, 6, 3, 10), chunks=(5, 2, 1, 2, 4), dtype=dtype, order=order, zarr_format=2
+    )
+    view = StoredArray(Place.of(tmp_path), (1, 2), (2, 4, 0))
+    view[...] = voxels
+    np.testing.assert_array_equal(whole[:, 1, :, 2, :], voxels.transpose(2, 0, 1))
+    assert np.count_nonzero(whole[...]) == voxels.size
+    assert (view.shape, view.chunks, view.dtype) == (voxels.shape, (1, 4, 5), np.uint16)
+    for key in KEYS:
+        np.testing.assert_array_equal(view[key], voxels[key], strict=True)
+        assert view[key].flags.c_contiguous
+
+
+@pytest.mark.parametrize("compressors", [COMPRESSOR, None])
+@pytest.mark.parametrize("kept", [0, 0.02, 0.5])
+@pytest.mark.parametrize("key", [np.s_[0:6, 0:10, 0:14], np.s_[5:6, 8:10, 0:14]])
+def test_a_cut_chunk_is_named(place, voxels, refused, compressors, kept, key):
+    stored = StoredArray.create(place, voxels.shape, voxels.dtype, voxels.shape, compressors)
+    stored[...] = voxels // 1000
+    chunk = place / "c/0/0/0"
+    chunk.write(chunk.read()[: int(kept * len(chunk.read()))])
+    refused(rf"cannot read z {key[0].start}:6, y {key[1].start}:10, x 0:14 of .*a\.zarr", stored.__getitem__, key)
+
+
+def test_a_missing_array_is_named(place, refused):
+    refused(r"cannot open the Zarr array .*a\.zarr", StoredArray(place).__getitem__, ...)
+
+
+def test_threads_leave_zarrs_configuration_alone(tmp_path, voxels):
+    before = copy.deepcopy(zarr.config.config)
+    stored = StoredArray.create(Place.of(tmp_path), voxels.shape, voxels.dtype, (1, 10, 14))
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(stored.__setitem__, range(6), voxels))
+        np.testing.assert_array_equal(list(pool.map(stored.__getitem__, range(6))), voxels)
+    assert type(open_zarr(stored.place).async_array.codec_pipeline).__name__ == "ZarrsCodecPipeline"
+    assert zarr.config.config == before
+
+
+def test_a_fresh_process_imports_little_and_keeps_zarrs_threads(tmp_path, voxels):
+    write_ome_zarr(Place.of(tmp_path), voxels, (1, 1, 1))
+    script = """
+import sys, numpy, vascdask.volumes as volumes
+assert not {"zarr", "tifffile", "dask", "xarray"} & set(sys.modules)
+source = volumes.open_source(sys.argv[1])
+source.array[...], source.identity(), volumes.open_source(numpy.ones((2, 2, 2)), (1, 1, 1)).identity()
+assert not {"dask.array", "xarray"} & set(sys.modules)
+assert sys.modules["zarr.core.sync"]._executor._max_workers > 1
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+
+
+def test_ome_zarr_round_trip(place, voxels):
+    write_ome_zarr(place, voxels, np.array([2, 0.32549, 0.5]), (10, -4, 0.25))
+    source = open_source(place.url)
+    assert (source.voxel_size, source.origin) == ((2, 0.32549, 0.5), (10, -4, 0.25))
+    np.testing.assert_array_equal(source.array[...], voxels)
+
+
+def test_ome_zarr_metadata(tmp_path):
+    create_ome_zarr(Place.of(tmp_path), (4, 5, 6), np.uint8, (2, 1, 0.5), (7, 8, 9), (2, 2, 2))
+    group = zarr.open_group(tmp_path, mode="r")
+    (multiscale,) = group.attrs["ome"]["multiscales"]
+    assert group.attrs["ome"]["version"] == "0.5"
+    assert multiscale["axes"] == [{"name": axis, "type": "space", "unit": "micrometer"} for axis in "zyx"]
+    steps = [{"type": "scale", "scale": [2, 1, 0.5]}, {"type": "translation", "translation": [7, 8, 9]}]
+    assert multiscale["datasets"] == [{"path": "0", "coordinateTransformations": steps}]
+    assert group["0"].metadata.dimension_names == ("z", "y", "x")
+    codec = json.loads((tmp_path / "0/zarr.json").read_text())["codecs"][1]["configuration"]
+    assert codec.items() >= {"cname": "zstd", "clevel": 1, "shuffle": "bitshuffle", "typesize": 1}.items()
