@@ -1,0 +1,28 @@
+"""Measured graphs from 3-D images of blood vessels."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported when it is first used, so that `vascdask --help` is quick.
+_HOMES = {
+    "Graph": "graph.tables",
+    "Result": "result",
+    "VascdaskError": "errors",
+    "demo": "demonstration",
+    "open_result": "result",
+    "open_volume": "volumes",
+    "run": "running",
+    "score": "evaluation.scoring",
+    "synth": "evaluation.synthesis",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'vascdask' has no attribute {name!r}")
+    return getattr(import_module(f"vascdask.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

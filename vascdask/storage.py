@@ -6,10 +6,11 @@ import shutil
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import obstore
+from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import LocalStore, ObjectStore, from_url
 
 from vascdask.errors import VascdaskError
@@ -67,7 +68,30 @@ class Place:
         return json.loads(self.read())
 
     def write(self, data: bytes) -> None:
-        obstore.put(*self.located(), data)
+        self._put(data, "overwrite")
+
+    def create(self, data: bytes) -> None:
+        """Write a file that must not exist yet, or raise FileExistsError. Of two rivals, only one succeeds."""
+        self._put(data, "create")
+
+    def _put(self, data: bytes, mode: Literal["create", "overwrite"]) -> None:
+        try:
+            obstore.put(*self.located(), data, mode=mode, use_multipart=False)
+        except AlreadyExistsError:
+            raise FileExistsError(self.url) from None
+        except (BaseError, OSError) as error:
+            raise VascdaskError(f"cannot write {self}: {str(error).splitlines()[0]}") from error
+
+    def move_into(self, target: "Place") -> None:
+        """Move the files of this folder into another in the same store."""
+        for name in self.names():
+            store, key = (self / name).located()
+            obstore.rename(store, key, (target / name).located()[1])
+
+    def is_within(self, other: "Place") -> bool:
+        """Is this `other`, or inside it? Links are followed."""
+        inner, outer = (str(place.path.resolve()) if place.path else place.url for place in (self, other))
+        return f"{inner}/".startswith(f"{outer}/")
 
     def write_json(self, value: Any) -> None:
         self.write(json.dumps(value, indent=2).encode() + b"\n")

@@ -12,6 +12,14 @@ def offsets_of(sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
+def rows_of(offsets: np.ndarray, lines: np.ndarray, flipped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of these lines, in this order, some of them backwards; and the offsets of the lines among those rows."""
+    sizes = np.diff(offsets)[lines]
+    new = offsets_of(sizes)
+    first, step = np.where(flipped, offsets[lines + 1] - 1, offsets[lines]), np.where(flipped, -1, 1)
+    return np.repeat(first - step * new[:-1], sizes) + np.repeat(step, sizes) * np.arange(new[-1]), new
+
+
 def steps(points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Each point's distance from the one before it on its line; 0 for the first."""
     moves = np.diff(points[:, :3], axis=0, prepend=points[:1, :3])

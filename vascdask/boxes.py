@@ -1,0 +1,114 @@
+"""Boxes of voxels and grids of them: all halo and ownership arithmetic."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+
+import numpy as np
+
+Triple = Sequence[int] | np.ndarray
+Index = tuple[int, ...]
+
+
+def _ints(values: Triple | int) -> Index:
+    return tuple(np.broadcast_to(values, 3).astype(int).tolist())
+
+
+@dataclass(frozen=True)
+class Box:
+    """The voxels from `start` up to but not including `stop`, in z, y, x."""
+
+    start: Index
+    stop: Index
+
+    @classmethod
+    def of(cls, shape: Triple, start: Triple | int = 0) -> "Box":
+        return cls(_ints(start), _ints(np.add(start, shape)))
+
+    def __str__(self) -> str:
+        return ", ".join(f"{axis} {a}:{b}" for axis, a, b in zip("zyx", self.start, self.stop, strict=True))
+
+    @property
+    def shape(self) -> Index:
+        return tuple(max(b - a, 0) for a, b in zip(self.start, self.stop, strict=True))
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def slices(self) -> tuple[slice, ...]:
+        return tuple(map(slice, self.start, self.stop))
+
+    def __and__(self, other: "Box") -> "Box":
+        return Box(tuple(map(max, self.start, other.start)), tuple(map(min, self.stop, other.stop)))
+
+    def grown(self, halo: Triple | int) -> "Box":
+        return Box(_ints(np.subtract(self.start, halo)), _ints(np.add(self.stop, halo)))
+
+    def within(self, outer: "Box") -> tuple[slice, ...]:
+        """The slices that pick this box from an array that holds `outer`."""
+        return Box.of(self.shape, np.subtract(self.start, outer.start)).slices
+
+    def coarsened(self, cell: Triple | int) -> "Box":
+        """The cells that this box touches, on a grid that starts at the volume's origin."""
+        return Box(_ints(np.floor_divide(self.start, cell)), _ints(-np.floor_divide(np.negative(self.stop), cell)))
+
+    def holds(self, voxels: np.ndarray) -> np.ndarray:
+        """Which rows of z, y, x lie inside."""
+        inside = np.ones(len(voxels), bool)
+        for column, start, stop in zip(voxels.T, self.start, self.stop, strict=True):
+            inside &= (column >= start) & (column < stop)
+        return inside
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A volume cut into chunks of one shape; the last ones on each axis may be smaller."""
+
+    shape: Index
+    chunk: Index
+
+    @classmethod
+    def of(cls, shape: Triple, chunk: Triple | int) -> "Grid":
+        return cls(_ints(shape), _ints(chunk))
+
+    @property
+    def whole(self) -> Box:
+        return Box.of(self.shape)
+
+    @property
+    def counts(self) -> Index:
+        return self.whole.coarsened(self.chunk).shape
+
+    def __len__(self) -> int:
+        return prod(self.counts)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+    def box(self, number: int, halo: Triple | int = 0) -> Box:
+        """A chunk, with as much of its halo as the volume has."""
+        start = np.multiply(np.unravel_index(number, self.counts), self.chunk)
+        return Box.of(self.chunk, start).grown(halo) & self.whole
+
+    def touching(self, box: Box) -> list[int]:
+        """The chunks that share a voxel with a box."""
+        cells, (_, rows, columns) = (box & self.whole).coarsened(self.chunk), self.counts
+        return [(z * rows + y) * columns + x for z, y, x in product(*map(range, cells.start, cells.stop))]
+
+    def owners(self, keys: np.ndarray) -> np.ndarray:
+        """The chunk that holds each voxel, given its key: its place in the volume, counted in raster order."""
+        cells = tuple(axis // edge for axis, edge in zip(np.unravel_index(keys, self.shape), self.chunk, strict=True))
+        return np.asarray(np.ravel_multi_index(cells, self.counts))
+
+
+def voxel_keys(voxels: np.ndarray, shape: Index) -> np.ndarray:
+    """Each voxel's place in the volume, counted in raster order."""
+    return np.asarray(np.ravel_multi_index(tuple(voxels.T), shape))
+
+
+def reach_in_voxels(finest_voxels: float, voxel_size: Sequence[float] | np.ndarray, least: int = 0) -> Index:
+    """Per axis, the voxels that span as far as this many voxels do along the finest axis."""
+    return _ints(np.maximum(np.ceil(finest_voxels * min(voxel_size) / np.asarray(voxel_size) - 1e-9), least))

@@ -1,0 +1,1 @@
+"""Every threshold and scale, estimated once for a whole volume from a sample of it."""

@@ -1,0 +1,37 @@
+"""The command line: arguments in, a public function called, messages out."""
+
+import sys
+
+import typer
+
+from vascdask.cli import evaluation, run
+from vascdask.errors import VascdaskError
+
+INTERRUPTED = 130  # what a shell reports for Ctrl-C
+
+app = typer.Typer(
+    help="Measured graphs from 3-D images of blood vessels.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (run.run, evaluation.demo, evaluation.synth, evaluation.score):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command. A fault that the user can mend is one line on standard error."""
+    try:
+        status = app(args=(sys.argv[1:] if arguments is None else arguments) or ["--help"], standalone_mode=False)
+    except typer.TyperException as error:
+        return _fail(error.format_message(), error.exit_code)
+    except (VascdaskError, OSError) as error:
+        return _fail(str(error), 1)
+    if status == INTERRUPTED:
+        return _fail("interrupted; repeat the command to resume", INTERRUPTED)
+    return status or 0
+
+
+def _fail(message: str, status: int) -> int:
+    print("error:", " ".join(message.split()), file=sys.stderr)
+    return status

@@ -1,0 +1,50 @@
+"""`vascdask run`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Context, Option
+
+import vascdask
+from vascdask.cli.options import Channel, Input, Output, Quiet, Scheduler, Time, Triple, VoxelSize, Workers
+
+if TYPE_CHECKING:
+    from vascdask.result import Result
+
+
+def run(
+    context: Context,
+    input: Input,
+    output: Output,
+    voxel_size: VoxelSize = None,
+    channel: Channel = None,
+    time: Time = None,
+    segmented: Annotated[bool, Option("--segmented", help="The input is a mask: nonzero is vessel.")] = False,
+    dark_vessels: Annotated[bool, Option("--dark-vessels", help="Vessels are darker than the tissue.")] = False,
+    method: Annotated[str, Option(help="network.")] = "network",
+    segmenter: Annotated[str, Option(help="crever.")] = "crever",
+    points: Annotated[str, Option(help="How critical points are found: medial.")] = "medial",
+    longest_bridge: Annotated[float | None, Option(help="The longest gap to close, in µm; 0 closes none.")] = None,
+    background: Annotated[float | None, Option(help="The typical grey level of the tissue.")] = None,
+    noise: Annotated[float | None, Option(help="The standard deviation of the smoothed tissue.")] = None,
+    noise_growth: Annotated[float | None, Option(help="The variance added per grey level of background.")] = None,
+    contrast: Annotated[float | None, Option(help="Grey levels by which a typical vessel stands out.")] = None,
+    smoothing: Annotated[float | None, Option(help="The standard deviation of the smoothing, in µm.")] = None,
+    blur: Annotated[Triple | None, Option(metavar="Z Y X", help="The same of the point spread, in µm.")] = None,
+    smallest_radius: Annotated[float | None, Option(help="Of the thin vessels, in µm.")] = None,
+    largest_radius: Annotated[float | None, Option(help="Of the widest vessel, in µm.")] = None,
+    chunk: Annotated[int | None, Option(help="The edge of a task's cube, in voxels.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a finished result.")] = False,
+    quiet: Quiet = False,
+) -> None:
+    """Turn an image or a mask into a measured graph. Figures that are not given are estimated."""
+    options = {name: value for name, value in context.params.items() if name != "quiet"}
+    print_totals(vascdask.run(**options, progress=not quiet))
+
+
+def print_totals(result: "Result") -> None:
+    totals = result.summary["totals"]
+    print(f"{totals['segments']:,} segments, {totals['junctions']:,} junctions")
+    print(f"{totals['length_um'] / 1000:,.3f} mm of vessel, {totals['bridged_um'] / 1000:,.3f} mm of it bridged")
+    print(f"{result.summary['timings']['total']:.1f} s; result in {result.folder}")

@@ -1,0 +1,1 @@
+"""Stages over chunks: their tasks, checkpoints, workers and progress."""

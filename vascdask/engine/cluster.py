@@ -1,0 +1,133 @@
+"""Where tasks run: in this process, on worker processes that we start, or on someone else's Dask cluster."""
+
+import logging
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from vascdask.errors import VascdaskError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+LOOPBACK = "127.0.0.1"
+CONNECT_SECONDS = 15
+RESTARTS = 5  # per worker, before its deaths are taken for a lasting fault
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
+
+
+@dataclass(frozen=True)
+class Workers:
+    executor: Executor
+    slots: Callable[[], int]  # how many tasks can run at once, just now
+    client: "Client | None" = None
+
+    def result(self, future: Future, stage: str) -> Any:
+        try:
+            return future.result()
+        except CancelledError:
+            raise VascdaskError(f"lost the scheduler during {stage}; repeat the command to resume") from None
+        except Exception as error:
+            if type(error).__name__ == "KilledWorker" or isinstance(error, MemoryError):
+                raise VascdaskError(f"workers keep dying during {stage}; if memory ran out, lower --chunk") from error
+            raise
+
+
+def callers_client() -> "Client | None":
+    """The Dask client that the calling program has open."""
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        return sys.modules["distributed"].default_client()
+    except ValueError:
+        return None
+
+
+@contextmanager
+def in_this_process(threads: int) -> Iterator[Workers]:
+    with ThreadPoolExecutor(threads) as pool:
+        yield Workers(pool, lambda: threads)
+
+
+@contextmanager
+def on_scheduler(scheduler: "str | Client") -> Iterator[Workers]:
+    """Use a cluster through its address, or through a client that stays open."""
+    from distributed import Client
+
+    with ExitStack() as stack:
+        if isinstance(scheduler, str):
+            try:
+                client = stack.enter_context(Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False))
+            except (OSError, ValueError, TypeError) as error:
+                raise VascdaskError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
+        else:
+            client = scheduler
+        yield Workers(client.get_executor(pure=False), lambda: max(sum(client.nthreads().values()), 1), client)
+
+
+@contextmanager
+def on_this_machine(count: int) -> Iterator[Workers]:
+    """A private cluster: on loopback, and behind a throwaway certificate, as other users share the loopback.
+
+    Workers are fresh interpreters, so the caller's script needs no `__main__` guard. Each exits when its standard input
+    closes, so none outlives us however we end.
+    """
+    processes, deaths = [_spawn() for _ in range(count)], 0
+    try:
+        from distributed import Client, LocalCluster, Security
+
+        security = Security.temporary()
+        cluster = LocalCluster(
+            n_workers=0,
+            host=LOOPBACK,
+            protocol="tls://",
+            security=security,
+            dashboard_address=f"{LOOPBACK}:0",
+            silence_logs=logging.CRITICAL,
+            scheduler_kwargs={"dashboard": False},
+        )
+        with cluster, Client(cluster, set_as_default=False) as client:
+
+            def invite(process: subprocess.Popen) -> subprocess.Popen:
+                assert process.stdin
+                pickle.dump((cluster.scheduler_address, security), process.stdin)
+                return process
+
+            def slots() -> int:
+                nonlocal deaths
+                for i, process in enumerate(processes):
+                    if process.poll() is not None:
+                        if (deaths := deaths + 1) > RESTARTS * count:
+                            raise VascdaskError("worker processes keep dying; if memory ran out, lower --chunk")
+                        _end(process)
+                        processes[i] = invite(_spawn())
+                return count
+
+            for process in processes:
+                invite(process)
+            try:
+                yield Workers(client.get_executor(pure=False), slots, client)
+            finally:
+                for process in processes:
+                    _end(process)
+    finally:
+        for process in processes:
+            _end(process)
+
+
+def _spawn() -> subprocess.Popen:
+    # Its own session keeps Ctrl-C from it. The path lets it import whatever the caller's arrays are made of.
+    environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    command = [sys.executable, "-P", "-m", "vascdask.engine.worker"]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, env=environment, start_new_session=True)
+
+
+def _end(process: subprocess.Popen) -> None:
+    process.kill()
+    process.communicate()

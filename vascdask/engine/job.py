@@ -1,0 +1,66 @@
+"""All that a task needs to know of a run, small enough to send with each one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vascdask.boxes import Box, Grid, Index
+from vascdask.engine.workspace import Workspace
+from vascdask.field import field_of_mask
+from vascdask.optics import Optics
+from vascdask.result import MASK_NAME
+from vascdask.segmentation.survey import cell_shape
+from vascdask.settings import MASK, Settings
+from vascdask.volumes.arrays import StoredArray
+
+SURVEY_VOXELS = 256  # the edge of a survey task, whatever the chunk, so that calibration does not depend on that
+REGION_VOXELS = 512  # the edge of the region that one part of the tables covers, for the same reason
+
+
+@dataclass(frozen=True)
+class Job:
+    image: Any  # a StoredArray, or a NumPy array for tasks in this process
+    grid: Grid
+    origin: tuple[float, ...]
+    optics: Optics
+    settings: Settings
+    workspace: Workspace
+
+    @property
+    def cell(self) -> Index:
+        return cell_shape(self.optics.voxel_size)
+
+    @property
+    def survey_grid(self) -> Grid:
+        return Grid.of(self.grid.shape, SURVEY_VOXELS)
+
+    @property
+    def regions(self) -> Grid:
+        return Grid.of(self.grid.shape, REGION_VOXELS)
+
+    @property
+    def survey(self) -> list[StoredArray]:
+        return [StoredArray(self.workspace.of(MASK, f"{name}.zarr")) for name in ("level", "peak", "blank")]
+
+    @property
+    def field(self) -> StoredArray:
+        return StoredArray(self.workspace.of(MASK, "field.zarr"))
+
+    @property
+    def mask(self) -> StoredArray:
+        return StoredArray(self.workspace.folder / MASK_NAME / "0")
+
+    def read_image(self, box: Box) -> np.ndarray:
+        return np.asarray(self.image[box.slices])
+
+    def read_survey(self, cells: Box) -> np.ndarray:
+        return np.stack([stored[cells.slices] for stored in self.survey])
+
+    def read_mask(self, box: Box) -> np.ndarray:
+        """Nonzero is vessel."""
+        values = self.read_image(box) if self.settings.segmented else self.mask[box.slices]
+        return np.nan_to_num(values) if values.dtype.kind == "f" else values
+
+    def read_field(self, box: Box) -> np.ndarray:
+        return field_of_mask(self.read_mask(box)) if self.settings.segmented else self.field[box.slices]

@@ -1,0 +1,131 @@
+"""The stages of a run, in order, as the client drives them."""
+
+import json
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from zarr.codecs import BloscCodec
+
+from vascdask.boxes import Grid
+from vascdask.engine import tasks
+from vascdask.engine.job import Job
+from vascdask.engine.stages import Stages
+from vascdask.engine.tasks import Versions, neighbours
+from vascdask.engine.workspace import Arrays
+from vascdask.errors import VascdaskError
+from vascdask.extraction.block import axis_halo
+from vascdask.extraction.thinning import LAYER, thinning_halo
+from vascdask.graph import stitching
+from vascdask.optics import Optics
+from vascdask.result import MASK_NAME
+from vascdask.settings import GRAPH, MASK
+from vascdask.volumes.arrays import StoredArray
+from vascdask.volumes.ome import CHUNK_VOXELS, create_ome_zarr
+
+DEEPEST_VOXELS = 500  # the largest radius in a mask; an aorta at 25 µm
+FIELD_COMPRESSOR = BloscCodec(cname="lz4", clevel=1, shuffle="noshuffle")  # the quickest on mostly zero bytes
+SEAM_FACTOR = 2  # how much wider the halos are when a seam is solved again
+
+
+def calibrated(job: Job, stages: Stages) -> Job:
+    """Survey every voxel coarsely, then estimate the optics from a sample."""
+    markers = job.workspace.of(MASK, "surveyed")
+    if not markers.names():
+        cells, chunks = (box.coarsened(job.cell).shape for box in (job.grid.whole, job.survey_grid.box(0)))
+        for stored in job.survey:
+            StoredArray.create(stored.place, cells, np.float32, chunks)
+    surveyed = stages.run("survey", markers, tasks.survey_box, job.survey_grid, lambda n: (job, n))
+    found = np.concatenate([result["candidates"] for result in surveyed.values()])
+    markers = job.workspace.of(MASK, "calibrated")
+    figures = json.loads(
+        str(stages.run("calibrate", markers, tasks.calibrate_volume, [0], lambda _: (job, found))[0]["optics"])
+    )
+    return replace(job, optics=Optics(**{k: tuple(v) if isinstance(v, list) else v for k, v in figures.items()}))
+
+
+def segmented(job: Job, stages: Stages) -> list[int]:
+    """Write the mask and the field. Returns the chunks that hold any vessel."""
+    markers, grid = job.workspace.of(MASK, "segmented"), job.grid
+    if not markers.names():
+        edge = max(size for size in range(1, CHUNK_VOXELS + 1) if grid.chunk[0] % size == 0)
+        chunks = Grid.of(grid.shape, edge).box(0).shape
+        create_ome_zarr(
+            job.workspace.folder / MASK_NAME, grid.shape, np.uint8, job.optics.voxel_size, job.origin, chunks
+        )
+        StoredArray.create(job.field.place, grid.shape, np.uint8, chunks, FIELD_COMPRESSOR)
+    results = stages.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n))
+    return [number for number, result in results.items() if result["vessel_voxels"]]
+
+
+def thinned(job: Job, stages: Stages, chunks: list[int]) -> tuple[Versions, dict[int, float]]:
+    """Peel the mask, in as many rounds as its widest vessel needs.
+
+    Returns, for each chunk that has an axis, its last round and its greatest depth.
+    """
+    versions, latest, halo = Versions(), dict[int, Arrays](), thinning_halo(job.optics.voxel_size)
+    for done in range(DEEPEST_VOXELS // LAYER):
+
+        def arguments(number: int, done: int = done) -> tuple[Any, ...]:
+            return job, number, done, neighbours(job.grid, job.grid.box(number, halo), versions)
+
+        results = stages.run("thin", job.workspace.of(GRAPH, f"thinned/{done}"), tasks.thin_chunk, chunks, arguments)
+        versions.update(dict.fromkeys(results, done))
+        latest.update(results)
+        if sum(int(result["deep_voxels"]) for result in results.values()) == job.grid.whole.size:
+            raise VascdaskError("the mask has no background: every voxel is nonzero. Is the input an image?")
+        if not (chunks := [number for number, result in results.items() if result["unfinished"]]):
+            deepest = {number: float(result["deepest"]) for number, result in latest.items() if result["axis_voxels"]}
+            return {number: versions[number] for number in deepest}, deepest
+    raise VascdaskError(f"the mask is solid for over {DEEPEST_VOXELS} voxels around {job.grid.box(chunks[0])}")
+
+
+def extracted(
+    job: Job, stages: Stages, axes: Versions, deepest: dict[int, float]
+) -> tuple[dict[int, Arrays], Versions]:
+    """Solve each chunk, and solve again with wider halos those that disagree with a neighbour about a seam."""
+    size, grid, widest = job.optics.voxel_size, job.grid, max(deepest.values(), default=0)
+
+    def solve(name: str, chunks: list[int], factor: int) -> dict[int, Arrays]:
+        def arguments(number: int) -> tuple[Any, ...]:
+            near = neighbours(grid, grid.box(number, axis_halo(size, widest / 3)), axes)
+            depth = max(deepest[chunk] for chunk in near)
+            return job, number, factor, depth, neighbours(grid, grid.box(number, axis_halo(size, depth, factor)), axes)
+
+        return stages.run(name, job.workspace.of(GRAPH, f"solved/{factor}"), tasks.extract_chunk, chunks, arguments)
+
+    results = solve("extract", list(axes), 1)
+    cut = _cut_pieces(results)
+    loose = stitching.loose_ends(cut, stitching.pair_by_key(cut))
+    disputed = np.union1d(cut["chunk"][loose // 2], grid.owners(cut["partner"].ravel()[loose])).tolist()
+    again = solve("seams", disputed, SEAM_FACTOR)
+    return results | again, dict.fromkeys(results, 1) | dict.fromkeys(again, SEAM_FACTOR)
+
+
+def written(job: Job, stages: Stages, solved: dict[int, Arrays], versions: Versions) -> dict[str, float]:
+    """Stitch the pieces that seams cut, and have the workers write the tables region by region. Returns totals."""
+    start, regions, cut = time.perf_counter(), job.regions, _cut_pieces(solved)
+    mate = stitching.pair_by_distance(cut, stitching.pair_by_key(cut), max(job.optics.voxel_size))
+    stitched = stitching.stitch(cut, mate, job.grid.whole.size)
+    home = regions.owners(stitched.home)
+    counts = np.bincount(home, minlength=len(regions))
+    order, bounds = np.argsort(home, kind="stable"), np.append(0, counts.cumsum())
+    for result in solved.values():
+        counts[result["regions"]] += result["counts"]
+    first_ids = counts.cumsum() - counts
+    stages.seconds["stitch"] = time.perf_counter() - start
+
+    def arguments(number: int) -> tuple[Any, ...]:
+        own = stitched.subset(order[bounds[number] : bounds[number + 1]])
+        chunks = sorted({*own.chunk.tolist(), *neighbours(job.grid, regions.box(number), versions)})
+        return job, number, own, int(first_ids[number]), {chunk: versions[chunk] for chunk in chunks}
+
+    wanted = sorted({0}.union(*(regions.touching(job.grid.box(chunk)) for chunk in solved)))
+    results = stages.run("write", job.workspace.of(GRAPH, "written"), tasks.write_region, wanted, arguments)
+    totals = {name: sum(result[name].item() for result in results.values()) for name in results[0]}
+    return totals | {"unpaired_boundary_points": len(stitching.loose_ends(cut, mate))}
+
+
+def _cut_pieces(solved: dict[int, Arrays]) -> np.ndarray:
+    return np.concatenate([np.empty(0, stitching.CUT_PIECE), *(result["cut"] for result in solved.values())])

@@ -1,0 +1,61 @@
+"""Run a stage: one task per number, a bounded window of them in flight, each leaving a marker when it is done."""
+
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from vascdask.engine.cluster import Workers
+from vascdask.engine.progress import stage_progress
+from vascdask.engine.warming import ensure_compiled
+from vascdask.engine.workspace import Arrays, load, save
+from vascdask.storage import Place
+
+TASKS_PER_SLOT = 2  # in flight: one running, one waiting
+POLL_SECONDS = 1.0
+
+
+@dataclass
+class Stages:
+    workers: Workers
+    shown: bool
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    def run(
+        self,
+        name: str,
+        markers: Place,
+        task: Callable[..., Arrays],
+        numbers: Iterable[int],
+        arguments: Callable[[int], tuple[Any, ...]],
+    ) -> dict[int, Arrays]:
+        """What `task(*arguments(number))` returns for each number, in order. Finished tasks are not run again.
+
+        A task writes its bulky output itself, and returns only what the client needs.
+        """
+        start, numbers, marked = time.perf_counter(), list(numbers), set(markers.names())
+        results = {number: load(markers / f"{number}.npz") for number in numbers if f"{number}.npz" in marked}
+        waiting, running = (number for number in numbers if number not in results), dict[Future, int]()
+        with stage_progress(name, len(numbers), len(results), self.shown and bool(numbers)) as advance:
+            try:
+                while len(results) < len(numbers):
+                    for number in islice(waiting, max(TASKS_PER_SLOT * self.workers.slots() - len(running), 0)):
+                        marker = markers / f"{number}.npz"
+                        running[self.workers.executor.submit(_marked, task, arguments(number), marker)] = number
+                    for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
+                        results[running.pop(future)] = self.workers.result(future, name)
+                        advance()
+            finally:
+                for future in running:
+                    future.cancel()
+        self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - start
+        return {number: results[number] for number in numbers}
+
+
+def _marked(task: Callable[..., Arrays], arguments: tuple[Any, ...], marker: Place) -> Arrays:
+    ensure_compiled()
+    result = task(*arguments)
+    save(marker, result)
+    return result

@@ -1,0 +1,125 @@
+"""What a worker does for one chunk at each stage: read a window, call a plain function of arrays, write the core."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from vascdask.boxes import Box, Grid
+from vascdask.calibration.estimation import calibrate
+from vascdask.calibration.sampling import candidates
+from vascdask.engine.job import Job
+from vascdask.engine.overlap import over_blocks
+from vascdask.engine.workspace import Arrays, load, save
+from vascdask.extraction.block import axis_halo, extract, field_halo
+from vascdask.extraction.sketch import Scene
+from vascdask.extraction.thinning import Peeled, peel_again, peel_mask, thinning_halo
+from vascdask.field import VESSEL
+from vascdask.graph.assembly import assemble
+from vascdask.graph.pieces import Pieces
+from vascdask.graph.stitching import Stitched, cut_pieces
+from vascdask.graph.tables import TABLES, write_table
+from vascdask.segmentation.background import background, background_reach
+from vascdask.segmentation.block import segment, segmentation_halo
+from vascdask.segmentation.survey import survey
+from vascdask.settings import GRAPH
+from vascdask.volumes.arrays import StoredArray
+
+Versions = dict[int, int]  # by chunk, which of its files is the latest
+
+
+def copy_box(source: Any, target: StoredArray, box: Box) -> Arrays:
+    target[box.slices] = np.asarray(source[box.slices])
+    return {}
+
+
+def survey_box(job: Job, number: int) -> Arrays:
+    box = job.survey_grid.box(number)
+    maps = survey(job.read_image(box), job.cell, job.optics.sign)
+    for stored, values in zip(job.survey, maps, strict=True):
+        stored[box.coarsened(job.cell).slices] = values
+    return {"candidates": candidates(maps, box, job.grid.shape, job.cell)}
+
+
+def calibrate_volume(job: Job, found: np.ndarray) -> Arrays:
+    optics = calibrate(job.read_image, job.read_survey, found, job.grid.shape, job.optics, job.settings.overrides)
+    return {"optics": np.array(json.dumps(asdict(optics)))}
+
+
+def segment_chunk(job: Job, number: int) -> Arrays:
+    halo, core = segmentation_halo(job.optics), job.grid.box(number)
+    window = job.grid.box(number, halo)
+    cells = window.coarsened(job.cell).grown(background_reach(job.optics)) & job.grid.whole.coarsened(job.cell)
+    near = background(job.read_survey(cells), cells, job.optics)
+    field = over_blocks(
+        lambda image, box: segment(image, box, near, job.optics), job.read_image(window), window, core, halo
+    )
+    job.field[core.slices] = field
+    mask = np.greater_equal(field, VESSEL, out=field.view(bool))
+    job.mask[core.slices] = mask.view(np.uint8)
+    return {"vessel_voxels": np.array(np.count_nonzero(mask))}
+
+
+def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> Arrays:
+    size, core = job.optics.voxel_size, job.grid.box(number)
+    window = job.grid.box(number, thinning_halo(size))
+    if rounds_done:
+        left = peel_again(_peeled(job, window, versions), window, size, rounds_done)
+    else:
+        left = peel_mask(job.read_mask(window), window, size)
+    own = left.cropped(core)
+    save(job.workspace.of(GRAPH, f"axis/{rounds_done}/{number}.npz"), asdict(own))
+    facts = {
+        "axis_voxels": len(own.axis),
+        "deep_voxels": (own.deep[:, 3] - own.deep[:, 2]).sum(),
+        "deepest": own.axis["depth"].max(initial=0),
+        "unfinished": len(left.cropped(core.grown(2)).deep) > 0,
+    }
+    return {name: np.array(value) for name, value in facts.items()}
+
+
+def extract_chunk(job: Job, number: int, factor: int, deepest: float, versions: Versions) -> Arrays:
+    """`factor` multiplies the halos."""
+    size = job.optics.voxel_size
+    box, window = (job.grid.box(number, halo) for halo in (field_halo(size, factor), axis_halo(size, deepest, factor)))
+    scene = Scene(job.read_field(box), box, window, job.grid.shape, job.optics)
+    longest = np.inf if job.settings.longest_bridge is None else job.settings.longest_bridge
+    pieces = extract(_peeled(job, window, versions).axis, scene, job.grid.box(number), longest)
+    save(job.workspace.of(GRAPH, f"pieces/{factor}/{number}.npz"), vars(pieces))
+    regions, counts = np.unique(job.regions.owners(pieces.key[pieces.whole].min(1)), return_counts=True)
+    return {"cut": cut_pieces(pieces, number), "regions": regions, "counts": counts}
+
+
+def write_region(job: Job, number: int, stitched: Stitched, first_id: int, versions: Versions) -> Arrays:
+    parts = [
+        Pieces(**load(job.workspace.of(GRAPH, f"pieces/{version}/{chunk}.npz"))) for chunk, version in versions.items()
+    ]
+    pieces, firsts = Pieces.joined(parts), np.cumsum([0, *(len(part.key) for part in parts)])
+    rows = firsts[np.searchsorted(list(versions), stitched.chunk)] + stitched.piece
+    local = job.regions.owners(pieces.key) == number
+    graph, degrees = assemble(pieces, local, stitched, rows, first_id, job.origin, job.grid.whole.size)
+    if job.settings.segmented:
+        graph.segments["contrast_to_noise"] = np.nan
+    for table in TABLES:
+        if number == 0 or len(getattr(graph, table)):
+            write_table(getattr(graph, table), job.workspace.of(GRAPH, f"{table}.parquet/part-{number:08d}.parquet"))
+    totals = {
+        "nodes": len(graph.nodes),
+        "junctions": (degrees > 2).sum(),
+        "segments": len(graph.segments),
+        "points": len(graph.points),
+        "length_um": graph.segments.length_um.sum(),
+        "bridged_um": graph.segments.bridged_um.sum(),
+    }
+    return {name: np.array(value) for name, value in totals.items()}
+
+
+def neighbours(grid: Grid, box: Box, versions: Versions) -> Versions:
+    """The entries for the chunks that touch a box."""
+    return {chunk: versions[chunk] for chunk in grid.touching(box) if chunk in versions}
+
+
+def _peeled(job: Job, window: Box, versions: Versions) -> Peeled:
+    places = (job.workspace.of(GRAPH, f"axis/{version}/{chunk}.npz") for chunk, version in versions.items())
+    return Peeled.joined([Peeled(**load(place)).cropped(window) for place in places])

@@ -1,0 +1,63 @@
+"""Compile the kernels once per install. Two processes must not write numba's cache at the same time."""
+
+import hashlib
+import sys
+import threading
+from functools import cache
+from pathlib import Path
+
+import locket
+import numba
+import numpy as np
+
+from vascdask.graph.chains import incidence
+
+_THREAD_LOCK = threading.Lock()
+
+
+def is_compiled() -> bool:
+    return _stamp().exists()
+
+
+def ensure_compiled() -> None:
+    if not is_compiled():
+        with _THREAD_LOCK, locket.lock_file(_stamp().with_name("compiling.lock")):
+            if not is_compiled():
+                _exercise()
+                _stamp().touch()
+
+
+@cache
+def _stamp() -> Path:
+    """A file beside the cached kernels, named for the source and the compiler that they came from."""
+    sources = [(file.stat().st_size, file.stat().st_mtime) for file in sorted(Path(__file__).parents[1].rglob("*.py"))]
+    mark = hashlib.sha256(repr((sources, numba.__version__, sys.version)).encode()).hexdigest()[:16]
+    return Path(incidence.stats.cache_path) / f"compiled-{mark}"  # type: ignore[attr-defined]
+
+
+def _exercise() -> None:
+    """Take a small image of each type through every kernel."""
+    from vascdask.boxes import Box
+    from vascdask.calibration.estimation import calibrate
+    from vascdask.calibration.sampling import candidates
+    from vascdask.extraction.block import extract
+    from vascdask.extraction.sketch import Scene
+    from vascdask.extraction.thinning import medial_axis, peel_again, peel_mask
+    from vascdask.field import VESSEL
+    from vascdask.optics import Optics
+    from vascdask.segmentation.background import background
+    from vascdask.segmentation.block import segment
+    from vascdask.segmentation.survey import cell_shape, survey
+
+    box, size = Box.of((32, 32, 32)), (1.0, 1.0, 1.0)
+    image = np.random.default_rng(0).normal(50, 2, box.shape)
+    image[14:18, 14:18] += 100
+    image[14:18, :, 14:18] = image[14, 14, 0]
+    maps = survey(image, cell_shape(size), 1)
+    found = candidates(maps, box, box.shape, cell_shape(size))
+    optics = calibrate(lambda _: image, lambda _: maps, found, box.shape, Optics(size), {})
+    for kind in (np.uint8, np.uint16, np.float32):
+        maps = survey(image.astype(kind), cell_shape(size), 1)
+        field = segment(image.astype(kind), box, background(maps, Box.of(maps.shape[1:]), optics), optics)
+    peel_again(peel_mask(field >= VESSEL, box, size), box, size, 1)
+    extract(medial_axis(field >= VESSEL, size), Scene(field, box, box, box.shape, optics), box, np.inf)

@@ -1,0 +1,94 @@
+"""A result folder while it is being made: what is ours in it, what can be reused, and when it counts as finished."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+
+from vascdask.engine.lease import lease
+from vascdask.errors import VascdaskError
+from vascdask.graph.tables import TABLES
+from vascdask.result import MASK_NAME, SUMMARY_NAME, WORK_NAME, is_result
+from vascdask.settings import GRAPH, MASK
+from vascdask.storage import Place
+
+Arrays = dict[str, np.ndarray]
+PRODUCTS = {MASK: [MASK_NAME], GRAPH: [f"{table}.parquet" for table in TABLES]}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Work on the mask and on the graph is kept apart, each beside a record of the recipe that it follows."""
+
+    folder: Place
+
+    @property
+    def work(self) -> Place:
+        return self.folder / WORK_NAME
+
+    def of(self, part: str, name: str) -> Place:
+        return self.work / part / name
+
+    @property
+    def summary(self) -> Place:
+        return self.folder / SUMMARY_NAME
+
+    def recipe(self, part: str) -> dict[str, Any]:
+        place = self.of(part, "recipe.json")
+        return place.read_json() if place.is_file() else {}
+
+    @contextmanager
+    def claimed(self, inputs: tuple[Place, ...]) -> Iterator[None]:
+        """Refuse a folder that is not ours, or that overlaps the input; then keep other runs out."""
+        if self.folder.is_file():
+            raise VascdaskError(f"{self.folder} is a file; the output must be a folder")
+        ours = [self.work, self.summary, *(self.folder / name for names in PRODUCTS.values() for name in names)]
+        for place in inputs:
+            if self.folder.is_within(place) or any(place.is_within(own) for own in ours):
+                raise VascdaskError(f"the input {place} and the output {self.folder} overlap; choose another output")
+        names = [name for name in self.folder.names() if not name.startswith(".")]
+        if names and WORK_NAME not in names and not is_result(self.folder):
+            raise VascdaskError(f"{self.folder} already holds other files, such as {names[0]}; choose another output")
+        with lease(self.work / "lease", self.folder):
+            yield
+
+    def prepare(self, recipes: dict[str, dict[str, Any]]) -> None:
+        """Discard the work that followed another recipe. The summary goes first, as it marks a finished result."""
+        self.summary.delete()
+        stale = False
+        for part, recipe in recipes.items():
+            stale = stale or self.recipe(part) != as_json(recipe)
+            if stale:
+                self.of(part, "recipe.json").delete()
+        for part, recipe in reversed(recipes.items()):
+            if not self.recipe(part):
+                for place in (self.work / part, *(self.folder / name for name in PRODUCTS[part])):
+                    place.delete()
+                self.of(part, "recipe.json").write_json(recipe)
+
+    def finish(self, summary: dict[str, Any]) -> None:
+        """Move the tables into place, and only then write the summary."""
+        for name in PRODUCTS[GRAPH]:
+            self.of(GRAPH, name).move_into(self.folder / name)
+        self.summary.write_json(summary)
+        self.of(GRAPH, "recipe.json").delete()
+        (self.work / GRAPH).delete()
+
+
+def as_json(value: Any) -> Any:
+    """The value as it would be read back."""
+    return json.loads(json.dumps(value))
+
+
+def save(place: Place, arrays: Arrays) -> None:
+    buffer = BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    place.write(buffer.getvalue())
+
+
+def load(place: Place) -> Arrays:
+    return dict(np.load(BytesIO(place.read())))

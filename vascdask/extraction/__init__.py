@@ -1,0 +1,1 @@
+"""A block of the field in, pieces of graph out. Plain functions of arrays."""

@@ -1,0 +1,70 @@
+"""Pose the program for a sketch, and apply its answer."""
+
+import numpy as np
+
+from vascdask.extraction import utilities
+from vascdask.extraction.bridges import Bridges, find_bridges
+from vascdask.extraction.program import NOWHERE, Program, solve
+from vascdask.extraction.sketch import Scene, Sketch
+from vascdask.extraction.tips import Tips, find_tips
+
+TIDY_ROUNDS = 4  # spurs on spurs; bounds the reach
+TIE_BREAK = 1e-3  # far below any difference in evidence
+
+
+def tidied(sketch: Sketch, scene: Scene) -> Sketch:
+    """Drop the chains that no answer could want: tight loops, and spurs that never leave their vessel."""
+    for _ in range(TIDY_ROUNDS):
+        if not len(sketch.links):
+            break
+        ends = sketch.chains.ends
+        degree = sketch.degree[ends]
+        spur = (degree.min(1) == 1) & (degree.max(1) > 2) & ~scene.cuts(sketch.voxel[ends]).any(1)
+        useless = (spur & (utilities.exposed_lengths(sketch) < scene.unit)) | utilities.shortcuts(sketch, scene)
+        if not useless.any():
+            break
+        sketch = sketch.with_chains(~useless)
+    return sketch
+
+
+def selected(sketch: Sketch, scene: Scene, longest_bridge: float) -> Sketch:
+    """The sketch with the chains and bridges that the program picks."""
+    tips = find_tips(sketch, scene)
+    bridges = find_bridges(sketch, tips, scene, longest_bridge)
+    chosen = solve(posed(sketch, tips, bridges, scene))
+    kept, built = np.split(chosen, [len(sketch.chains)])
+    ends = np.column_stack([tips.vertex[bridges.tip], bridges.target])
+    return sketch.with_chains(kept).with_bridges(ends[built], scene.unit)
+
+
+def posed(sketch: Sketch, tips: Tips, bridges: Bridges, scene: Scene) -> Program:
+    """The critical points are the chains' ends, and the edges are the chains followed by the bridges."""
+    chains, to_tip = sketch.chains, bridges.facing >= 0
+    vertices = np.vstack([chains.ends, np.column_stack([tips.vertex[bridges.tip], bridges.target])])
+    nodes = np.unique(chains.ends)
+    ends = np.searchsorted(nodes, vertices)
+    ends[len(chains) :, 1][~to_tip] = NOWHERE
+    worth = np.concatenate(
+        [
+            utilities.chain_utilities(sketch, tips, scene).total,
+            utilities.bridge_utilities(sketch, tips, bridges, scene).total,
+        ]
+    )
+    worth += TIE_BREAK * (sketch.key[vertices] % 1009 @ (31, 37) % 1013) / 1013
+    certain = np.zeros(len(ends), bool)
+    certain[: len(chains)] = scene.cuts(sketch.voxel[chains.ends]).any(1)
+    costs = np.tile([0, utilities.TIP_COST, 0, utilities.JUNCTION_COST], (len(nodes), 1))
+    costs[np.searchsorted(nodes, tips.vertex[tips.on_face | tips.unseen]), 1] = 0
+
+    edge = len(chains) + np.arange(len(bridges.tip))
+    joined = np.column_stack([tips.chain[bridges.tip], sketch.chain_of[bridges.target]])
+    needs = np.column_stack([np.repeat(edge, 2), joined.ravel()])
+    return Program(ends, worth, certain, costs, needs, _exclusive(bridges, joined, edge, len(tips.vertex)))
+
+
+def _exclusive(bridges: Bridges, joined: np.ndarray, edge: np.ndarray, tip_count: int) -> np.ndarray:
+    """A tip takes one bridge, and one bridge joins two chains at one place."""
+    to_tip = bridges.facing >= 0
+    pair = np.unique(np.sort(joined, axis=1), axis=0, return_inverse=True)[1].ravel()
+    groups = np.concatenate([bridges.tip, bridges.facing[to_tip], tip_count + pair])
+    return np.column_stack([groups, np.concatenate([edge, edge[to_tip], edge])])

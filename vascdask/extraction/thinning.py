@@ -1,0 +1,270 @@
+"""The medial axis: peel a mask in order of depth, keeping its topology.
+
+One round peels `LAYER` voxels, so its reach is fixed however wide a vessel is. What lies deeper is left for the next
+round. Voxels are visited in eight interleaved subfields fixed to the volume, so the result does not depend on the block.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vascdask.boxes import Box, Index, reach_in_voxels
+from vascdask.extraction.cavities import fill_cavities, runs
+from vascdask.jit import kernel
+
+LAYER = 10  # voxels of the finest axis; twice its square must fit in a byte
+DEEP = 255
+LEVELS_PER_VOXEL = 3  # depths closer than this are peeled together
+AXIS = np.dtype([("voxel", np.int32, 3), ("depth", np.float32), ("anchored", np.bool_)])
+
+# Bit 9z + 3y + x stands for a voxel of the 3 x 3 x 3 neighbourhood.
+_OFFSETS = np.array(list(np.ndindex(3, 3, 3))) - 1
+_BITS = 1 << np.arange(27)
+_FACES, _NEAR = (int(_BITS[np.isin(np.abs(_OFFSETS).sum(1), orders)].sum()) for orders in ([1], [1, 2]))
+_NOT_X0, _NOT_X2, _NOT_Y0, _NOT_Y2 = (int(_BITS[_OFFSETS[:, a] != v].sum()) for a in (2, 1) for v in (-1, 1))
+_SIMPLE, _ISTHMUS, _SHEET, _OTHER = range(4)
+
+
+@dataclass(frozen=True)
+class Peeled:
+    """What is left of a box: AXIS records in raster order, and the runs not yet reached, as z, y, first x, last x + 1."""
+
+    axis: np.ndarray
+    deep: np.ndarray
+
+    def cropped(self, box: Box) -> "Peeled":
+        deep = self.deep.copy()
+        deep[:, 2:] = deep[:, 2:].clip(box.start[2], box.stop[2])
+        inside = box.holds(deep[:, :3]) & (deep[:, 2] < deep[:, 3])
+        return Peeled(self.axis[box.holds(self.axis["voxel"])], deep[inside])
+
+    @classmethod
+    def joined(cls, parts: list["Peeled"]) -> "Peeled":
+        axis = np.concatenate([np.empty(0, AXIS), *(part.axis for part in parts)])
+        deep = np.concatenate([np.empty((0, 4), np.int32), *(part.deep for part in parts)])
+        z, y, x = axis["voxel"].T.astype(np.int64)
+        return cls(axis[np.argsort((z << 42) + (y << 21) + x, kind="stable")] if len(parts) > 1 else axis, deep)
+
+
+def thinning_halo(voxel_size: tuple[float, ...]) -> Index:
+    return reach_in_voxels(3 * LAYER + 2, voxel_size, least=16)
+
+
+def peel_mask(mask: np.ndarray, box: Box, voxel_size: tuple[float, ...]) -> Peeled:
+    """The first round, on a mask that fills `box`."""
+    work = _workspace(box)
+    np.not_equal(mask, 0, out=work[box.within(box.grown(1))].view(bool))
+    spans = runs(work)
+    if fill_cavities(work, spans, box.shape, reach_in_voxels(2 * LAYER, voxel_size, least=4)):
+        spans = runs(work)
+    return _peel(work, spans, np.empty(0, AXIS), box, voxel_size, 0)
+
+
+def peel_again(left: Peeled, box: Box, voxel_size: tuple[float, ...], rounds_done: int) -> Peeled:
+    """A later round, on what earlier ones left of `box`."""
+    work = _workspace(box)
+    first = _places(left.deep[:, :3], box, work)
+    _paint(work.ravel(), np.column_stack([first, first + left.deep[:, 3] - left.deep[:, 2]]))
+    return _peel(work, runs(work), left.axis, box, voxel_size, rounds_done)
+
+
+def medial_axis(mask: np.ndarray, voxel_size: tuple[float, ...]) -> np.ndarray:
+    """Every round, on a mask that fits in memory. A mask with no background has no axis."""
+    box = Box.of(mask.shape)
+    left, rounds = peel_mask(mask, box, voxel_size), 1
+    while len(left.deep) and not mask.all():
+        left, rounds = peel_again(left, box, voxel_size, rounds), rounds + 1
+    return left.axis
+
+
+def _workspace(box: Box) -> np.ndarray:
+    nz, ny, nx = box.grown(1).shape
+    return np.zeros((nz, ny, -(-nx // 8) * 8), np.uint8)
+
+
+def _places(voxels: np.ndarray, box: Box, work: np.ndarray) -> np.ndarray:
+    return np.asarray(np.ravel_multi_index(tuple((voxels - box.grown(1).start).T), work.shape))
+
+
+def _voxels(places: np.ndarray, box: Box, work: np.ndarray) -> np.ndarray:
+    return np.column_stack(np.unravel_index(places, work.shape)) + box.grown(1).start
+
+
+def _peel(
+    work: np.ndarray, spans: np.ndarray, earlier: np.ndarray, box: Box, voxel_size: tuple[float, ...], rounds_done: int
+) -> Peeled:
+    unit = min(voxel_size)
+    # A voxel much deeper than wide must still be peeled in one round, so its side counts for at most a layer.
+    sides = np.minimum(np.array(voxel_size) / unit, LAYER)
+    squares = _squared_depths(work, spans, box.shape, 2 * sides**2)
+    parity = sum((start - 1) % 2 << shift for start, shift in zip(box.start, (2, 1, 0), strict=True))
+    places, squares, groups = _by_level(work.shape, spans, squares, parity)
+    old = _places(earlier["voxel"], box, work)
+    work.ravel()[old] = 1
+    loose = old[~earlier["anchored"]]
+    anchors = _thin(work, places, groups, loose, parity, groups[-1] == len(places))
+    new = np.flatnonzero(work.ravel()[places[: groups[-1]]])
+    kept = np.flatnonzero(work.ravel()[old])
+    where = np.concatenate([old[kept], places[new]])
+    axis = np.empty(len(where), AXIS)
+    axis["voxel"] = _voxels(where, box, work)
+    axis["depth"] = np.concatenate([earlier["depth"][kept], (rounds_done * LAYER + np.sqrt(squares[new] / 2)) * unit])
+    axis["anchored"] = np.isin(where, anchors, kind="sort")
+    axis["anchored"][: len(kept)] |= earlier["anchored"][kept]
+    work.ravel()[where] = 0
+    deep = runs(work) if groups[-1] < len(places) else np.empty((0, 2), np.int64)
+    starts = _voxels(deep[:, 0], box, work)
+    deep = np.column_stack([starts, starts[:, 2] + deep[:, 1] - deep[:, 0]]).astype(np.int32)
+    return Peeled(axis[np.argsort(where)], deep)
+
+
+@kernel
+def _paint(flat: np.ndarray, spans: np.ndarray) -> None:
+    for k in range(len(spans)):
+        flat[spans[k, 0] : spans[k, 1]] = 1
+
+
+@kernel
+def _squared_depths(work: np.ndarray, spans: np.ndarray, shape: tuple, weights: np.ndarray) -> np.ndarray:
+    """Twice the squared distance to the background for each voxel of `spans`, or DEEP past LAYER.
+
+    What lies outside the box is not background, so a vessel keeps its depth where a face cuts it.
+    """
+    flat, (_, ny, nx) = work.ravel(), work.shape
+    costs = np.empty((3, LAYER + 2), np.int64)
+    for axis in range(3):
+        for k in range(LAYER + 2):
+            costs[axis, k] = min(round(weights[axis] * k * k), DEEP)
+    for start, stop in spans:
+        before = start - LAYER - 1 if start % nx == 1 else start - 1
+        after = stop + LAYER if stop % nx == shape[2] + 1 else stop
+        for at in range(start, stop):
+            flat[at] = costs[2, min(at - before, after - at, LAYER + 1)]
+    out = np.empty((spans[:, 1] - spans[:, 0]).sum(), np.uint8)
+    for axis in (1, 0):
+        stride, count = nx if axis else ny * nx, 0
+        for start, stop in spans:
+            place = start // nx % ny if axis else start // (ny * nx)
+            for at in range(start, stop):
+                best, k = np.int64(flat[at]), 1
+                while k <= LAYER and costs[axis, k] < best:
+                    if place > k:
+                        best = min(best, costs[axis, k] + flat[at - k * stride])
+                    if place + k <= shape[axis]:
+                        best = min(best, costs[axis, k] + flat[at + k * stride])
+                    k += 1
+                out[count] = best if best <= 2 * LAYER**2 else DEEP
+                count += 1
+        count = 0
+        for start, stop in spans:
+            for at in range(start, stop):
+                flat[at] = out[count] if axis else 1
+                count += 1
+    return out
+
+
+@kernel
+def _subfield(at: int, shape: tuple, parity: int) -> int:
+    row = at // shape[2]
+    return ((row // shape[1] & 1) << 2 | (row % shape[1] & 1) << 1 | at & 1) ^ parity
+
+
+@kernel
+def _by_level(
+    shape: tuple, spans: np.ndarray, squares: np.ndarray, parity: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Voxels and their squared depths, sorted by level and then subfield, and where each such group starts."""
+    levels = LAYER * LEVELS_PER_VOXEL + 1
+    level_of = np.full(DEEP + 1, levels)
+    for square in range(2 * LAYER**2 + 1):
+        level_of[square] = int(np.sqrt(square / 2) * LEVELS_PER_VOXEL)
+    starts = np.zeros(8 * levels + 10, np.int64)
+    places, ordered = np.empty(len(squares), np.uint32), np.empty_like(squares)
+    for filling in (False, True):
+        count = 0
+        for start, stop in spans:
+            subfield = _subfield(start, shape, parity)
+            for at in range(start, stop):
+                group = 8 * level_of[squares[count]] + subfield
+                if filling:
+                    places[starts[group + 1]], ordered[starts[group + 1]] = at, squares[count]
+                starts[group + 2 - filling] += 1
+                subfield ^= 1
+                count += 1
+        if not filling:
+            starts = np.cumsum(starts)
+    return places, ordered, starts[: 8 * levels + 1]
+
+
+@kernel
+def _kind(flat: np.ndarray, at: int, row: int, plane: int) -> int:
+    """Classify a voxel by how many pieces of vessel (26-connected) and of background (6-connected) it touches."""
+    around = 0
+    for k in range(9):
+        left = np.uint64(at + (k // 3 - 1) * plane + (k % 3 - 1) * row - 1)
+        one = np.uint64(1)
+        around |= (
+            np.int64(flat[left]) | np.int64(flat[left + one]) << 1 | np.int64(flat[left + one + one]) << 2
+        ) << 3 * k
+    around &= ~(1 << 13)
+    air = ~around & _NEAR
+    if around == 0 or air & _FACES == 0:
+        return _OTHER
+    piece, before = around & -around, 0
+    while piece != before:
+        before = piece
+        piece |= (piece & _NOT_X2) << 1 | (piece & _NOT_X0) >> 1
+        piece |= (piece & _NOT_Y2) << 3 | (piece & _NOT_Y0) >> 3
+        piece = (piece | piece << 9 | piece >> 9) & around
+    if piece != around:
+        return _ISTHMUS
+    faces = air & _FACES
+    piece, before = faces & -faces, 0
+    while piece != before and faces & ~piece:
+        before = piece
+        sideways = (piece & _NOT_X2) << 1 | (piece & _NOT_X0) >> 1 | (piece & _NOT_Y2) << 3 | (piece & _NOT_Y0) >> 3
+        piece = (piece | sideways | piece << 9 | piece >> 9) & air
+    return _SHEET if faces & ~piece else _SIMPLE
+
+
+@kernel
+def _thin(
+    work: np.ndarray, places: np.ndarray, groups: np.ndarray, loose: np.ndarray, parity: int, last_round: bool
+) -> np.ndarray:
+    """Remove simple voxels level by level. One that has joined two parts of the vessel is anchored, and stays.
+
+    Returns the anchored voxels. In the last round, sheets around cavities too large to fill are punctured.
+    """
+    flat, row, plane = work.ravel(), work.shape[2], work.shape[1] * work.shape[2]
+    waiting = [[0 for _ in range(0)] for _ in range(8)]
+    anchors = [0 for _ in range(0)]
+    for at in loose:
+        waiting[_subfield(at, work.shape, parity)].append(at)
+    levels = len(groups) // 8
+    for level in range(levels + 1):
+        if level < levels and groups[8 * level] == groups[8 * level + 8]:
+            continue
+        for subfield in range(8 if level < levels else 0):
+            for at in places[groups[8 * level + subfield] : groups[8 * level + subfield + 1]]:
+                if _kind(flat, np.int64(at), row, plane) == _SIMPLE:
+                    flat[at] = 0
+                else:
+                    waiting[subfield].append(np.int64(at))
+        changed, puncture = True, False
+        while changed:
+            changed = False
+            for queue in waiting:
+                count = 0
+                for at in queue:
+                    kind = _kind(flat, at, row, plane)
+                    if kind == _SIMPLE or (puncture and kind == _SHEET):
+                        flat[at], changed = 0, True
+                    elif kind == _ISTHMUS:
+                        anchors.append(at)
+                    else:
+                        queue[count] = at
+                        count += 1
+                del queue[count:]
+            if not changed and not puncture and last_round and level == levels:
+                changed = puncture = True
+    return np.array(anchors)

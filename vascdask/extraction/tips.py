@@ -1,0 +1,58 @@
+"""The free ends of a sketch: where they point, and whether the vessel really ends there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vascdask.extraction import lines, probes
+from vascdask.extraction.profiles import DEEPEST_PROFILE
+from vascdask.extraction.sketch import Scene, Sketch
+
+TIP_SKIP = 1.0  # depths; thinning bends the axis this close to an end
+TIP_SPAN = 3.0  # depths over which the direction is fitted...
+LEAST_SPAN = 6.0  # ...and at least this many voxels
+
+
+@dataclass(frozen=True)
+class Tips:
+    """One row per chain end of degree one."""
+
+    vertex: np.ndarray
+    chain: np.ndarray
+    side: np.ndarray
+    skipped: np.ndarray  # rows next to the end that the fit did not trust
+    outward: np.ndarray
+    depth: np.ndarray
+    end: np.ndarray  # where the centreline ends: a radius short of the mask's edge, or on the volume's face
+    on_face: np.ndarray  # a boundary point: the volume cuts the vessel
+    unseen: np.ndarray  # the window cuts the vessel
+
+
+def find_tips(sketch: Sketch, scene: Scene) -> Tips:
+    chains, spacing = sketch.chains, scene.optics.spacing
+    inner = (
+        np.minimum(chains.end_rows[:, :1] + 3, chains.end_rows[:, 1:]),
+        np.maximum(chains.end_rows[:, 1:] - 3, chains.end_rows[:, :1]),
+    )
+    depths = sketch.depth[chains.vertices[np.hstack(inner)]]
+    depths = np.where(sketch.degree[chains.vertices[np.hstack(inner)]] > 2, 0, depths)
+    depths = np.maximum(depths, sketch.depth[chains.ends])
+    spans = np.maximum(TIP_SPAN * depths, LEAST_SPAN * scene.unit)
+    chain, side = np.nonzero(sketch.degree[chains.ends] == 1)
+    centre, outward, skipped = (
+        a[chain, side] for a in lines.arms(sketch.path, chains.end_rows, TIP_SKIP * depths, spans)
+    )
+    vertex, depth = chains.ends[chain, side], depths[chain, side]
+    base = sketch.path[chains.end_rows[chain, side] + (1 - 2 * side) * skipped]
+    last = (np.array(scene.shape) - 1) * spacing
+    with np.errstate(divide="ignore", invalid="ignore"):
+        to_face = np.where(outward == 0, np.inf, (np.where(outward > 0, last, 0) - base) / outward).min(1).clip(0)
+    ahead = np.einsum("ij,ij->i", sketch.position[vertex] - base, outward)
+    limit = ahead + 2 * depth + LEAST_SPAN * scene.unit
+    wide = depth >= DEEPEST_PROFILE * scene.unit
+    run = np.where(wide, ahead + 1.5 * depth, probes.run_in_mask(scene.view, base, outward, limit))
+    on_face = to_face <= run + scene.unit / 2
+    reach = np.where(on_face, to_face, np.where(wide, ahead, np.maximum(run - depth + scene.unit / 2, 0)))
+    end = np.clip(base + reach[:, None] * outward, 0, last)
+    touching = ((sketch.voxel[vertex] == 0) | (sketch.voxel[vertex] + 1 == scene.shape)).any(1)
+    return Tips(vertex, chain, side, skipped, outward, depth, end, on_face | touching, scene.cuts(sketch.voxel[vertex]))

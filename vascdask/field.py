@@ -1,0 +1,37 @@
+"""The field: one byte a voxel that carries all that extraction needs of an image.
+
+The top bit is the mask. The other seven are the smoothed contrast over the background, in units of the local noise and
+on a logarithmic scale, with 0 for anything under `FAINTEST`. So most of a field is 0, it compresses well, and a ratio
+of contrasts is a difference of codes.
+"""
+
+import numpy as np
+
+VESSEL = 128
+TOP_CODE = 127
+FAINTEST = 1.5  # noise units; fainter than this is no evidence
+CODES_PER_OCTAVE = 12  # steps of 6%, which span 1,500 times FAINTEST
+MANTISSA_BITS = 23
+FAINTEST_BITS = int(np.float32(FAINTEST).view(np.int32))
+
+
+def _contrasts() -> np.ndarray:
+    """The bits of a float32 are a piecewise linear logarithm, which is what the codes count in."""
+    steps = (np.arange(TOP_CODE + 1) - 0.5) / CODES_PER_OCTAVE
+    values = (FAINTEST_BITS + steps * 2**MANTISSA_BITS).astype(np.int32).view(np.float32)
+    values[0] = 0
+    return np.tile(values, 2)
+
+
+CONTRAST = _contrasts()  # by byte
+
+
+def code_of(contrast: float) -> int:
+    """The lowest code that stands for at least this contrast."""
+    return min(int(np.searchsorted(CONTRAST[:VESSEL], contrast)), TOP_CODE)
+
+
+def field_of_mask(mask: np.ndarray) -> np.ndarray:
+    """A mask as a field: full contrast inside, none outside."""
+    field = np.not_equal(mask, 0).view(np.uint8)
+    return np.negative(field, out=field)

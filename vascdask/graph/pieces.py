@@ -1,0 +1,45 @@
+"""The parts of segments that one chunk owns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+NODE = -1  # in `partner`: the piece ends at a node
+SUPPORT, BRIDGED = 4, 5  # columns of `points`, after z, y, x and radius
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """Piece i is `points[offsets[i]:offsets[i + 1]]`.
+
+    `key[i]` names the voxels of its first and last own points. Where it leaves the chunk, `partner[i]` names the next
+    voxel, and the piece has one more point halfway there: a boundary point. The piece that carries on has the same two
+    keys the other way round.
+    """
+
+    key: np.ndarray
+    partner: np.ndarray
+    offsets: np.ndarray
+    points: np.ndarray
+
+    @classmethod
+    def empty(cls) -> "Pieces":
+        none = np.empty((0, 2), np.int64)
+        return cls(none, none, np.zeros(1, np.int64), np.empty((0, 6), np.float32))
+
+    @classmethod
+    def joined(cls, parts: list["Pieces"]) -> "Pieces":
+        key, partner, points = (
+            np.concatenate([getattr(part, name) for part in (cls.empty(), *parts)])
+            for name in ("key", "partner", "points")
+        )
+        return cls(key, partner, np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]).cumsum(), points)
+
+    @property
+    def whole(self) -> np.ndarray:
+        """Which pieces run from node to node."""
+        return (self.partner == NODE).all(1)
+
+    @property
+    def end_points(self) -> np.ndarray:
+        return self.points[np.column_stack([self.offsets[:-1], self.offsets[1:] - 1])]

@@ -1,0 +1,79 @@
+"""A finished result folder."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from vascdask.errors import VascdaskError
+from vascdask.graph.tables import Graph, read_table
+from vascdask.storage import Location, Place
+
+if TYPE_CHECKING:
+    import networkx
+    import xarray
+
+FORMAT_VERSION = 1
+MASK_NAME, SUMMARY_NAME, WORK_NAME = "mask.ome.zarr", "summary.json", "vascdask-work"
+
+
+@dataclass(frozen=True)
+class Result:
+    """Each table is read when it is first used."""
+
+    folder: Place
+    summary: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"<vascdask.Result at {self.folder}>"
+
+    @cached_property
+    def nodes(self) -> pd.DataFrame:
+        return read_table(self.folder, "nodes")
+
+    @cached_property
+    def segments(self) -> pd.DataFrame:
+        return read_table(self.folder, "segments")
+
+    @cached_property
+    def points(self) -> pd.DataFrame:
+        return read_table(self.folder, "points")
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.nodes, self.segments, self.points)
+
+    @property
+    def mask(self) -> "xarray.DataArray":
+        """The segmentation, read lazily."""
+        from vascdask.volumes import open_volume
+
+        if self.summary["settings"]["segmented"]:
+            raise VascdaskError(f"{self.folder} has no mask of its own: its input was one")
+        return open_volume(self.folder / MASK_NAME)
+
+    def to_networkx(self) -> "networkx.MultiGraph":
+        """See `Graph.to_networkx`."""
+        return self.graph.to_networkx()
+
+
+def is_result(folder: Place) -> bool:
+    try:
+        summary = (folder / SUMMARY_NAME).read_json()
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
+        return False
+    return isinstance(summary, dict) and {"format_version", "vascdask_version"} <= summary.keys()
+
+
+def open_result(folder: Location | Place) -> Result:
+    """Open the output of `run`."""
+    place = Place.of(folder)
+    if not is_result(place):
+        if WORK_NAME in place.names():
+            raise VascdaskError(f"{place} is unfinished; repeat the command that made it to resume")
+        raise VascdaskError(f"{place} is not a result: it has no {SUMMARY_NAME} of ours")
+    summary = (place / SUMMARY_NAME).read_json()
+    if summary["format_version"] > FORMAT_VERSION:
+        raise VascdaskError(f"{place} is in format {summary['format_version']}; upgrade vascdask to open it")
+    return Result(place, summary)

@@ -1,0 +1,108 @@
+"""`run`: an image or a mask in, a result folder out."""
+
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+from vascdask.boxes import Grid
+from vascdask.engine import pipeline, sizing
+from vascdask.engine.job import Job
+from vascdask.engine.stages import Stages
+from vascdask.engine.staging import readable
+from vascdask.engine.warming import is_compiled
+from vascdask.engine.workspace import Workspace, as_json
+from vascdask.errors import VascdaskError
+from vascdask.optics import Optics
+from vascdask.result import FORMAT_VERSION, Result, is_result, open_result
+from vascdask.settings import CALIBRATED, GRAPH, MASK, Settings
+from vascdask.storage import Location, Place
+from vascdask.volumes import Source, open_source
+
+
+def run(
+    input: Any,
+    output: Location | Place,
+    *,
+    voxel_size: Sequence[float] | None = None,
+    channel: int | None = None,
+    time: int | None = None,
+    chunk: int | None = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    overwrite: bool = False,
+    progress: bool = False,
+    **settings: Any,
+) -> Result:
+    """Turn a 3-D image of vessels into a measured graph.
+
+    `input` is a path, a URL, or a NumPy, Dask or xarray array in z, y, x order. `voxel_size` is in micrometres, and is
+    needed if the input has none. `settings` are the fields of `vascdask.settings.Settings`, such as `segmented=True`.
+
+    Tasks run on `scheduler` (an address or a Client), or on `workers` new processes, or on the caller's Client, or else
+    on this machine's cores. Repeating an interrupted call resumes it, and repeating a finished one returns its result.
+    """
+    chosen, chunk = Settings.of(settings), None if chunk is None else sizing.checked_chunk(chunk)
+    source, workspace = open_source(input, voxel_size, channel=channel, time=time), Workspace(Place.of(output))
+    starting = sizing.workers_for(source.array.shape, workers, scheduler)
+    place = {"voxel_size": source.voxel_size, "origin": source.origin, "channel": channel, "time": time}
+    request = as_json({"input": source.identity(), "settings": place | asdict(chosen)})
+    with workspace.claimed(source.files):
+        if is_result(workspace.folder):
+            if not overwrite and workspace.summary.read_json().get("request") == request:
+                return open_result(workspace.folder)
+            if not overwrite:
+                raise VascdaskError(
+                    f"{workspace.folder} holds a result from another input or other settings; pass --overwrite to replace it"
+                )
+        if progress:
+            _announce(source)
+        with starting as pool:
+            chunk = (
+                chunk or workspace.recipe(MASK).get("chunk") or sizing.default_chunk(source.array.shape, pool.slots())
+            )
+            mask_recipe = {"input": request["input"], "version": version("vascdask"), "chunk": chunk} | place
+            workspace.prepare({MASK: mask_recipe | chosen.changing(MASK), GRAPH: chosen.changing(GRAPH)})
+            summary = _compute(source, chosen, chunk, workspace, Stages(pool, progress))
+        summary["settings"] = _by_option(place | summary["settings"])
+        workspace.finish(summary | {"input": request["input"], "request": request})
+    return open_result(workspace.folder)
+
+
+def _compute(source: Source, settings: Settings, chunk: int, workspace: Workspace, stages: Stages) -> dict[str, Any]:
+    start, grid = time.perf_counter(), Grid.of(source.array.shape, chunk)
+    copies = workspace.of(MASK, "copy")
+    optics = Optics(source.voxel_size, dark_vessels=settings.dark_vessels)
+    job = Job(readable(source.array, copies, stages), grid, source.origin, optics, settings, workspace)
+    if settings.segmented:
+        chunks, estimates = list(grid), {}
+    else:
+        job = pipeline.calibrated(job, stages)
+        chunks, estimates = pipeline.segmented(job, stages), {name: getattr(job.optics, name) for name in CALIBRATED}
+    axes, deepest = pipeline.thinned(job, stages, chunks)
+    totals = pipeline.written(job, stages, *pipeline.extracted(job, stages, axes, deepest))
+    (copies / "copied").delete()
+    copies.delete()
+    return {
+        "format_version": FORMAT_VERSION,
+        "vascdask_version": version("vascdask"),
+        "settings": asdict(settings) | estimates | {"chunk": chunk},
+        "estimated": [name.replace("_", "-") for name in estimates if name not in settings.overrides],
+        "chunk_count": len(grid),
+        "totals": totals,
+        "timings": {name: round(s, 3) for name, s in (stages.seconds | {"total": time.perf_counter() - start}).items()},
+    }
+
+
+def _by_option(values: dict[str, Any]) -> dict[str, Any]:
+    return {name.replace("_", "-"): value for name, value in values.items()}
+
+
+def _announce(source: Source) -> None:
+    shape = " x ".join(map(str, source.array.shape))
+    size = ", ".join(f"{axis} {side:g}" for axis, side in zip("zyx", source.voxel_size, strict=True))
+    print(f"{source.name}: {shape} voxels; voxel size {size} µm", file=sys.stderr)
+    if not is_compiled():
+        print("compiling the kernels, once for this install; it takes about a minute", file=sys.stderr)

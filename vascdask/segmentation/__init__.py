@@ -1,0 +1,1 @@
+"""An image in, a field out. Plain functions of arrays."""

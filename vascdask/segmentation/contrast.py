@@ -1,0 +1,147 @@
+"""CREVER's small scale over its large one: the smoothed image less the background, in units of the noise."""
+
+import numpy as np
+
+from vascdask.boxes import Box
+from vascdask.field import CODES_PER_OCTAVE, FAINTEST_BITS, MANTISSA_BITS, TOP_CODE
+from vascdask.jit import kernel
+from vascdask.optics import Optics
+from vascdask.segmentation.background import Background
+from vascdask.segmentation.survey import as_samples, cell_shape
+
+
+def contrast_codes(image: np.ndarray, box: Box, background: Background, optics: Optics) -> np.ndarray:
+    """The field's codes for an image that fills `box`."""
+    codes = np.empty(image.shape, np.uint8)
+    _filter(image, box, background, optics, codes, np.empty((0, 0, 0), np.float32))
+    return codes
+
+
+def contrast_values(image: np.ndarray, box: Box, background: Background, optics: Optics) -> np.ndarray:
+    """The same before it is rounded to codes, negative values included."""
+    values = np.empty(image.shape, np.float32)
+    _filter(image, box, background, optics, np.empty((0, 0, 0), np.uint8), values)
+    return values
+
+
+def _filter(
+    image: np.ndarray, box: Box, background: Background, optics: Optics, codes: np.ndarray, values: np.ndarray
+) -> None:
+    cell, cells = cell_shape(optics.voxel_size), background.cells
+    between = tuple(_between(box.start[a], box.stop[a], cell[a], cells.start[a], cells.stop[a]) for a in range(3))
+    taps = tuple(optics.smoothing_taps(axis) for axis in range(3))
+    gains = tuple(_edge_gains(taps[axis], image.shape[axis]) for axis in range(3))
+    maps = np.stack([background.level * np.float32(optics.sign), np.float32(optics.sign) / background.noise])
+    missing = np.float32(0 if optics.zero_is_missing else np.inf)
+    _stream(as_samples(image), maps, between, taps, gains, missing, codes, values)
+
+
+def _between(start: int, stop: int, cell: int, first: int, last: int) -> np.ndarray:
+    """For each voxel along an axis, the two nearest cells and the weight of the second."""
+    place = np.clip((np.arange(start, stop) + 0.5) / cell - 0.5, first, last - 1)
+    low = np.floor(place)
+    return np.stack([low - first, np.minimum(low + 1, last - 1) - first, place - low]).astype(np.float32)
+
+
+def _edge_gains(taps: np.ndarray, size: int) -> np.ndarray:
+    """Near a face the filter has fewer voxels to average; these factors keep its noise the same there."""
+    reach, squares = len(taps) // 2, taps.astype(float) ** 2
+    energy = np.convolve(np.ones(size), squares)[reach : reach + size]
+    return np.round(np.sqrt(squares.sum() / energy), 5).astype(np.float32)
+
+
+@kernel
+def _stream(
+    image: np.ndarray,
+    maps: np.ndarray,
+    between: tuple,
+    taps: tuple,
+    gains: tuple,
+    missing: np.float32,
+    codes: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Smooth along x, y and z, holding only as many planes as the filter is deep."""
+    nz, ny, nx = image.shape
+    rz, ry, rx = len(taps[0]) // 2, len(taps[1]) // 2, len(taps[2]) // 2
+    ring, rows = np.empty((2 * rz + 1, ny, nx), np.float32), np.empty((2 * ry + 1, nx), np.float32)
+    padded, line = np.zeros(nx + 2 * rx, np.float32), np.empty(nx, np.float32)
+    below, above = np.empty((2, maps.shape[2], nx), np.float32), np.empty((2, maps.shape[2], nx), np.float32)
+    plane = np.empty_like(below)
+    for z in range(nz + rz):
+        if z < nz:
+            if z == 0 or (between[0][:2, z] != between[0][:2, z - 1]).any():
+                _stretch(maps, int(between[0][0, z]), between[2], below)
+                _stretch(maps, int(between[0][1, z]), between[2], above)
+            _blend(below.ravel(), above.ravel(), between[0][2, z], plane.ravel())
+            for y in range(ny + ry):
+                if y < ny:
+                    _subtract(image[z, y], plane, between[1], y, missing, padded[rx : rx + nx])
+                    row = rows[y % len(rows)]
+                    row[:] = 0
+                    for k in range(2 * rx + 1):
+                        _add(row, padded[k : k + nx], taps[2][k])
+                if y >= ry:
+                    row = ring[z % len(ring), y - ry]
+                    row[:] = 0
+                    for k in range(max(0, 2 * ry - y), min(2 * ry + 1, ny + 2 * ry - y)):
+                        _add(row, rows[(y - 2 * ry + k) % len(rows)], taps[1][k] * gains[1][y - ry])
+        if z >= rz:
+            for y in range(ny):
+                line[:] = 0
+                for k in range(max(0, 2 * rz - z), min(2 * rz + 1, nz + 2 * rz - z)):
+                    _add(line, ring[(z - 2 * rz + k) % len(ring), y], taps[0][k] * gains[0][z - rz])
+                _scale(line, gains[2], values[z - rz, y] if values.size else line)
+                if codes.size:
+                    _encode(line.view(np.int32), codes[z - rz, y])
+
+
+@kernel
+def _stretch(maps: np.ndarray, z: int, between: np.ndarray, out: np.ndarray) -> None:
+    for kind in range(2):
+        for j in range(maps.shape[2]):
+            row = maps[kind, z, j]
+            for x in range(out.shape[2]):
+                low, high = row[np.uint32(between[0, x])], row[np.uint32(between[1, x])]
+                out[kind, j, x] = low + between[2, x] * (high - low)
+
+
+@kernel
+def _blend(low: np.ndarray, high: np.ndarray, share: np.float32, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = low[i] + share * (high[i] - low[i])
+
+
+@kernel
+def _subtract(
+    row: np.ndarray, plane: np.ndarray, between: np.ndarray, y: int, missing: np.float32, out: np.ndarray
+) -> None:
+    low, high, share = int(between[0, y]), int(between[1, y]), between[2, y]
+    level_low, level_high, scale_low, scale_high = plane[0, low], plane[0, high], plane[1, low], plane[1, high]
+    for x in range(len(row)):
+        value = np.float32(row[x])
+        level = level_low[x] + share * (level_high[x] - level_low[x])
+        contrast = (value - level) * (scale_low[x] + share * (scale_high[x] - scale_low[x]))
+        out[x] = contrast if (abs(value) < np.float32(np.inf)) & (value != missing) else np.float32(0)
+
+
+@kernel
+def _add(total: np.ndarray, row: np.ndarray, weight: np.float32) -> None:
+    for x in range(len(total)):
+        total[x] += weight * row[x]
+
+
+@kernel
+def _scale(row: np.ndarray, gains: np.ndarray, out: np.ndarray) -> None:
+    for x in range(len(row)):
+        row[x] *= gains[x]
+    if out.ctypes.data != row.ctypes.data:
+        for x in range(len(row)):
+            out[x] = row[x]
+
+
+@kernel
+def _encode(bits: np.ndarray, codes: np.ndarray) -> None:
+    for x in range(len(bits)):
+        above = np.int32(max(bits[x], np.int32(FAINTEST_BITS - 256)) - FAINTEST_BITS) >> 8
+        codes[x] = min((np.int32(above * CODES_PER_OCTAVE) >> (MANTISSA_BITS - 8)) + 1, TOP_CODE)

@@ -1,0 +1,120 @@
+"""CREVER (Almasi, chapter 3), repaired: seeds on ridges, grown until an edge or the noise stops them."""
+
+import numpy as np
+
+from vascdask.boxes import Index
+from vascdask.field import CODES_PER_OCTAVE, CONTRAST, TOP_CODE, VESSEL, code_of
+from vascdask.jit import kernel
+from vascdask.optics import Optics
+from vascdask.segmentation.morphology import box_maximum
+
+SEED_NOISE = 4.5  # noise units; white noise reaches this in 3 voxels of a million
+FLOOR_NOISE = 2.5  # noise units; growth stops here whatever the edge test says
+EDGE_SHARE = 0.45  # of the nearby peak; a steeper fall is an edge, the thesis's |grad m| / m test
+RIDGE_SHARE = 0.75  # of the nearby peak; only voxels this close to the top can be on a ridge
+RIDGE_FALL = 0.3  # of its contrast, that a ridge loses within one half-width in both directions across it
+BRIGHT_SHARE = 0.6  # of a typical vessel's contrast; brighter voxels are seeds whatever their shape
+FAINT_SHARE = 0.05  # of a typical vessel's contrast; fainter voxels are never seeds
+GROWTH_STEPS = 5
+WIDEST_HALF_WIDTH = 8  # voxels; bounds the halo
+
+ALLOWED, SEED = 1, 2
+
+
+def half_widths(optics: Optics) -> Index:
+    """Per axis, the voxels from a thin vessel's axis to where it has faded to half."""
+    reach = np.hypot(optics.smallest_radius, 1.2 * optics.spread) / optics.spacing
+    return tuple(np.clip(np.round(reach), 1, WIDEST_HALF_WIDTH).astype(int).tolist())
+
+
+def crever_reach(optics: Optics) -> Index:
+    """The voxels on each side that a voxel's verdict depends on."""
+    return tuple(width + GROWTH_STEPS for width in half_widths(optics))
+
+
+def crever(codes: np.ndarray, optics: Optics) -> None:
+    """Set the VESSEL bit in a block of contrast codes."""
+    typical = optics.contrast / optics.noise
+    seed = max(SEED_NOISE, FAINT_SHARE * typical)
+    levels = (code_of(seed * FLOOR_NOISE / SEED_NOISE), code_of(seed), code_of(max(2 * seed, BRIGHT_SHARE * typical)))
+    state = np.empty_like(codes)
+    box_maximum(codes, *half_widths(optics), state)
+    _classify(codes, state, *levels, _codes_below(EDGE_SHARE), _codes_below(RIDGE_SHARE), half_widths(optics))
+    _grow(codes, state, GROWTH_STEPS)
+
+
+def _codes_below(share: float) -> int:
+    return round(-CODES_PER_OCTAVE * np.log2(share))
+
+
+@kernel
+def _classify(
+    codes: np.ndarray, state: np.ndarray, floor: int, seed: int, bright: int, edge: int, ridge: int, widths: tuple
+) -> None:
+    """Replace the nearby peak in `state` by 0, ALLOWED or SEED."""
+    doubtful = SEED + 1
+    for z in range(codes.shape[0]):
+        for y in range(codes.shape[1]):
+            row, out = codes[z, y], state[z, y]
+            for x in range(len(row)):
+                code, fall = row[x], np.uint8(out[x] - row[x])
+                allowed = (code >= np.uint8(floor)) & (fall <= np.uint8(edge))
+                crest = (code >= np.uint8(seed)) & (fall <= np.uint8(ridge))
+                out[x] = np.uint8(allowed) + np.uint8(crest) + np.uint8(crest & (code < np.uint8(bright)))
+            for x in range(len(row)):
+                if out[x] == doubtful:
+                    out[x] = SEED if _on_ridge(codes, z, y, x, widths) else ALLOWED
+
+
+@kernel
+def _at(codes: np.ndarray, z: int, y: int, x: int) -> float:
+    nz, ny, nx = codes.shape
+    return CONTRAST[codes[min(max(z, 0), nz - 1), min(max(y, 0), ny - 1), min(max(x, 0), nx - 1)]]
+
+
+@kernel
+def _on_ridge(codes: np.ndarray, z: int, y: int, x: int, widths: tuple) -> bool:
+    """Does the Hessian have two eigenvalues below -2 RIDGE_FALL times the contrast? Haze and sheets have not."""
+    a, b, c = widths
+    centre = _at(codes, z, y, x) * (2 - 2 * RIDGE_FALL)
+    zz = _at(codes, z - a, y, x) + _at(codes, z + a, y, x) - centre
+    yy = _at(codes, z, y - b, x) + _at(codes, z, y + b, x) - centre
+    xx = _at(codes, z, y, x - c) + _at(codes, z, y, x + c) - centre
+    zy = zx = yx = 0.0
+    for s in (-1, 1):
+        zy += s * (_at(codes, z + a, y + s * b, x) - _at(codes, z - a, y + s * b, x)) / 4
+        zx += s * (_at(codes, z + a, y, x + s * c) - _at(codes, z - a, y, x + s * c)) / 4
+        yx += s * (_at(codes, z, y + b, x + s * c) - _at(codes, z, y - b, x + s * c)) / 4
+    trace, minors = zz + yy + xx, zz * yy + zz * xx + yy * xx - zy * zy - zx * zx - yx * yx
+    determinant = zz * (yy * xx - yx * yx) - zy * (zy * xx - yx * zx) + zx * (zy * yx - yy * zx)
+    # Descartes' rule counts the negative eigenvalues by the sign changes among these.
+    return int(trace < 0) + int(trace * minors < 0) + int(minors * determinant < 0) >= 2
+
+
+@kernel
+def _grow(codes: np.ndarray, state: np.ndarray, steps: int) -> None:
+    """Spread the seeds through allowed voxels, a face at a time, and mark what they reach."""
+    nz, ny, nx = state.shape
+    near = np.empty(nx, np.uint8)
+    for sweep in range(nz + steps):  # all steps in one pass, each a plane behind the last, so the planes stay cached
+        for step in range(max(0, sweep - nz + 1), min(steps, sweep + 1)):
+            z, front = sweep - step, np.uint8(SEED + step)
+            for y in range(ny):
+                row = state[z, y]
+                a, b = state[max(z - 1, 0), y], state[min(z + 1, nz - 1), y]
+                c, d = state[z, max(y - 1, 0)], state[z, min(y + 1, ny - 1)]
+                for x in range(nx):
+                    near[x] = (a[x] == front) | (b[x] == front) | (c[x] == front) | (d[x] == front)
+                _touch(near[1:], row[:-1], front)
+                _touch(near[:-1], row[1:], front)
+                for x in range(nx):
+                    row[x] = np.uint8(front + 1) if (row[x] == ALLOWED) & (near[x] != 0) else row[x]
+    flat, reached = codes.ravel(), state.ravel()
+    for i in range(len(flat)):
+        flat[i] = (flat[i] & TOP_CODE) | (VESSEL if reached[i] >= SEED else 0)
+
+
+@kernel
+def _touch(near: np.ndarray, row: np.ndarray, front: np.uint8) -> None:
+    for x in range(len(near)):
+        near[x] |= row[x] == front

@@ -1,0 +1,89 @@
+"""The options of a run that can change its result."""
+
+from dataclasses import asdict, dataclass, field, fields
+from math import isfinite
+from numbers import Real
+from typing import Any
+
+from vascdask.errors import VascdaskError
+
+MASK, GRAPH = "mask", "graph"  # the first thing that an option changes
+CALIBRATED = (
+    "background",
+    "noise",
+    "noise_growth",
+    "contrast",
+    "smoothing",
+    "blur",
+    "smallest_radius",
+    "largest_radius",
+)
+
+
+def _option(default: Any, changes: str, **rules: Any) -> Any:
+    return field(default=default, metadata={"changes": changes, **rules})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Lengths are in micrometres, and levels in the image's units. What is None is estimated."""
+
+    segmented: bool = _option(False, MASK)
+    dark_vessels: bool = _option(False, MASK)
+    segmenter: str = _option("crever", MASK, choices=("crever",))
+    background: float | None = _option(None, MASK, least=-float("inf"))
+    noise: float | None = _option(None, MASK, above=0)
+    noise_growth: float | None = _option(None, MASK, least=-float("inf"))
+    contrast: float | None = _option(None, MASK, above=0)
+    smoothing: float | None = _option(None, MASK, least=0)
+    blur: tuple[float, ...] | None = _option(None, MASK, least=0, count=3)
+    smallest_radius: float | None = _option(None, MASK, above=0)
+    largest_radius: float | None = _option(None, MASK, above=0)
+    method: str = _option("network", GRAPH, choices=("network",))
+    points: str = _option("medial", GRAPH, choices=("medial",))
+    longest_bridge: float | None = _option(None, GRAPH, least=0)
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value, rules = getattr(self, option.name), option.metadata
+            if "choices" in rules and value not in rules["choices"]:
+                raise VascdaskError(f"{flag(option.name)} must be {' or '.join(rules['choices'])}, not {value!r}")
+            if value is not None and rules.keys() & {"least", "above"}:
+                object.__setattr__(self, option.name, _numbers(option.name, value, dict(rules)))
+        if self.segmented and (unused := [*self.overrides, *["dark_vessels"] * self.dark_vessels]):
+            raise VascdaskError(f"{flag(unused[0])} describes an image, but --segmented says that the input is a mask")
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> "Settings":
+        from difflib import get_close_matches
+
+        known = [option.name for option in fields(cls)]
+        for name in options.keys() - known:
+            hint = "".join(f"; did you mean {close}?" for close in get_close_matches(name, known, 1))
+            raise VascdaskError(f"there is no setting named {name}{hint}")
+        return cls(**options)
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        """The calibrated figures that the user gave."""
+        return {name: getattr(self, name) for name in CALIBRATED if getattr(self, name) is not None}
+
+    def changing(self, what: str) -> dict[str, Any]:
+        return {option.name: asdict(self)[option.name] for option in fields(self) if option.metadata["changes"] == what}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _numbers(name: str, value: Any, rules: dict[str, Any]) -> float | tuple[float, ...]:
+    count, values = rules.get("count", 1), tuple(value) if hasattr(value, "__iter__") else (value,)
+    least, above = rules.get("least", -float("inf")), rules.get("above", -float("inf"))
+    if len(values) != count or not all(
+        isinstance(v, Real) and isfinite(v) and least <= v and above < v for v in values
+    ):
+        bound = f" above {above}" if isfinite(above) else f" of at least {least}" if isfinite(least) else ""
+        raise VascdaskError(
+            f"{flag(name)} must be {'a number' if count == 1 else f'{count} numbers'}{bound}, not {value}"
+        )
+    return tuple(map(float, values)) if count > 1 else float(values[0])
