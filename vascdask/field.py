@@ -26,9 +26,9 @@ def _contrasts() -> np.ndarray:
 CONTRAST = _contrasts()  # by byte
 
 
-def code_of(contrast: float) -> int:
+def code_of(contrast: float | np.ndarray) -> np.ndarray:
     """The lowest code that stands for at least this contrast."""
-    return min(int(np.searchsorted(CONTRAST[:VESSEL], contrast)), TOP_CODE)
+    return np.minimum(np.searchsorted(CONTRAST[:VESSEL], contrast), TOP_CODE).astype(np.uint8)
 
 
 def field_of_mask(mask: np.ndarray) -> np.ndarray:

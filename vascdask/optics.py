@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-SAMPLING_VARIANCE = 1 / 12 + 1 / 6  # voxels squared: a voxel's own width, and interpolating between voxels
+TEXTURE = 0.035  # of a typical vessel's contrast
+VOXEL_VARIANCE = 1 / 12  # voxels squared: the blur of a voxel's own width
+INTERPOLATION_VARIANCE = 1 / 6  # and that of interpolating between voxels
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Optics:
         return -1.0 if self.dark_vessels else 1.0
 
     @property
+    def clutter(self) -> float:
+        """The unit of the field: the noise, or in a clear image the texture that any tissue has."""
+        return max(self.noise, TEXTURE * self.contrast)
+
+    @property
     def spacing(self) -> np.ndarray:
         return np.array(self.voxel_size, float)
 
@@ -41,7 +48,7 @@ class Optics:
         """Per axis, the blur that sampling and smoothing add to the microscope's."""
         taps = [self.smoothing_taps(axis) for axis in range(3)]
         smoothed = np.array([t @ (np.arange(len(t)) - len(t) // 2) ** 2 for t in taps])
-        return (smoothed + SAMPLING_VARIANCE) * self.spacing**2
+        return (smoothed + VOXEL_VARIANCE + INTERPOLATION_VARIANCE) * self.spacing**2
 
     @property
     def spread(self) -> np.ndarray:

@@ -1,25 +1,124 @@
-"""The blur along each axis, from the steepness of the vessels' edges."""
+"""The blur along each axis, from the shape of the vessels' profiles in the unsmoothed image.
+
+Sections of like width are pooled, and the pooled profiles are fitted by discs of any radius under one blur.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from vascdask.extraction.profiles import blur_across, disc_edge, disc_radius
-from vascdask.optics import Optics
+from vascdask.extraction.discs import disc_profile
+from vascdask.optics import VOXEL_VARIANCE, Optics
 
-FEWEST_SECTIONS = 30
-ROUNDS = 12
+FEWEST_SECTIONS = 20  # in a pool
+POOLS = 6
 ALONG_AXIS = 0.7  # the share of a diameter's direction that must lie on an axis for it to speak for that axis
+STEPS = np.linspace(-2.4, 2.4, 25)  # where a diameter is sampled, in half-widths
+BINS = 14
+TRIALS = 24
+LEAST_RADIUS = 1.0  # in units of the blur; the profile of a thinner vessel is the blur's own, and tells nothing
+ALIKE = (
+    1.3  # y and x are given one blur if they agree within this factor, as sampling error then outweighs any difference
+)
 
 
-def estimate_blur(tangents: np.ndarray, widths: np.ndarray, optics: Optics) -> tuple[float, ...]:
-    """The blur under which round vessels would have the edges seen in these cross-sections."""
-    edges, least = widths[:, :, 2] - widths[:, :, 0], np.sqrt(optics.added_variance)
-    shares = [blur_across(tangents, axis) ** 2 for axis in np.eye(3)]
-    chosen = [np.isfinite(edges.T) & np.isfinite(widths[:, 0, 1]) & (share > ALONG_AXIS) for share in shares]
-    spread = optics.spread
-    for _ in range(ROUNDS):
-        blur = blur_across(tangents, spread)
-        radius = disc_radius(np.nan_to_num(widths[:, 0, 1]), *blur)
-        ratios = edges.T / np.stack([disc_edge(radius, blur[k], blur[1 - k]) for k in range(2)])
-        factors = [np.median(ratios[rows]) if rows.sum() >= FEWEST_SECTIONS else 1.0 for rows in chosen]
-        spread = np.maximum(spread * factors, least)
-    return tuple(np.sqrt(np.maximum(spread**2 - optics.added_variance, 0)).tolist())
+@dataclass(frozen=True)
+class Diameters:
+    """Voxels along both diameters of some sections: arrays of shape (section, diameter, ...)."""
+
+    direction: np.ndarray
+    half_width: np.ndarray
+    offset: np.ndarray  # from the centre, in micrometres
+    value: np.ndarray  # as a share of the section's peak; NaN outside the image
+
+    @classmethod
+    def sampled(
+        cls,
+        image: np.ndarray,
+        centres: np.ndarray,
+        direction: np.ndarray,
+        widths: np.ndarray,
+        peaks: np.ndarray,
+        spacing: np.ndarray,
+    ) -> "Diameters":
+        points = centres[:, None, None] + (widths[:, :, None] * STEPS)[..., None] * direction[:, :, None]
+        voxels = np.rint(points / spacing).astype(int)
+        inside = ((voxels >= 0) & (voxels < image.shape)).all(-1)
+        value = np.where(inside, image[tuple(np.moveaxis(voxels * inside[..., None], -1, 0))], np.nan)
+        offset = np.abs(np.einsum("ndsa,nda->nds", voxels * spacing - centres[:, None, None], direction))
+        return cls(direction, widths, offset, value / peaks[:, None, None])
+
+    def pooled(self, rows: np.ndarray, diameter: int) -> tuple[np.ndarray, np.ndarray]:
+        """The mean offset and the median value in each of a few bands of offset."""
+        known = np.isfinite(self.value[rows, diameter])
+        offset, value = self.offset[rows, diameter][known], self.value[rows, diameter][known]
+        bands = np.array_split(np.argsort(offset, kind="stable"), BINS)
+        return np.array([offset[band].mean() for band in bands]), np.array([np.median(value[band]) for band in bands])
+
+
+def estimate_blur(found: Diameters, optics: Optics) -> tuple[float, ...]:
+    """An axis that too few sections speak for gets the blur of the others, or else half a voxel."""
+    spacing = optics.spacing
+    usable = np.isfinite(found.value).mean((1, 2)) > 0.75
+    along = found.direction**2 > ALONG_AXIS
+    stretch = max(float(np.median(found.half_width[:, 1] / found.half_width[:, 0])), 1.0)
+    spread = np.full(3, np.nan)
+    for _ in range(2):
+        for axis in (1, 2):
+            spread[axis] = _sideways(found, usable & along[:, 0, axis], spacing[axis], stretch)
+        if not spread[1:].max() > ALIKE * spread[1:].min():
+            spread[1:] = _sideways(found, usable, spacing[1:].min(), stretch)
+        if np.isnan(spread[1:]).any():
+            return tuple((spacing / 2).tolist())
+        spread[0] = _upright(found, usable & along[:, 1, 0], spacing[0], spread[1:].mean(), stretch)
+        stretch = spread[0] / spread[1:].mean()
+    return tuple(np.sqrt(np.maximum(spread**2 - VOXEL_VARIANCE * spacing**2, 0)).tolist())
+
+
+def _pools(found: Diameters, chosen: np.ndarray) -> list[np.ndarray]:
+    rows = np.flatnonzero(chosen)
+    count = min(POOLS, len(rows) // FEWEST_SECTIONS)
+    return np.array_split(rows[np.argsort(found.half_width[rows, 0], kind="stable")], count) if count else []
+
+
+def _misfit(
+    offset: np.ndarray, value: np.ndarray, radius: np.ndarray, along: np.ndarray, aside: np.ndarray
+) -> np.ndarray:
+    """The squared error of the best multiple of each disc's profile, on a level of its own."""
+    model = disc_profile(offset, radius[..., None], along[..., None], aside[..., None])
+    model, value = model - model.mean(-1, keepdims=True), value - value.mean()
+    return value @ value - (model @ value) ** 2 / np.maximum((model**2).sum(-1), 1e-30)
+
+
+def _discs(found: Diameters, rows: np.ndarray, blur: np.ndarray, stretch: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each blur, the radius that fits a pool's first diameters best, and its misfit."""
+    radii = np.maximum(
+        np.median(found.half_width[rows, 0]) * np.linspace(0.4, 1.15, 2 * TRIALS), LEAST_RADIUS * blur[:, None]
+    )
+    misfit = _misfit(*found.pooled(rows, 0), radii, blur[:, None], stretch * blur[:, None])
+    return radii[np.arange(len(blur)), misfit.argmin(1)], misfit.min(1)
+
+
+def _sideways(found: Diameters, chosen: np.ndarray, side: float, stretch: float) -> float:
+    if not (pools := _pools(found, chosen)):
+        return np.nan
+    trials = np.geomspace(0.25 * side, max(np.median(found.half_width[chosen, 0]), side), TRIALS)
+    return _lowest(trials, sum(np.log(_discs(found, rows, trials, stretch)[1] + 1e-5) for rows in pools))
+
+
+def _upright(found: Diameters, chosen: np.ndarray, side: float, sideways: float, stretch: float) -> float:
+    """Along z, vessels are taken to be round, so their radius is known."""
+    if not (pools := _pools(found, chosen)):
+        return max(sideways, side / 2)
+    trials, total = np.geomspace(0.25 * side, max(np.median(found.half_width[chosen, 1]), side), TRIALS), 0
+    for rows in pools:
+        radius = _discs(found, rows, np.array([sideways]), stretch)[0]
+        total += np.log(_misfit(*found.pooled(rows, 1), radius, trials, np.array([sideways])) + 1e-5)
+    lean = np.mean(found.direction[chosen, 1, 0] ** 2)
+    return float(np.sqrt(max(_lowest(trials, total) ** 2 - (1 - lean) * sideways**2, (0.25 * side) ** 2) / lean))
+
+
+def _lowest(trials: np.ndarray, misfit: np.ndarray) -> float:
+    """The minimum, between trials."""
+    weights = np.exp(-2 * (misfit - misfit.min()))
+    return float(np.exp(weights @ np.log(trials) / weights.sum()))

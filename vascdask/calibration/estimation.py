@@ -9,22 +9,26 @@ from scipy import ndimage
 
 from vascdask.boxes import Box, Index
 from vascdask.calibration import noise, sampling
-from vascdask.calibration.blur import FEWEST_SECTIONS, estimate_blur
+from vascdask.calibration.blur import FEWEST_SECTIONS, Diameters, estimate_blur
 from vascdask.calibration.sampling import Patch
 from vascdask.extraction import profiles
+from vascdask.extraction.discs import blur_along, disc_radius
 from vascdask.extraction.selection import tidied
 from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.extraction.thinning import medial_axis
 from vascdask.field import CONTRAST, VESSEL, code_of
 from vascdask.optics import Optics
-from vascdask.segmentation.background import background, tissue_level, wide_vessels
+from vascdask.segmentation.background import Background, background, tissue_level, wide_vessels
+from vascdask.segmentation.block import segment
 from vascdask.segmentation.contrast import contrast_codes
-from vascdask.segmentation.crever import SEED_NOISE, crever, half_widths
+from vascdask.segmentation.crever import SEED_NOISE, half_widths
 from vascdask.segmentation.morphology import box_maximum
 from vascdask.segmentation.survey import PEAK, cell_shape
 
 SMOOTHINGS = (0.7, 0.9, 1.15, 1.5, 1.9, 2.4)  # voxels, tried in turn
 CLEAR_ENOUGH = 16.0  # noise units; a typical vessel this clear needs no more smoothing
+WORTHWHILE = 1.1  # the gain in clarity that another step of smoothing must bring
+FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
 PATCH_MARGIN = 4  # cells of survey around a patch
 WIDE_WINDOW = 48  # cells on each side of a bright place, which bounds the radius that is found unaided
 WIDE_WINDOWS = 3
@@ -50,13 +54,7 @@ def calibrate(
     patches = [patch(box) for box in sampling.sample_boxes(found, shape) or [Box.of((16,) * 3) & Box.of(shape)]]
     optics = replace(start, blur=start.voxel_size, smallest_radius=1.5 * unit, is_mask=False)
     optics = replace(optics, zero_is_missing=noise.zero_is_missing(patches))
-    for smoothing in [given["smoothing"]] if "smoothing" in given else np.multiply(SMOOTHINGS, unit).tolist():
-        optics = replace(noise.with_noise(patches, replace(optics, smoothing=smoothing)), **given)
-        fields = [_codes(patch, optics) for patch in patches]
-        clarity = _typical_peak(fields, optics)
-        if clarity >= CLEAR_ENOUGH:
-            break
-    optics = _with_vessels(fields, replace(optics, contrast=clarity * optics.noise), given)
+    optics = _with_vessels(patches, _with_smoothing(patches, optics, given), given)
     if "largest_radius" not in given:
         places = sampling.brightest_boxes(found, shape, tuple(np.multiply(cell, WIDE_WINDOW)), WIDE_WINDOWS)
         windows = {box.coarsened(cell).grown(WIDE_WINDOW) & all_cells for box in places}
@@ -65,43 +63,60 @@ def calibrate(
     return optics
 
 
-def _codes(patch: Patch, optics: Optics) -> np.ndarray:
-    near = background(patch.maps, patch.cells, replace(optics, largest_radius=0))
-    return contrast_codes(patch.image, patch.box, near, optics)
+def _near(patch: Patch, optics: Optics) -> Background:
+    return background(patch.maps, patch.cells, replace(optics, largest_radius=0))
 
 
-def _typical_peak(fields: list[np.ndarray], optics: Optics) -> float:
-    """The median contrast of the local maxima that noise does not explain."""
+def _with_smoothing(patches: list[Patch], optics: Optics, given: dict[str, Any]) -> Optics:
+    """The least smoothing that makes a typical vessel clear, or beyond which little is gained."""
+    best, trials = optics, np.multiply(SMOOTHINGS, min(optics.voxel_size)).tolist()
+    for smoothing in [given["smoothing"]] if "smoothing" in given else trials:
+        trial = replace(noise.with_noise(patches, replace(optics, smoothing=smoothing)), **given)
+        trial = replace(trial, **{"contrast": _typical_peak(patches, trial) * trial.clutter} | given)
+        clarity = trial.contrast / trial.noise
+        if clarity < WORTHWHILE * best.contrast / best.noise and clarity > 1.5 * SEED_NOISE:
+            break
+        best = trial
+        if clarity >= CLEAR_ENOUGH:
+            break
+    return best
+
+
+def _typical_peak(patches: list[Patch], optics: Optics) -> float:
+    """The median contrast of the local maxima, leaving out those that noise or texture explains."""
     peaks = []
-    for codes in fields:
+    for patch in patches:
+        codes = contrast_codes(patch.image, patch.box, _near(patch, optics), optics)
         nearby = np.empty_like(codes)
         box_maximum(codes, *half_widths(optics), nearby)
         peaks.append(codes[(codes == nearby) & (codes >= code_of(SEED_NOISE))])
-    every = np.concatenate(peaks)
-    return float(np.median(CONTRAST[every])) if len(every) else SEED_NOISE
+    every = CONTRAST[np.concatenate(peaks)]
+    typical = np.quantile(every, 0.9) if len(every) else SEED_NOISE
+    for _ in range(8 * bool(len(every))):
+        typical = np.median(every[every >= FAINT_PEAK * typical])
+    return float(typical)
 
 
-def _with_vessels(fields: list[np.ndarray], optics: Optics, given: dict[str, Any]) -> Optics:
+def _with_vessels(patches: list[Patch], optics: Optics, given: dict[str, Any]) -> Optics:
     """Trace the patches, and take the blur, the radii and the contrast from their cross-sections."""
-    found = []
-    for field in fields:
-        crever(field, optics)
-        box = Box.of(field.shape)
+    found, peaks = [], []
+    for patch in patches:
+        field, box = segment(patch.image, patch.box, _near(patch, optics), optics), Box.of(patch.box.shape)
         scene = Scene(field, box, box, field.shape, optics)
         sketch = tidied(Sketch.of_axis(medial_axis(field >= VESSEL, optics.voxel_size), scene), scene)
-        sections, vertices = profiles.sections(sketch, scene), sketch.chains.vertices
-        inner = box.grown(-np.minimum(2 * np.array(half_widths(optics)), np.array(box.shape) // 4))
-        plain = inner.holds(sketch.voxel[vertices]) & profiles.far_from_ends(sketch)
-        found.append((sections.tangents[plain], sections.widths[plain], sections.peaks[plain]))
-    tangents, widths, peaks = (np.concatenate(column) for column in zip(*found, strict=True))
-    usable = np.isfinite(widths[:, 0, 1])
-    if usable.sum() < FEWEST_SECTIONS:
+        cut = profiles.sections(sketch, scene)
+        plain = profiles.far_from_ends(sketch) & np.isfinite(cut.widths).all(1) & (cut.peaks > SEED_NOISE)
+        raw, smooth = (noise.residuals(patch, o)[1] for o in (replace(optics, smoothing=0), optics))
+        centres, directions, widths = cut.centres[plain], cut.directions[plain], cut.widths[plain]
+        peaks.append(ndimage.map_coordinates(smooth, (centres / optics.spacing).T, order=1, mode="nearest"))
+        found.append(vars(Diameters.sampled(raw, centres, directions, widths, peaks[-1], optics.spacing)))
+    if sum(map(len, peaks)) < FEWEST_SECTIONS:
         return replace(optics, **{"blur": tuple(optics.spacing / 2), "largest_radius": optics.smallest_radius} | given)
-    clear = usable & (peaks >= np.quantile(peaks[usable], 0.25))
-    optics = replace(optics, blur=given.get("blur") or estimate_blur(tangents[clear], widths[clear], optics))
-    radii = profiles.disc_radius(widths[usable, 0, 1], *profiles.blur_across(tangents[usable], optics.spread))
+    diameters = Diameters(**{name: np.concatenate([part[name] for part in found]) for name in found[0]})
+    optics = replace(optics, blur=given.get("blur") or estimate_blur(diameters, optics))
+    radii = disc_radius(diameters.half_width[:, 0], *blur_along(diameters.direction, optics.spread).T)
     smallest, largest = np.quantile(radii, [0.2, 0.995]).tolist()
-    contrast = float(np.median(peaks)) * optics.noise
+    contrast = float(np.median(np.concatenate(peaks)))
     return replace(optics, **{"smallest_radius": smallest, "largest_radius": largest, "contrast": contrast} | given)
 
 

@@ -1,5 +1,6 @@
 """The noise of the smoothed image, and how it grows with the background."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from vascdask.segmentation.background import Background, tissue_level
 from vascdask.segmentation.contrast import contrast_values
 from vascdask.segmentation.survey import BLANK, LEVEL, PEAK, cell_shape
 
-STRIDE = 3  # voxels between samples, whose noise is correlated anyway
+STRIDE = 4  # voxels between samples, whose noise is correlated anyway
 BINS = 5
 RANGE = 1500  # the noise is taken as at least the brightest contrast over this, which is all that a field can hold
 ROUNDING = 0.2  # grey levels; an integer image is never quieter than its rounding
@@ -25,41 +26,57 @@ def zero_is_missing(patches: list[Patch]) -> bool:
 
 
 def with_noise(patches: list[Patch], optics: Optics) -> Optics:
-    """Measure the noise on the dark side of the background, where there are no vessels."""
-    levels, residuals = [], []
-    for patch in patches:
-        level = tissue_level(patch.maps, optics.zero_is_missing)
-        values = contrast_values(patch.image, patch.box, Background(level, np.ones_like(level), patch.cells), optics)
-        voxels = [np.arange(a, b, STRIDE) for a, b in zip(patch.box.start, patch.box.stop, strict=True)]
-        cells = (v // c - s for v, c, s in zip(voxels, cell_shape(optics.voxel_size), patch.cells.start, strict=True))
-        raw = patch.image[::STRIDE, ::STRIDE, ::STRIDE]
-        known = np.isfinite(raw) & ((raw != 0) | (not optics.zero_is_missing))
-        levels.append(level[np.ix_(*cells)][known])
-        residuals.append(values[::STRIDE, ::STRIDE, ::STRIDE][known])
-    level, residual = np.concatenate(levels), np.concatenate(residuals)
-    if not len(level):
+    """Measure the noise from second differences of the smoothed image, between its vessels.
+
+    The lag is long enough for the smoothing, and any correlation of the noise, to have died away. A slow error in the
+    background cancels. Only the darker triples of voxels count: their sum is independent of their second difference.
+    """
+    level, total, bend = np.concatenate([found for patch in patches for found in _triples(patch, optics)], axis=1)
+    if len(level) < 2 * BINS:
         return optics
-    bins = np.array_split(np.argsort(level, kind="stable"), min(BINS, len(level)))
-    middle, centre, spread = np.array([(np.median(level[rows]), *_dark_side(residual[rows])) for rows in bins]).T
-    typical, (low, high) = float(np.median(middle)), np.triu_indices(len(bins), 1)
+    rows = []
+    for group in np.array_split(np.argsort(level, kind="stable"), BINS):
+        dark = group[total[group] <= np.median(total[group])]
+        rows.append((np.median(level[group]), np.quantile(np.abs(bend[dark]), 0.6827) / np.sqrt(6)))
+    middle, spread = np.array(rows).T
+    typical, (low, high) = float(np.median(middle)), np.triu_indices(BINS, 1)
     rise = middle[high] - middle[low]
     slopes = (spread[high] ** 2 - spread[low] ** 2)[rise > np.median(spread)] / rise[rise > np.median(spread)]
     growth = float(optics.sign * max(optics.sign * np.median(slopes), 0)) if len(slopes) else 0.0
     noise = np.sqrt(max(np.median(spread**2 - growth * (middle - typical)), 0))
-    least = max(residual.max() / RANGE, 1e-6 * abs(typical), 1e-30)
+    least = max(total.max() / 3 / RANGE, 1e-6 * abs(typical), 1e-30)
     if patches[0].image.dtype.kind != "f":
         least = max(least, ROUNDING * np.sqrt(np.prod([(optics.smoothing_taps(a) ** 2).sum() for a in range(3)])))
-    background = optics.sign * (typical + float(np.median(centre)))
-    return replace(
-        optics, background=background, surveyed_level=typical, noise=float(max(noise, least)), noise_growth=growth
-    )
+    background = optics.sign * (typical + _dark_centre(total / 3))
+    noise = float(max(noise, least))
+    return replace(optics, background=background, surveyed_level=typical, noise=noise, noise_growth=growth)
 
 
-def _dark_side(values: np.ndarray) -> tuple[float, float]:
-    """The centre and standard deviation of the normal part of values that have a bright tail."""
+def residuals(patch: Patch, optics: Optics) -> tuple[np.ndarray, np.ndarray]:
+    """The level of a patch's cells, and its smoothed image less that."""
+    level = tissue_level(patch.maps, optics.zero_is_missing)
+    return level, contrast_values(patch.image, patch.box, Background.flat_noise(level, patch.cells), optics)
+
+
+def _triples(patch: Patch, optics: Optics) -> Iterator[np.ndarray]:
+    """For triples of voxels along y, then x: their background level, and the sum and second difference above it."""
+    level, values = residuals(patch, optics)
+    known = np.isfinite(patch.image) & ((patch.image != 0) | (not optics.zero_is_missing))
+    lattice = patch.box.start, cell_shape(optics.voxel_size), patch.cells.start
+    for axis in (1, 2):
+        lags = int(3 * optics.smoothing / optics.voxel_size[axis] + 1.5) * (np.arange(3) == axis)
+        middles = [np.arange(lag, size - lag, STRIDE) for lag, size in zip(lags, values.shape, strict=True)]
+        grids = [np.ix_(*map(np.add, middles, way * lags)) for way in (-1, 0, 1)]
+        before, middle, after = (values[grid] for grid in grids)
+        cells = np.ix_(*((m + start) // edge - first for m, start, edge, first in zip(middles, *lattice, strict=True)))
+        found = np.stack([level[cells], before + middle + after, before - 2 * middle + after])
+        yield found[:, known[grids[0]] & known[grids[2]]]
+
+
+def _dark_centre(values: np.ndarray) -> float:
+    """The centre of the normal part of values that have a bright tail."""
     values, count = np.sort(values), len(values)
     for _ in range(6):
         centre = values[count // 2]
-        spread = centre - values[int(0.1587 * count)]
-        count = max(int(np.searchsorted(values, centre + 2.5 * spread, "right")), 1)
-    return float(centre), float(spread)
+        count = max(int(np.searchsorted(values, centre + 2.5 * (centre - values[int(0.1587 * count)]), "right")), 1)
+    return float(centre)

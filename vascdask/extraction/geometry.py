@@ -16,7 +16,7 @@ MERGE_DEPTHS = 1.0  # junctions closer than this are one
 ARM_SKIP = 1.3  # depths of the junction; nearer than this, an arm's axis is drawn to its neighbours
 ARM_SPAN = 2.5  # depths of the junction over which an arm's direction is fitted
 JUNCTION_INERTIA = 0.08  # the weight of where thinning put a junction, against 1 for each arm
-SMOOTHING_ROWS = 2.5
+SMOOTHING_ROWS = 1.8
 RADIUS_ROWS = 5  # on each side
 
 
@@ -44,7 +44,10 @@ def with_ends_placed(sketch: Sketch, scene: Scene) -> tuple[Sketch, np.ndarray]:
     chains, position = sketch.chains, sketch.position.copy()
     at_junction = sketch.degree[chains.ends] > 2
     depth = np.maximum(sketch.depth[chains.ends], scene.unit)
-    centre, outward, skipped = lines.arms(sketch.path, chains.end_rows, ARM_SKIP * depth, ARM_SPAN * depth)
+    own = np.minimum(
+        depth, np.minimum.reduceat(sketch.depth[chains.vertices], chains.offsets[:-1])[:, None] + scene.unit
+    )
+    centre, outward, skipped = lines.arms(sketch.path, chains.end_rows, ARM_SKIP * depth, ARM_SPAN * own)
     junctions, arm_of = np.unique(chains.ends[at_junction], return_inverse=True)
     trust = np.clip(sketch.lengths[:, None] / ((2 * ARM_SKIP + 1) * depth), 0, 1)[at_junction] ** 2
     position[junctions] += _meeting_points(

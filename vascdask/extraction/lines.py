@@ -51,16 +51,15 @@ def distance(points: np.ndarray, a: int, b: int) -> float:
 def running_midmean(values: np.ndarray, trusted: np.ndarray, offsets: np.ndarray, reach: int) -> np.ndarray:
     """The mean of the middle half of the trusted values within `reach` rows.
 
-    Where there are none the reach grows, up to four times; after that every value counts.
+    Where there are none the reach grows, up to four times; after that the value stays as it is.
     """
     out, window = np.empty(len(values)), np.empty(8 * reach + 1)
     for line in range(len(offsets) - 1):
         for i in range(offsets[line], offsets[line + 1]):
             count = 0
-            for factor in (1, 2, 4, 0):
-                span = max(factor, 1) * reach
+            for span in (reach, 2 * reach, 4 * reach):
                 for j in range(max(i - span, offsets[line]), min(i + span + 1, offsets[line + 1])):
-                    if trusted[j] or factor == 0:
+                    if trusted[j]:
                         slot = count
                         while slot and window[slot - 1] > values[j]:
                             window[slot] = window[slot - 1]
@@ -72,7 +71,7 @@ def running_midmean(values: np.ndarray, trusted: np.ndarray, offsets: np.ndarray
             skip, total = (count + 1) // 4, 0.0
             for j in range(skip, count - skip):
                 total += window[j]
-            out[i] = total / (count - 2 * skip)
+            out[i] = total / (count - 2 * skip) if count else values[i]
     return out
 
 

@@ -5,9 +5,8 @@ import numpy as np
 from vascdask.field import CONTRAST, VESSEL
 from vascdask.jit import kernel
 
-RAYS = 8  # around a cross-section; the first is at right angles to z, where the image is sharpest
-LEVELS = (0.8, 0.5, 0.35)  # of the peak: where a ray's crossings are recorded
-MOST_SAMPLES = 96
+MOST_SAMPLES = 96  # along a ray
+ORIGIN = (0.0, 0.0, 0.0)
 
 
 @kernel
@@ -53,77 +52,49 @@ def dot(a: tuple, b: tuple) -> float:
 
 
 @kernel
-def across(tangent: tuple) -> tuple:
-    """Two unit vectors at right angles to a unit tangent and to each other. The first has no z."""
-    tz, ty, tx = tangent
-    size = np.sqrt(ty * ty + tx * tx)
-    uy, ux = (tx / size, -ty / size) if size > 1e-6 else (1.0, 0.0)
-    return (0.0, uy, ux), (ty * ux - tx * uy, -tz * ux, tz * uy)
-
-
-@kernel
-def _ray(view: tuple, centre: tuple, direction: tuple, inside: float, limit: float, out: np.ndarray) -> float:
-    """Fill `out` with the distances at which the contrast falls through LEVELS, NaN past `limit`; return the peak.
+def _ray(view: tuple, centre: tuple, direction: tuple, inside: float, limit: float) -> tuple:
+    """The distance at which the contrast falls to half of its peak, or NaN past `limit`; and the peak.
 
     The peak is sought within `inside`, so that a vessel stained in its wall is measured to the wall's outer edge.
     """
     per_um = view[2]
     pace = np.sqrt((direction[0] * per_um[0]) ** 2 + (direction[1] * per_um[1]) ** 2 + (direction[2] * per_um[2]) ** 2)
-    step = max(0.7 / pace, limit / MOST_SAMPLES)
+    step = max(0.6 / pace, limit / MOST_SAMPLES)
     peak = last = contrast_at(view, centre)
-    out[:] = np.nan
-    level = 0
     for k in range(1, int(limit / step) + 2):
-        point = moved(centre, direction, k * step)
-        value = contrast_at(view, point)
-        if value > peak and k * step <= inside:
-            peak, level = value, 0
-            out[:] = np.nan
-        while level < len(LEVELS) and value < LEVELS[level] * peak:
-            out[level] = (k - (LEVELS[level] * peak - value) / (last - value)) * step
-            level += 1
-        if level == len(LEVELS):
-            if k * step >= inside or not in_mask(view, point):
-                break
-            if value < 0.5 * peak and k * step < 0.5 * inside:  # a dark lumen or a pinhole, not the edge
-                peak, level = value, 0
-                out[:] = np.nan
+        value = contrast_at(view, moved(centre, direction, k * step))
+        if value < peak / 2:
+            if (k + 1) * step > inside / 2:
+                return (k - (peak / 2 - value) / (last - value)) * step, peak
+            peak = value  # a pinhole, not the edge
+        elif k * step <= inside:
+            peak = max(peak, value)
         last = value
-    return peak
+    return np.nan, peak
 
 
 @kernel
-def cross_sections(
-    view: tuple, points: np.ndarray, tangents: np.ndarray, depths: np.ndarray, spread: float, rays: int
-) -> tuple:
-    """Cast `rays` rays out from each point, at right angles to its tangent.
+def cross_sections(view: tuple, points: np.ndarray, directions: np.ndarray, depths: np.ndarray, spread: float) -> tuple:
+    """Cast rays both ways along two diameters at each point. `spread` is the longest blur.
 
-    Returns the centres of the sections; their half-widths along each diameter, at each of LEVELS, NaN where a ray ran
-    into a branch; and their peak contrasts. `spread` is the longest blur.
+    Returns the centres of the sections, their half-widths along each diameter, and their peak contrasts.
     """
-    centres, peaks = points.copy(), np.empty(len(points))
-    widths = np.empty((len(points), rays // 2, len(LEVELS)))
-    ahead, behind = np.empty(len(LEVELS)), np.empty(len(LEVELS))
-    turns = [(np.cos(2 * np.pi * k / rays), np.sin(2 * np.pi * k / rays)) for k in range(rays // 2)]
+    centres, widths, peaks = np.empty_like(points), np.empty((len(points), 2)), np.zeros(len(points))
     for i in range(len(points)):
-        centre, (u, v) = row_of(points, i), across(row_of(tangents, i))
-        limit = 1.5 * depths[i] + 2 * spread + 1 / max(view[2])
-        shift, peaks[i] = (0.0, 0.0, 0.0), 0
-        for k, (cos, sin) in enumerate(turns):
-            direction = moved((0.0, cos * u[1], cos * u[2]), v, sin)
-            one = _ray(view, centre, direction, depths[i], limit, ahead)
-            other = _ray(view, centre, (-direction[0], -direction[1], -direction[2]), depths[i], limit, behind)
-            peaks[i] += max(one, other) / len(turns)
-            for level in range(len(LEVELS)):
-                widths[i, k, level] = (ahead[level] + behind[level]) / 2
-            if not np.isnan(widths[i, k, 1]):
-                shift = moved(shift, direction, (ahead[1] - behind[1]) / len(turns))
-        centres[i, 0], centres[i, 1], centres[i, 2] = moved(centre, shift, 1.0)
+        centre, limit = row_of(points, i), 1.5 * depths[i] + 2 * spread + 1 / max(view[2])
+        for k in range(2):
+            direction = directions[i, k, 0], directions[i, k, 1], directions[i, k, 2]
+            ahead, one = _ray(view, centre, direction, depths[i], limit)
+            behind, other = _ray(view, centre, moved(ORIGIN, direction, -1.0), depths[i], limit)
+            widths[i, k], peaks[i] = (ahead + behind) / 2, peaks[i] + min(one, other) / 2
+            if not np.isnan(widths[i, k]):
+                centre = moved(centre, direction, (ahead - behind) / 2)
+        centres[i, 0], centres[i, 1], centres[i, 2] = centre
     return centres, widths, peaks
 
 
 @kernel
-def along_paths(view: tuple, paths: np.ndarray, flanks: np.ndarray) -> np.ndarray:
+def along_paths(view: tuple, paths: np.ndarray, directions: np.ndarray, flanks: np.ndarray) -> np.ndarray:
     """For each path of points: the share outside the mask, and over that part the mean contrast and ridge height.
 
     The ridge height is the second difference across the path, `flanks` to each side, in the direction where it is least.
@@ -131,8 +102,7 @@ def along_paths(view: tuple, paths: np.ndarray, flanks: np.ndarray) -> np.ndarra
     out = np.zeros((len(paths), 3))
     for i in range(len(paths)):
         path = paths[i]
-        chord = moved(row_of(path, len(path) - 1), row_of(path, 0), -1.0)
-        u, v = across(moved((0.0, 0.0, 0.0), chord, 1 / max(np.sqrt(dot(chord, chord)), 1e-9)))
+        u, v = row_of(directions[i], 0), row_of(directions[i], 1)
         count, centre, beside_u, beside_v = 0, 0.0, 0.0, 0.0
         for k in range(len(path)):
             point = row_of(path, k)

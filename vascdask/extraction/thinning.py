@@ -210,6 +210,8 @@ def _kind(flat: np.ndarray, at: int, row: int, plane: int) -> int:
     air = ~around & _NEAR
     if around == 0 or air & _FACES == 0:
         return _OTHER
+    if around & (around - 1) == 0:
+        return _ISTHMUS
     piece, before = around & -around, 0
     while piece != before:
         before = piece

@@ -9,6 +9,7 @@ import numpy as np
 
 from vascdask.extraction import probes
 from vascdask.extraction.bridges import Bridges
+from vascdask.extraction.discs import directions_across
 from vascdask.extraction.routes import route_lengths
 from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.extraction.tips import Tips
@@ -81,10 +82,10 @@ def bridge_utilities(sketch: Sketch, tips: Tips, bridges: Bridges, scene: Scene)
     depth = np.maximum(tips.depth[bridges.tip], scene.unit)
     far_depth = np.maximum(np.where(to_tip, tips.depth[bridges.facing], sketch.depth[bridges.target]), scene.unit)
     thin = np.where(to_tip, (depth + far_depth) / 2, depth)
-    outside, contrast, ridge = probes.along_paths(scene.view, bridges.paths, 1.5 * thin).T
+    chords = bridges.chords / length[:, None]
+    outside, contrast, ridge = probes.along_paths(scene.view, bridges.paths, directions_across(chords), 1.2 * thin).T
     gap = outside * length / thin
 
-    chords = bridges.chords / length[:, None]
     first = np.einsum("ij,ij->i", chords, tips.outward[bridges.tip])
     second = np.where(to_tip, -np.einsum("ij,ij->i", chords, tips.outward[bridges.facing]), first)
     angles = np.arccos(np.clip([first, second], -1, 1))

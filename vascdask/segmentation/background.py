@@ -7,13 +7,15 @@ from scipy import ndimage
 
 from vascdask.boxes import Box, Index
 from vascdask.optics import Optics
-from vascdask.segmentation.survey import BLANK, LEVEL, cell_shape
+from vascdask.segmentation.survey import BLANK, LEVEL, PEAK, cell_shape
 
 MEDIAN_CELLS = 5
 FILL_CELLS = 5  # how far the tissue's level is carried into cells with no data
 WIDE_CONTRAST = 0.5  # of a typical vessel's; a plateau dimmer than this is tissue
 WALL_STEEPNESS = 0.5  # of a plateau's height, within two cells; a gentler rise is uneven light
 QUIETEST = 0.5  # of the typical noise; dark regions are never trusted further than this
+LOUDEST = 3.0
+GLARE_CELLS = 5
 STEP_DOUBT = 0.15  # of a step in the background, counted as noise: cells cannot say where in them it lies
 
 
@@ -23,7 +25,12 @@ class Background:
 
     level: np.ndarray
     noise: np.ndarray
+    glare: np.ndarray  # the contrast of the brightest thing nearby, in noise units
     cells: Box
+
+    @classmethod
+    def flat_noise(cls, level: np.ndarray, cells: Box) -> "Background":
+        return cls(level, np.ones_like(level), np.zeros_like(level), cells)
 
 
 def background_reach(optics: Optics) -> Index:
@@ -36,13 +43,12 @@ def background(maps: np.ndarray, cells: Box, optics: Optics) -> Background:
     level = tissue_level(maps, optics.zero_is_missing)
     wide, floor = wide_vessels(level, optics.largest_radius, optics)
     level = np.where(ndimage.maximum_filter(wide, 3), floor, level)
-    variance = np.maximum(
-        optics.noise**2 + optics.noise_growth * (level - optics.surveyed_level), (QUIETEST * optics.noise) ** 2
-    )
+    relative = 1 + optics.noise_growth / optics.noise**2 * (level - optics.surveyed_level)
     bend = np.abs(level - ndimage.uniform_filter(level.astype(float), 3, mode="nearest").astype(np.float32))
-    noise = np.sqrt(variance + (3 * STEP_DOUBT * ndimage.maximum_filter(bend, 3)) ** 2)
-    shift = optics.sign * optics.background - optics.surveyed_level
-    return Background((level + shift).astype(np.float32), noise.astype(np.float32), cells)
+    doubt = 3 * STEP_DOUBT * ndimage.maximum_filter(bend, 3)
+    noise = np.sqrt(optics.clutter**2 * np.clip(relative, QUIETEST**2, LOUDEST**2) + doubt**2).astype(np.float32)
+    glare = (ndimage.maximum_filter(np.nan_to_num(maps[PEAK], nan=-np.inf), GLARE_CELLS) - level) / noise
+    return Background(level + np.float32(optics.sign * optics.background - optics.surveyed_level), noise, glare, cells)
 
 
 def tissue_level(maps: np.ndarray, zero_is_missing: bool) -> np.ndarray:

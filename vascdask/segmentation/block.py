@@ -16,5 +16,5 @@ def segmentation_halo(optics: Optics) -> Index:
 
 def segment(image: np.ndarray, box: Box, background: Background, optics: Optics) -> np.ndarray:
     field = contrast_codes(image, box, background, optics)
-    crever(field, optics)
+    crever(field, box, background, optics)
     return field

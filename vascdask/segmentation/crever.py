@@ -2,19 +2,21 @@
 
 import numpy as np
 
-from vascdask.boxes import Index
+from vascdask.boxes import Box, Index
 from vascdask.field import CODES_PER_OCTAVE, CONTRAST, TOP_CODE, VESSEL, code_of
 from vascdask.jit import kernel
 from vascdask.optics import Optics
+from vascdask.segmentation.background import Background
 from vascdask.segmentation.morphology import box_maximum
+from vascdask.segmentation.survey import cell_shape
 
 SEED_NOISE = 4.5  # noise units; white noise reaches this in 3 voxels of a million
 FLOOR_NOISE = 2.5  # noise units; growth stops here whatever the edge test says
-EDGE_SHARE = 0.45  # of the nearby peak; a steeper fall is an edge, the thesis's |grad m| / m test
+EDGE_SHARE = 0.3  # of the nearby peak; a steeper fall is an edge, the thesis's |grad m| / m test
 RIDGE_SHARE = 0.75  # of the nearby peak; only voxels this close to the top can be on a ridge
 RIDGE_FALL = 0.3  # of its contrast, that a ridge loses within one half-width in both directions across it
 BRIGHT_SHARE = 0.6  # of a typical vessel's contrast; brighter voxels are seeds whatever their shape
-FAINT_SHARE = 0.05  # of a typical vessel's contrast; fainter voxels are never seeds
+GLARE_SHARE = 0.35  # of the brightest thing nearby; anything dimmer may be its haze
 GROWTH_STEPS = 5
 WIDEST_HALF_WIDTH = 8  # voxels; bounds the halo
 
@@ -32,14 +34,18 @@ def crever_reach(optics: Optics) -> Index:
     return tuple(width + GROWTH_STEPS for width in half_widths(optics))
 
 
-def crever(codes: np.ndarray, optics: Optics) -> None:
+def crever(codes: np.ndarray, box: Box, background: Background, optics: Optics) -> None:
     """Set the VESSEL bit in a block of contrast codes."""
-    typical = optics.contrast / optics.noise
-    seed = max(SEED_NOISE, FAINT_SHARE * typical)
-    levels = (code_of(seed * FLOOR_NOISE / SEED_NOISE), code_of(seed), code_of(max(2 * seed, BRIGHT_SHARE * typical)))
+    least = max(SEED_NOISE, BRIGHT_SHARE * optics.contrast / optics.clutter)
+    bright = code_of(np.maximum(least, GLARE_SHARE * background.glare))
+    lattice = box.start, box.stop, cell_shape(optics.voxel_size), background.cells.start
+    z, y, x = (np.arange(start, stop) // edge - first for start, stop, edge, first in zip(*lattice, strict=True))
     state = np.empty_like(codes)
     box_maximum(codes, *half_widths(optics), state)
-    _classify(codes, state, *levels, _codes_below(EDGE_SHARE), _codes_below(RIDGE_SHARE), half_widths(optics))
+    levels = code_of(FLOOR_NOISE), code_of(SEED_NOISE), _codes_below(EDGE_SHARE), _codes_below(RIDGE_SHARE)
+    _classify(
+        codes, state, np.ascontiguousarray(bright[:, :, x]), z, y, tuple(map(np.uint8, levels)), half_widths(optics)
+    )
     _grow(codes, state, GROWTH_STEPS)
 
 
@@ -49,18 +55,23 @@ def _codes_below(share: float) -> int:
 
 @kernel
 def _classify(
-    codes: np.ndarray, state: np.ndarray, floor: int, seed: int, bright: int, edge: int, ridge: int, widths: tuple
+    codes: np.ndarray,
+    state: np.ndarray,
+    bright: np.ndarray,
+    cell_z: np.ndarray,
+    cell_y: np.ndarray,
+    levels: tuple,
+    widths: tuple,
 ) -> None:
-    """Replace the nearby peak in `state` by 0, ALLOWED or SEED."""
-    doubtful = SEED + 1
+    """Replace the nearby peak in `state` by 0, ALLOWED or SEED. `bright` has a row for each row of cells."""
+    doubtful, (floor, seed, edge, ridge) = SEED + 1, levels
     for z in range(codes.shape[0]):
         for y in range(codes.shape[1]):
-            row, out = codes[z, y], state[z, y]
+            row, out, sure = codes[z, y], state[z, y], bright[cell_z[z], cell_y[y]]
             for x in range(len(row)):
                 code, fall = row[x], np.uint8(out[x] - row[x])
-                allowed = (code >= np.uint8(floor)) & (fall <= np.uint8(edge))
-                crest = (code >= np.uint8(seed)) & (fall <= np.uint8(ridge))
-                out[x] = np.uint8(allowed) + np.uint8(crest) + np.uint8(crest & (code < np.uint8(bright)))
+                allowed, crest = (code >= floor) & (fall <= edge), (code >= seed) & (fall <= ridge)
+                out[x] = np.uint8(allowed) + np.uint8(crest) + np.uint8(crest & (code < sure[x]))
             for x in range(len(row)):
                 if out[x] == doubtful:
                     out[x] = SEED if _on_ridge(codes, z, y, x, widths) else ALLOWED
