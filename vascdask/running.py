@@ -55,7 +55,7 @@ def run(
                 return open_result(workspace.folder)
             if not overwrite:
                 raise VascdaskError(
-                    f"{workspace.folder} holds a result from another input or other settings; pass --overwrite to replace it"
+                    f"{workspace.folder} holds a result of another input or settings; --overwrite replaces it"
                 )
         if progress:
             _announce(source)

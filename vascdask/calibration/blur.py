@@ -103,22 +103,23 @@ def _sideways(found: Diameters, chosen: np.ndarray, side: float, stretch: float)
     if not (pools := _pools(found, chosen)):
         return np.nan
     trials = np.geomspace(0.25 * side, max(np.median(found.half_width[chosen, 0]), side), TRIALS)
-    return _lowest(trials, sum(np.log(_discs(found, rows, trials, stretch)[1] + 1e-5) for rows in pools))
+    return _lowest(trials, [_discs(found, rows, trials, stretch)[1] for rows in pools])
 
 
 def _upright(found: Diameters, chosen: np.ndarray, side: float, sideways: float, stretch: float) -> float:
     """Along z, vessels are taken to be round, so their radius is known."""
     if not (pools := _pools(found, chosen)):
         return max(sideways, side / 2)
-    trials, total = np.geomspace(0.25 * side, max(np.median(found.half_width[chosen, 1]), side), TRIALS), 0
+    trials, misfits = np.geomspace(0.25 * side, max(np.median(found.half_width[chosen, 1]), side), TRIALS), []
     for rows in pools:
         radius = _discs(found, rows, np.array([sideways]), stretch)[0]
-        total += np.log(_misfit(*found.pooled(rows, 1), radius, trials, np.array([sideways])) + 1e-5)
+        misfits.append(_misfit(*found.pooled(rows, 1), radius, trials, np.array([sideways])))
     lean = np.mean(found.direction[chosen, 1, 0] ** 2)
-    return float(np.sqrt(max(_lowest(trials, total) ** 2 - (1 - lean) * sideways**2, (0.25 * side) ** 2) / lean))
+    return float(np.sqrt(max(_lowest(trials, misfits) ** 2 - (1 - lean) * sideways**2, (0.25 * side) ** 2) / lean))
 
 
-def _lowest(trials: np.ndarray, misfit: np.ndarray) -> float:
-    """The minimum, between trials."""
+def _lowest(trials: np.ndarray, misfits: list[np.ndarray]) -> float:
+    """The trial that fits all the pools best, interpolated."""
+    misfit = np.log(np.array(misfits) + 1e-5).sum(0)
     weights = np.exp(-2 * (misfit - misfit.min()))
     return float(np.exp(weights @ np.log(trials) / weights.sum()))

@@ -72,7 +72,7 @@ def _with_smoothing(patches: list[Patch], optics: Optics, given: dict[str, Any])
     best, trials = optics, np.multiply(SMOOTHINGS, min(optics.voxel_size)).tolist()
     for smoothing in [given["smoothing"]] if "smoothing" in given else trials:
         trial = replace(noise.with_noise(patches, replace(optics, smoothing=smoothing)), **given)
-        trial = replace(trial, **{"contrast": _typical_peak(patches, trial) * trial.clutter} | given)
+        trial = replace(trial, contrast=given.get("contrast") or _typical_peak(patches, trial) * trial.clutter)
         clarity = trial.contrast / trial.noise
         if clarity < WORTHWHILE * best.contrast / best.noise and clarity > 1.5 * SEED_NOISE:
             break
@@ -88,7 +88,7 @@ def _typical_peak(patches: list[Patch], optics: Optics) -> float:
     for patch in patches:
         codes = contrast_codes(patch.image, patch.box, _near(patch, optics), optics)
         nearby = np.empty_like(codes)
-        box_maximum(codes, *half_widths(optics), nearby)
+        box_maximum(codes, half_widths(optics), nearby)
         peaks.append(codes[(codes == nearby) & (codes >= code_of(SEED_NOISE))])
     every = CONTRAST[np.concatenate(peaks)]
     typical = np.quantile(every, 0.9) if len(every) else SEED_NOISE
@@ -111,7 +111,7 @@ def _with_vessels(patches: list[Patch], optics: Optics, given: dict[str, Any]) -
         peaks.append(ndimage.map_coordinates(smooth, (centres / optics.spacing).T, order=1, mode="nearest"))
         found.append(vars(Diameters.sampled(raw, centres, directions, widths, peaks[-1], optics.spacing)))
     if sum(map(len, peaks)) < FEWEST_SECTIONS:
-        return replace(optics, **{"blur": tuple(optics.spacing / 2), "largest_radius": optics.smallest_radius} | given)
+        return replace(replace(optics, blur=tuple(optics.spacing / 2), largest_radius=optics.smallest_radius), **given)
     diameters = Diameters(**{name: np.concatenate([part[name] for part in found]) for name in found[0]})
     optics = replace(optics, blur=given.get("blur") or estimate_blur(diameters, optics))
     radii = disc_radius(diameters.half_width[:, 0], *blur_along(diameters.direction, optics.spread).T)
@@ -122,7 +122,7 @@ def _with_vessels(patches: list[Patch], optics: Optics, given: dict[str, Any]) -
 
 def _widest(maps: np.ndarray, shape: Index, optics: Optics) -> float:
     """The radius of the widest plateau that has no vessels of its own, and so is one."""
-    edges = cell_shape(optics.voxel_size) * optics.spacing
+    edges = optics.spacing * cell_shape(optics.voxel_size)
     level = tissue_level(maps, optics.zero_is_missing)
     limit = min(np.median(shape * optics.spacing) / 8, WIDE_WINDOW * edges.min() / 2)
     wide, floor = wide_vessels(level, limit, optics)

@@ -1,10 +1,11 @@
 """The command line: arguments in, a public function called, messages out."""
 
+import pkgutil
 import sys
+from importlib import import_module
 
 import typer
 
-from vascdask.cli import evaluation, run
 from vascdask.errors import VascdaskError
 
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
@@ -15,8 +16,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run.run, evaluation.demo, evaluation.synth, evaluation.score):
-    app.command()(command)
+for module in pkgutil.iter_modules(__path__):  # each lists its commands in COMMANDS
+    for command in getattr(import_module(f"{__name__}.{module.name}"), "COMMANDS", ()):
+        app.command()(command)
 
 
 def main(arguments: list[str] | None = None) -> int:

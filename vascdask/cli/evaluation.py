@@ -45,3 +45,6 @@ def score(
 def _print_scores(scores: dict[str, float]) -> None:
     for name, value in scores.items():
         print(f"{name:<16} {value:7.4f}")
+
+
+COMMANDS = (demo, synth, score)

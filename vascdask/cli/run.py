@@ -48,3 +48,6 @@ def print_totals(result: "Result") -> None:
     print(f"{totals['segments']:,} segments, {totals['junctions']:,} junctions")
     print(f"{totals['length_um'] / 1000:,.3f} mm of vessel, {totals['bridged_um'] / 1000:,.3f} mm of it bridged")
     print(f"{result.summary['timings']['total']:.1f} s; result in {result.folder}")
+
+
+COMMANDS = (run,)

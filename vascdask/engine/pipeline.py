@@ -42,7 +42,8 @@ def calibrated(job: Job, stages: Stages) -> Job:
     figures = json.loads(
         str(stages.run("calibrate", markers, tasks.calibrate_volume, [0], lambda _: (job, found))[0]["optics"])
     )
-    return replace(job, optics=Optics(**{k: tuple(v) if isinstance(v, list) else v for k, v in figures.items()}))
+    figures |= {name: tuple(value) for name, value in figures.items() if isinstance(value, list)}
+    return replace(job, optics=Optics(**figures))
 
 
 def segmented(job: Job, stages: Stages) -> list[int]:

@@ -42,7 +42,7 @@ def _is_planewise(array: StoredArray) -> bool:
     return int(np.prod(np.maximum(array.chunks, 256))) > 8 * 256**3
 
 
-def _store(array: Any, copy: StoredArray, stages: Stages) -> None:
+def _store(array: Any, copy: Any, stages: Stages) -> None:
     if isinstance(array, np.ndarray):
         copy[...] = array
     else:

@@ -93,14 +93,14 @@ def _aim(
             length, ahead = np.sqrt(probes.dot(chord, chord)), probes.dot(chord, direction)
             if length > reach[tip] or (ahead < narrowest * length and not (kind and length < reach[tip] / 4)):
                 continue
-            cost, slot = length + 6 * (length - ahead), np.argmax(costs[kind])
+            cost, slot = length + 6 * (length - ahead), int(np.argmax(costs[kind]))
             for k in range(CHOICES):
                 if not kind and best[0, k] >= 0 and chain[best[0, k]] == chain[vertex]:
                     slot = k
             if cost < costs[kind, slot]:
                 costs[kind, slot], best[kind, slot] = cost, vertex
-        for vertex in best.ravel():
-            if vertex >= 0:
-                found[count, 0], found[count, 1] = tip, vertex
+        for target in best.ravel():
+            if target >= 0:
+                found[count, 0], found[count, 1] = tip, target
                 count += 1
     return found[:count]

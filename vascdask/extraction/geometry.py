@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from vascdask.extraction import lines
 from vascdask.extraction.profiles import straightened
 from vascdask.extraction.sketch import Scene, Sketch
-from vascdask.extraction.tips import find_tips
+from vascdask.extraction.tips import depths_near_ends, find_tips
 from vascdask.graph import polylines
 
 MERGE_DEPTHS = 1.0  # junctions closer than this are one
@@ -44,9 +44,7 @@ def with_ends_placed(sketch: Sketch, scene: Scene) -> tuple[Sketch, np.ndarray]:
     chains, position = sketch.chains, sketch.position.copy()
     at_junction = sketch.degree[chains.ends] > 2
     depth = np.maximum(sketch.depth[chains.ends], scene.unit)
-    own = np.minimum(
-        depth, np.minimum.reduceat(sketch.depth[chains.vertices], chains.offsets[:-1])[:, None] + scene.unit
-    )
+    own = np.minimum(depth, depths_near_ends(sketch, ARM_SKIP * depth / scene.unit + 2))
     centre, outward, skipped = lines.arms(sketch.path, chains.end_rows, ARM_SKIP * depth, ARM_SPAN * own)
     junctions, arm_of = np.unique(chains.ends[at_junction], return_inverse=True)
     trust = np.clip(sketch.lengths[:, None] / ((2 * ARM_SKIP + 1) * depth), 0, 1)[at_junction] ** 2

@@ -97,7 +97,7 @@ def cross_sections(view: tuple, points: np.ndarray, directions: np.ndarray, dept
 def along_paths(view: tuple, paths: np.ndarray, directions: np.ndarray, flanks: np.ndarray) -> np.ndarray:
     """For each path of points: the share outside the mask, and over that part the mean contrast and ridge height.
 
-    The ridge height is the second difference across the path, `flanks` to each side, in the direction where it is least.
+    The ridge height is the second difference across the path, `flanks` to each side, in whichever direction is less.
     """
     out = np.zeros((len(paths), 3))
     for i in range(len(paths)):

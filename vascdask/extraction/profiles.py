@@ -31,6 +31,7 @@ def far_from_ends(sketch: Sketch, rows: int = 4) -> np.ndarray:
 
 def straightened(sketch: Sketch, scene: Scene, rows: float) -> np.ndarray:
     """The chains' positions without the voxels' staircase: smoothed over `rows`, or more in a wide vessel."""
+    rows *= np.sqrt(max(scene.optics.voxel_size) / scene.unit)  # deep voxels make long stairs
     sigmas = np.maximum(rows, 0.6 * sketch.depth[sketch.chains.vertices] / scene.unit)
     once = lines.smoothed(sketch.path, sketch.chains.offsets, sigmas)
     return once + lines.smoothed(sketch.path - once, sketch.chains.offsets, sigmas)  # so that bends do not shrink

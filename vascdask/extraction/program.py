@@ -6,6 +6,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from vascdask.errors import VascdaskError
+
 SCALE = 2**20  # utilities are rounded to integers this fine
 BATCH_EDGES = 400  # a solve has a fixed cost, so small components go to the solver together
 EFFORT = 5.0  # CP-SAT's deterministic time: the same work on any machine
@@ -123,9 +125,8 @@ def _solved(program: Program, edges: np.ndarray, fixed_degree: np.ndarray) -> li
     solver.parameters.linearization_level = 2
     solver.parameters.max_deterministic_time = EFFORT
     solver.parameters.catch_sigint_signal = False
+    for edge in set(x) - set(program.needs[:, 0].tolist()):  # an answer to start from, so that there always is one
+        model.add_hint(x[edge], True)
     if solver.solve(model) not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-        return [
-            KEPT if utility > 0 and edge not in program.needs[:, 0] else DROPPED
-            for edge, utility in zip(x, weights, strict=False)
-        ]
+        raise VascdaskError("the solver found no answer for a tangle of doubtful vessels; try --longest-bridge 0")
     return [KEPT if solver.value(variable) else DROPPED for variable in x.values()]

@@ -1,7 +1,7 @@
 """The medial axis: peel a mask in order of depth, keeping its topology.
 
 One round peels `LAYER` voxels, so its reach is fixed however wide a vessel is. What lies deeper is left for the next
-round. Voxels are visited in eight interleaved subfields fixed to the volume, so the result does not depend on the block.
+round. Voxels are visited in eight subfields fixed to the volume, so the result does not depend on the block.
 """
 
 from dataclasses import dataclass
@@ -22,12 +22,12 @@ _OFFSETS = np.array(list(np.ndindex(3, 3, 3))) - 1
 _BITS = 1 << np.arange(27)
 _FACES, _NEAR = (int(_BITS[np.isin(np.abs(_OFFSETS).sum(1), orders)].sum()) for orders in ([1], [1, 2]))
 _NOT_X0, _NOT_X2, _NOT_Y0, _NOT_Y2 = (int(_BITS[_OFFSETS[:, a] != v].sum()) for a in (2, 1) for v in (-1, 1))
-_SIMPLE, _ISTHMUS, _SHEET, _OTHER = range(4)
+_SIMPLE, _END, _ISTHMUS, _SHEET, _OTHER = range(5)
 
 
 @dataclass(frozen=True)
 class Peeled:
-    """What is left of a box: AXIS records in raster order, and the runs not yet reached, as z, y, first x, last x + 1."""
+    """What is left of a box: AXIS records in raster order, and the runs not yet reached, as z, y, start, stop."""
 
     axis: np.ndarray
     deep: np.ndarray
@@ -146,7 +146,7 @@ def _squared_depths(work: np.ndarray, spans: np.ndarray, shape: tuple, weights: 
         for start, stop in spans:
             place = start // nx % ny if axis else start // (ny * nx)
             for at in range(start, stop):
-                best, k = np.int64(flat[at]), 1
+                best, k = flat[at] + 0, 1
                 while k <= LAYER and costs[axis, k] < best:
                     if place > k:
                         best = min(best, costs[axis, k] + flat[at - k * stride])
@@ -199,19 +199,16 @@ def _by_level(
 @kernel
 def _kind(flat: np.ndarray, at: int, row: int, plane: int) -> int:
     """Classify a voxel by how many pieces of vessel (26-connected) and of background (6-connected) it touches."""
-    around = 0
+    around, one = 0, np.uint64(1)  # unsigned indices spare numba its check for negative ones
     for k in range(9):
         left = np.uint64(at + (k // 3 - 1) * plane + (k % 3 - 1) * row - 1)
-        one = np.uint64(1)
-        around |= (
-            np.int64(flat[left]) | np.int64(flat[left + one]) << 1 | np.int64(flat[left + one + one]) << 2
-        ) << 3 * k
+        around |= (flat[left] * 1 + flat[left + one] * 2 + flat[left + one + one] * 4) << 3 * k
     around &= ~(1 << 13)
     air = ~around & _NEAR
     if around == 0 or air & _FACES == 0:
         return _OTHER
     if around & (around - 1) == 0:
-        return _ISTHMUS
+        return _END
     piece, before = around & -around, 0
     while piece != before:
         before = piece
@@ -233,7 +230,7 @@ def _kind(flat: np.ndarray, at: int, row: int, plane: int) -> int:
 def _thin(
     work: np.ndarray, places: np.ndarray, groups: np.ndarray, loose: np.ndarray, parity: int, last_round: bool
 ) -> np.ndarray:
-    """Remove simple voxels level by level. One that has joined two parts of the vessel is anchored, and stays.
+    """Remove simple voxels level by level. One that ends a line, or joins two parts, is anchored and stays.
 
     Returns the anchored voxels. In the last round, sheets around cavities too large to fill are punctured.
     """
@@ -242,31 +239,44 @@ def _thin(
     anchors = [0 for _ in range(0)]
     for at in loose:
         waiting[_subfield(at, work.shape, parity)].append(at)
-    levels = len(groups) // 8
-    for level in range(levels + 1):
-        if level < levels and groups[8 * level] == groups[8 * level + 8]:
-            continue
-        for subfield in range(8 if level < levels else 0):
+    for level in range(len(groups) // 8):
+        for subfield in range(8):
             for at in places[groups[8 * level + subfield] : groups[8 * level + subfield + 1]]:
-                if _kind(flat, np.int64(at), row, plane) == _SIMPLE:
+                if _kind(flat, at + 0, row, plane) == _SIMPLE:
                     flat[at] = 0
                 else:
-                    waiting[subfield].append(np.int64(at))
-        changed, puncture = True, False
+                    waiting[subfield].append(at + 0)
+        changed = groups[8 * level] < groups[8 * level + 8]
         while changed:
             changed = False
             for queue in waiting:
                 count = 0
                 for at in queue:
                     kind = _kind(flat, at, row, plane)
-                    if kind == _SIMPLE or (puncture and kind == _SHEET):
+                    if kind == _SIMPLE:
                         flat[at], changed = 0, True
-                    elif kind == _ISTHMUS:
+                    elif kind in (_END, _ISTHMUS):
                         anchors.append(at)
                     else:
                         queue[count] = at
                         count += 1
                 del queue[count:]
-            if not changed and not puncture and last_round and level == levels:
-                changed = puncture = True
+    if last_round:
+        _collapse_sheets(flat, sorted([at for queue in waiting for at in queue]), row, plane)
     return np.array(anchors)
+
+
+@kernel
+def _collapse_sheets(flat: np.ndarray, loose: list, row: int, plane: int) -> None:
+    """Puncture each closed sheet once, and let it shrink away from the hole."""
+    movable = set(loose)
+    for hole in loose:
+        if flat[hole] and _kind(flat, hole, row, plane) == _SHEET:
+            front = [hole]
+            for at in front:
+                if flat[at] and (at == hole or _kind(flat, at, row, plane) <= _END):
+                    flat[at] = 0
+                    for k in range(27):
+                        near = at + (k // 9 - 1) * plane + (k // 3 % 3 - 1) * row + k % 3 - 1
+                        if flat[near] and near in movable:
+                            front.append(near)

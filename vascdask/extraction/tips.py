@@ -28,20 +28,19 @@ class Tips:
     unseen: np.ndarray  # the window cuts the vessel
 
 
+def depths_near_ends(sketch: Sketch, rows: np.ndarray) -> np.ndarray:
+    """The depth of each chain this many rows in from each end, or halfway along if it is short."""
+    ends = sketch.chains.end_rows
+    inward = np.minimum(rows.astype(int), np.diff(ends) // 2)
+    return sketch.depth[sketch.chains.vertices[ends + inward * (1, -1)]]
+
+
 def find_tips(sketch: Sketch, scene: Scene) -> Tips:
     chains, spacing = sketch.chains, scene.optics.spacing
-    inner = (
-        np.minimum(chains.end_rows[:, :1] + 3, chains.end_rows[:, 1:]),
-        np.maximum(chains.end_rows[:, 1:] - 3, chains.end_rows[:, :1]),
-    )
-    depths = sketch.depth[chains.vertices[np.hstack(inner)]]
-    depths = np.where(sketch.degree[chains.vertices[np.hstack(inner)]] > 2, 0, depths)
-    depths = np.maximum(depths, sketch.depth[chains.ends])
+    depths = np.maximum(depths_near_ends(sketch, np.array(3)), sketch.depth[chains.ends])
     spans = np.maximum(TIP_SPAN * depths, LEAST_SPAN * scene.unit)
     chain, side = np.nonzero(sketch.degree[chains.ends] == 1)
-    centre, outward, skipped = (
-        a[chain, side] for a in lines.arms(sketch.path, chains.end_rows, TIP_SKIP * depths, spans)
-    )
+    _, outward, skipped = (a[chain, side] for a in lines.arms(sketch.path, chains.end_rows, TIP_SKIP * depths, spans))
     vertex, depth = chains.ends[chain, side], depths[chain, side]
     base = sketch.path[chains.end_rows[chain, side] + (1 - 2 * side) * skipped]
     last = (np.array(scene.shape) - 1) * spacing

@@ -13,7 +13,6 @@ from vascdask.extraction.discs import directions_across
 from vascdask.extraction.routes import route_lengths
 from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.extraction.tips import Tips
-from vascdask.graph import polylines
 
 TIP_COST = 2.0
 JUNCTION_COST = 1.0
@@ -67,7 +66,7 @@ def chain_utilities(sketch: Sketch, tips: Tips, scene: Scene) -> Utilities:
     weight = (
         np.ones(len(chains))
         if scene.optics.is_mask
-        else np.clip(np.log2(sketch.mean_along(sketch.contrast) / 3), 0.2, 1.0)
+        else np.log2(np.clip(sketch.mean_along(sketch.contrast) / 3, 1.15, 2))
     )
     localisation = 1.5 * weight * length / np.maximum(own, parent / 2)
     localisation = np.where(free_ends == 0, np.maximum(localisation, 0) + 2 * JUNCTION_COST + 1, localisation)

@@ -41,10 +41,16 @@ def crever(codes: np.ndarray, box: Box, background: Background, optics: Optics) 
     lattice = box.start, box.stop, cell_shape(optics.voxel_size), background.cells.start
     z, y, x = (np.arange(start, stop) // edge - first for start, stop, edge, first in zip(*lattice, strict=True))
     state = np.empty_like(codes)
-    box_maximum(codes, *half_widths(optics), state)
+    box_maximum(codes, half_widths(optics), state)
     levels = code_of(FLOOR_NOISE), code_of(SEED_NOISE), _codes_below(EDGE_SHARE), _codes_below(RIDGE_SHARE)
     _classify(
-        codes, state, np.ascontiguousarray(bright[:, :, x]), z, y, tuple(map(np.uint8, levels)), half_widths(optics)
+        codes,
+        state,
+        np.ascontiguousarray(bright[:, :, x]),
+        z,
+        y,
+        tuple(np.array(levels, np.uint8)),
+        half_widths(optics),
     )
     _grow(codes, state, GROWTH_STEPS)
 

@@ -6,9 +6,9 @@ from vascdask.jit import kernel
 
 
 @kernel
-def box_maximum(values: np.ndarray, rz: int, ry: int, rx: int, out: np.ndarray) -> None:
+def box_maximum(values: np.ndarray, reach: tuple, out: np.ndarray) -> None:
     """The largest value within a box around each voxel. `out` may be `values`."""
-    nz, ny, nx = values.shape
+    (nz, ny, nx), (rz, ry, rx) = values.shape, reach
     ring = np.empty((2 * rz + 1, ny * nx), np.uint8)
     wide, padded = np.zeros((ny + 2 * ry) * nx, np.uint8), np.zeros(nx + 2 * rx, np.uint8)
     for z in range(nz + rz):
