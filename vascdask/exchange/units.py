@@ -1,0 +1,14 @@
+"""The unit of length of a graph file."""
+
+from vascdask.errors import VascdaskError
+from vascdask.storage import Place
+from vascdask.volumes.units import micrometres
+
+
+def micrometres_per_unit(file: Place, stated: str | None, given: str | None) -> float:
+    """The user's word comes before the file's, and one of them is needed."""
+    factor = micrometres(1, given or stated)
+    if factor is None:
+        fault = f"'{given}' is not a unit of length" if given else f"{file} states no unit of length"
+        raise VascdaskError(f"{fault}; put the unit after the name, as in {file.name}:um or {file.name}:mm")
+    return factor

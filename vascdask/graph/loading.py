@@ -1,0 +1,45 @@
+"""Whatever a user may give as a graph."""
+
+import os
+import re
+
+from vascdask.errors import VascdaskError
+from vascdask.graph.completion import completed
+from vascdask.graph.tables import TABLES, Graph, read_table
+from vascdask.result import WORK_NAME, Result, is_result, open_result
+from vascdask.storage import Location, Place
+
+GraphLike = Graph | Result | Location | Place
+
+
+def load_graph(graph: GraphLike) -> Graph:
+    """Read a result, a folder of the three tables, or a graph file.
+
+    A file that states no unit of length needs one after its name, as in `tree.swc:mm`. The graph is in micrometres.
+    """
+    if isinstance(graph, Graph):
+        return graph
+    if isinstance(graph, Result):
+        return graph.graph
+    place, unit = place_and_unit(graph)
+    names = place.names()
+    if not names and not place.is_file():
+        raise VascdaskError(f"{place} is missing or empty")
+    if not names:
+        from vascdask.exchange.formats import read_file
+
+        return read_file(place, unit)
+    if unit:
+        raise VascdaskError(f"the tables in {place} are in micrometres; leave out ':{unit}'")
+    if is_result(place) or WORK_NAME in names:
+        return open_result(place).graph
+    nodes, segments, points = (read_table(place, name) for name in TABLES)
+    return completed(nodes, segments, points, str(place))
+
+
+def place_and_unit(graph: Location | Place) -> tuple[Place, str | None]:
+    """Split a name such as `tree.swc:mm`."""
+    match = re.fullmatch(r"(.+):([^\W\d_]+)", str(graph) if isinstance(graph, Place) else os.fspath(graph))
+    if match is None or ((whole := Place.of(graph).path) and whole.exists()):
+        return Place.of(graph), None
+    return Place.of(match[1]), match[2]
