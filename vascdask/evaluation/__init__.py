@@ -1,0 +1,1 @@
+"""Phantoms with a known graph, and the error rates of a found graph against it."""

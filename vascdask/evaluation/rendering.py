@@ -1,0 +1,95 @@
+"""From a graph to the share of each voxel that its vessels fill."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vascdask.graph import polylines
+from vascdask.graph.tables import POINT, Graph
+from vascdask.jit import kernel
+
+WIDE_RADIUS_UM = 6.0  # between the widest capillary and the narrowest wide vessel of a phantom
+LUMEN_BRIGHTNESS = 0.04  # of the wall's: a wall stain leaves the lumen all but dark
+PROBE_COUNT = 64  # one bit of a uint64 each
+# In voxels from the centre. A rank-1 lattice, so that a flat wall across any axis meets 64 levels and not 4.
+PROBES = (np.outer(np.arange(PROBE_COUNT), (1, 19, 27)) % PROBE_COUNT + 0.5) / PROBE_COUNT - 0.5
+
+
+def render(
+    graph: Graph,
+    shape: Sequence[int],
+    voxel_size: Sequence[float],
+    *,
+    brightness: np.ndarray | None = None,
+    wall_um: float | None = None,
+) -> np.ndarray:
+    """The dye in each voxel, as float32: by default the share of it that lies in a vessel. Tips are round.
+
+    `brightness` has a value for each row of `graph.points`. With `wall_um`, wide vessels hold dye only in a wall of
+    that thickness, inside their radius. Voxel i has its centre at i * voxel_size.
+    """
+    points = graph.points[POINT].to_numpy(float)
+    first = np.flatnonzero(np.diff(polylines.owners(graph.offsets)) == 0)
+    capsules = np.stack([points[first], points[first + 1]], axis=1)
+    level = np.ones(len(first)) if brightness is None else (brightness[first] + brightness[first + 1]) / 2
+    wide = capsules[:, :, 3].min(axis=1) >= WIDE_RADIUS_UM
+    order = np.lexsort((-level, ~wide))  # wide vessels first, so that no capillary shows inside one
+    capsules, level, wide = capsules[order], level[order], wide[order]
+    if wall_um is not None:
+        lumens = capsules[wide]
+        lumens[:, :, 3] = np.maximum(lumens[:, :, 3] - wall_um, 0)
+        capsules, level = np.concatenate([lumens, capsules]), np.concatenate([level[wide] * LUMEN_BRIGHTNESS, level])
+    dye = np.zeros(shape, np.float32)
+    voxel = np.asarray(voxel_size, float)
+    _paint(capsules, level, voxel, PROBES * voxel, np.zeros(shape, np.uint64), dye)
+    return dye
+
+
+@kernel
+def _height(capsule: np.ndarray, z: float, y: float, x: float) -> float:
+    """How far a position lies outside a capsule's wall; negative inside."""
+    z, y, x = z - capsule[0, 0], y - capsule[0, 1], x - capsule[0, 2]
+    dz, dy, dx = capsule[1, 0] - capsule[0, 0], capsule[1, 1] - capsule[0, 1], capsule[1, 2] - capsule[0, 2]
+    t = min(max((z * dz + y * dy + x * dx) / (dz * dz + dy * dy + dx * dx + 1e-12), 0.0), 1.0)
+    radius = capsule[0, 3] + t * (capsule[1, 3] - capsule[0, 3])
+    return np.sqrt((z - t * dz) ** 2 + (y - t * dy) ** 2 + (x - t * dx) ** 2) - radius
+
+
+@kernel
+def _span(capsule: np.ndarray, axis: int, step: float, size: int) -> tuple[int, int]:
+    """The voxels along one axis that a capsule can touch."""
+    radius = max(capsule[0, 3], capsule[1, 3])
+    low, high = min(capsule[0, axis], capsule[1, axis]) - radius, max(capsule[0, axis], capsule[1, axis]) + radius
+    return max(int(np.floor(low / step + 0.5)), 0), min(int(np.floor(high / step + 0.5)) + 1, size)
+
+
+@kernel
+def _paint(
+    capsules: np.ndarray, level: np.ndarray, voxel: np.ndarray, probes: np.ndarray, taken: np.ndarray, dye: np.ndarray
+) -> None:
+    """Each probe of each voxel takes the level of the first capsule that holds it, so overlaps count once."""
+    corner = np.sqrt(voxel[0] ** 2 + voxel[1] ** 2 + voxel[2] ** 2) / 2
+    full = ~np.uint64(0)
+    for index in range(len(capsules)):
+        capsule = capsules[index]
+        z0, z1 = _span(capsule, 0, voxel[0], dye.shape[0])
+        y0, y1 = _span(capsule, 1, voxel[1], dye.shape[1])
+        x0, x1 = _span(capsule, 2, voxel[2], dye.shape[2])
+        for k in range(z0, z1):
+            for j in range(y0, y1):
+                for i in range(x0, x1):
+                    z, y, x = k * voxel[0], j * voxel[1], i * voxel[2]
+                    bits = taken[k, j, i]
+                    if bits == full or _height(capsule, z, y, x) > corner:
+                        continue
+                    count = 0
+                    for p in range(PROBE_COUNT):
+                        bit = np.uint64(1) << np.uint64(p)
+                        if (
+                            not bits & bit
+                            and _height(capsule, z + probes[p, 0], y + probes[p, 1], x + probes[p, 2]) < 0
+                        ):
+                            bits |= bit
+                            count += 1
+                    taken[k, j, i] = bits
+                    dye[k, j, i] += level[index] * count / PROBE_COUNT

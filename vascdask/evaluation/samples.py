@@ -1,0 +1,67 @@
+"""A graph made ready for comparison: whole edges, with evenly spaced samples along them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from vascdask.graph import polylines
+from vascdask.graph.chains import chains
+from vascdask.graph.tables import POINT, Graph
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """Rows of `nodes` and `points` are z, y, x and radius in µm. Segment i has `offsets[i]:offsets[i + 1]`."""
+
+    nodes: np.ndarray  # with the radius of the widest vessel that ends there
+    ends: np.ndarray  # (segments, 2): rows of `nodes`
+    points: np.ndarray
+    offsets: np.ndarray
+    lengths: np.ndarray  # the µm of centreline that each sample stands for
+    tangents: np.ndarray
+
+    @classmethod
+    def of(cls, graph: Graph, step_um: float) -> "Sampled":
+        """Samples at the middles of equal pieces of each segment, none longer than the step."""
+        points, offsets = graph.points[POINT].to_numpy(float), graph.offsets
+        total = polylines.lengths(points, offsets)
+        counts = np.maximum(np.ceil(total / step_um), 1).astype(np.int64)
+        new_offsets = polylines.offsets_of(counts)
+        owner = polylines.owners(new_offsets)
+        piece = (total / counts)[owner]
+        # One axis for all segments, with a space after each so that none is interpolated into the next.
+        travelled = np.cumsum(polylines.steps(points, offsets)) + polylines.owners(offsets)
+        middle = travelled[offsets[:-1]][owner] + (np.arange(len(owner)) - new_offsets[owner] + 0.5) * piece
+
+        def at(distance: np.ndarray) -> np.ndarray:
+            return np.column_stack([np.interp(distance, travelled, c) for c in points.T]) if len(points) else points
+
+        chords = (at(middle + piece / 2) - at(middle - piece / 2))[:, :3]
+        tangents = chords / np.maximum(np.linalg.norm(chords, axis=1, keepdims=True), 1e-12)
+        end_points = points[np.column_stack([offsets[:-1], offsets[1:] - 1])]
+        nodes = np.zeros((len(graph.nodes), 4))
+        nodes[graph.ends, :3] = end_points[..., :3]
+        np.maximum.at(nodes[:, 3], graph.ends, end_points[..., 3])
+        return cls(nodes, graph.ends, at(middle), new_offsets, piece, tangents)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        return polylines.owners(self.offsets)
+
+    @cached_property
+    def degree(self) -> np.ndarray:
+        return np.bincount(self.ends.ravel(), minlength=len(self.nodes))
+
+    @cached_property
+    def tree(self) -> KDTree:
+        return KDTree(self.points[:, :3], balanced_tree=False)
+
+
+def joined(ends: np.ndarray, node_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Segments joined through nodes of degree 2: the chain of each segment, and each chain's two end nodes."""
+    found = chains(ends.astype(np.int64), node_count)
+    chain = np.empty(len(ends), np.int64)
+    chain[found.links] = polylines.owners(found.offsets - np.arange(len(found.offsets)))
+    return chain, found.vertices[np.column_stack([found.offsets[:-1], found.offsets[1:] - 1])]
