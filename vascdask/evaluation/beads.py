@@ -58,10 +58,10 @@ class Beads:
     def graph(self) -> Graph:
         """Whole segments between junctions and tips. Each keeps its own radius right up to its ends."""
         found = chains(self.links, len(self.points))
-        points, first, last = self.points[found.vertices], found.offsets[:-1], found.offsets[1:] - 1
+        points, (first, last) = self.points[found.vertices], found.end_rows.T
         for end, beside in ((first, first + 1), (last, last - 1)):
             on_trunk = (points[end, 3] >= WIDE_RADIUS_UM) & (points[beside, 3] < WIDE_RADIUS_UM)
             points[end[on_trunk], 3] = points[beside[on_trunk], 3]
-        beads, ends = np.unique(np.column_stack([found.vertices[first], found.vertices[last]]), return_inverse=True)
+        beads, ends = np.unique(found.ends, return_inverse=True)
         graph = Graph.from_arrays(ends, points, found.offsets)
         return Graph(graph.nodes.assign(radius_um=self.points[beads, 3]), graph.segments, graph.points)

@@ -1,4 +1,4 @@
-"""A graph made ready for comparison: whole edges, with evenly spaced samples along them."""
+"""A graph made ready for comparison: evenly spaced samples along its segments."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -61,7 +61,7 @@ class Sampled:
 
 def joined(ends: np.ndarray, node_count: int) -> tuple[np.ndarray, np.ndarray]:
     """Segments joined through nodes of degree 2: the chain of each segment, and each chain's two end nodes."""
-    found = chains(ends.astype(np.int64), node_count)
+    found = chains(ends, node_count)
     chain = np.empty(len(ends), np.int64)
-    chain[found.links] = polylines.owners(found.offsets - np.arange(len(found.offsets)))
-    return chain, found.vertices[np.column_stack([found.offsets[:-1], found.offsets[1:] - 1])]
+    chain[found.links] = found.link_owners
+    return chain, found.ends

@@ -9,7 +9,8 @@ from vascdask.evaluation.connections import Side, wrong_edges
 from vascdask.evaluation.pairing import NOTHING, nearest_reaching, nearest_within, one_to_one
 from vascdask.evaluation.samples import Sampled
 from vascdask.graph import polylines
-from vascdask.graph.tables import POINT, POSITION, Graph, read_graph
+from vascdask.graph.loading import load_graph
+from vascdask.graph.tables import POINT, POSITION, Graph
 from vascdask.storage import Location, Place
 
 RATES = ("J_FPR", "J_FNR", "C_FPR", "C_FNR", "G_FPR", "G_FNR")
@@ -44,7 +45,7 @@ def score(found: GraphSource, truth: GraphSource, *, tolerance: float | None = N
     false_edges, missed_edges = wrong_edges(detected, true)
     values = [_unpaired_junctions(detected), _unpaired_junctions(true), _mean(false_edges), _mean(missed_edges)]
     values += [
-        _ratio(side.inner_lengths @ (side.nearest == NOTHING), side.inner_lengths.sum()) for side in (detected, true)
+        _ratio(side.inner_lengths[side.nearest == NOTHING].sum(), side.inner_lengths.sum()) for side in (detected, true)
     ]
     found_length, true_length = detected.inner_lengths.sum(), true.inner_lengths.sum()
     return {
@@ -58,7 +59,7 @@ def score(found: GraphSource, truth: GraphSource, *, tolerance: float | None = N
 
 def _graph(source: GraphSource, role: str) -> Graph:
     graph = getattr(source, "graph", source)
-    graph = graph if isinstance(graph, Graph) else read_graph(graph)  # type: ignore[arg-type]
+    graph = load_graph(graph)  # type: ignore[arg-type]
     for table, columns in (
         ("nodes", ["node_id"]),
         ("segments", ["segment_id", "source", "target"]),

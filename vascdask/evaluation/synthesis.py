@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from vascdask.errors import VascdaskError
 from vascdask.evaluation.phantoms import DEFAULT_SHAPE, Phantom, make_phantom
 from vascdask.storage import Location, Place
+from vascdask.volumes.failures import explained
 from vascdask.volumes.ome import write_ome_zarr
 
 IMAGE = "image.ome.zarr"
@@ -28,5 +29,6 @@ def synth(
     noise = {} if snr_db is None else {"snr_db": snr_db}
     phantom = make_phantom(kind, shape, voxel_size, seed, artefacts=artefacts, **noise)
     write_ome_zarr(folder / IMAGE, phantom.image, phantom.voxel_size)
-    phantom.truth.write(folder / TRUTH)
+    with explained(f"cannot write {folder / TRUTH}"):
+        phantom.truth.write(folder / TRUTH)
     return phantom
