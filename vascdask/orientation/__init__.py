@@ -1,0 +1,1 @@
+"""Direction and flow on a graph, as plain functions of arrays."""

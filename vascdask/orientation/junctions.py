@@ -1,0 +1,95 @@
+"""Zhang's oriented curvature and divergence (3.6) on a finished graph: one sign a segment, coupled at junctions.
+
+A variable is set if its segment leads outward from source to target.
+"""
+
+import numpy as np
+
+from vascdask.graph import polylines
+from vascdask.graph.chains import incidence
+from vascdask.jit import kernel
+from vascdask.orientation.outline import UNIT
+from vascdask.orientation.signs import Energy
+
+# Round figures, chosen on traced arteries and capillary beds; benchmarks/flow_orientation.py scores them.
+CURVATURE = 1.5  # of a right-angled turn from the arm that feeds a junction into those that it feeds
+WIDENING = 4.0  # of growing e times wider on the way
+CONFLUENCE = 6.0  # of each feeding arm after the first: negative divergence
+SPRING = 10.0  # of a junction that nothing feeds
+ROOT = 8.0  # of a tip of ordinary width that feeds its segment
+GIVEN = 30.0  # of flowing into a root that the user named
+MOST_ARMS = 6  # a term has 2 ** arms costs; further arms, the thinnest, are only told to lead away
+
+
+def calibres(radius: np.ndarray) -> np.ndarray:
+    """The logarithm of each radius over the median; 0 where there is no radius."""
+    known = radius > 0
+    calibre = np.log(radius, where=known, out=np.zeros(len(radius), np.float32))
+    calibre[known] -= np.median(calibre[known]) if known.any() else 0
+    return calibre
+
+
+def junction_energy(
+    ends: np.ndarray, leaving: np.ndarray, calibre: np.ndarray, node_count: int, roots: np.ndarray
+) -> Energy:
+    """`ends` are node numbers, different for the two ends of a segment; `roots` are nodes known to feed their arms."""
+    starts, arms = incidence(ends, node_count)
+    is_root = np.zeros(node_count, bool)
+    is_root[roots] = True
+    sizes = np.minimum(np.diff(starts), MOST_ARMS)
+    sizes = sizes[(sizes > 1) & ~is_root]
+    unary, members = np.zeros(len(ends)), np.empty(sizes.sum(), np.int32)
+    costs = np.empty((1 << sizes).sum(), np.float32)
+    _fill(ends, leaving, calibre, is_root, starts, arms, unary, members, costs)
+    return Energy(unary, polylines.offsets_of(sizes), members, costs)
+
+
+@kernel
+def _fill(
+    ends: np.ndarray,
+    leaving: np.ndarray,
+    calibre: np.ndarray,
+    is_root: np.ndarray,
+    starts: np.ndarray,
+    arms: np.ndarray,
+    unary: np.ndarray,
+    members: np.ndarray,
+    costs: np.ndarray,
+) -> None:
+    """Bit j of `arriving` says that a junction is the target of its arm j, and of `feeding` that the arm leads in."""
+    turns, slot, table = np.empty((MOST_ARMS, MOST_ARMS)), 0, 0
+    for node in range(len(starts) - 1):
+        degree, size, arriving = starts[node + 1] - starts[node], 0, 0
+        for k in range(starts[node], starts[node + 1]):
+            arm, wider = arms[k], 0
+            side = int(ends[arm, 1] == node)
+            for other in arms[starts[node] : starts[node + 1] if degree > MOST_ARMS else 0]:
+                wider += calibre[other] > calibre[arm] or (calibre[other] == calibre[arm] and other < arm)
+                if wider == MOST_ARMS:
+                    break
+            if is_root[node] or wider >= MOST_ARMS:
+                unary[arm] += (2 * side - 1) * (GIVEN if is_root[node] else CONFLUENCE)
+            elif degree == 1:
+                unary[arm] += (1 - 2 * side) * max(ROOT - WIDENING * calibre[arm], 0.0)
+            else:
+                members[slot + size] = arm
+                arriving += side << size
+                size += 1
+        for i in range(size):
+            for j in range(size):
+                a, b, cosine = members[slot + i], members[slot + j], 0.0
+                for axis in range(3):
+                    cosine += float(leaving[a, arriving >> i & 1, axis]) * leaving[b, arriving >> j & 1, axis]
+                widening = min(max(calibre[b] - calibre[a], -1.0), 1.0)
+                turns[i, j] = CURVATURE * (1 + cosine / UNIT**2) + WIDENING * widening
+        for state in range(1 << size if size else 0):
+            feeding, count, total = ~(state ^ arriving), 0, 0.0
+            for i in range(size):
+                if feeding >> i & 1:
+                    count += 1
+                    for j in range(size):
+                        total += turns[i, j] * (1 - (feeding >> j & 1))
+            turning = total / (count * (size - count)) if 0 < count < size else CURVATURE
+            costs[table] = turning + (CONFLUENCE * (count - 1) if count else SPRING)
+            table += 1
+        slot += size

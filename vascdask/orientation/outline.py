@@ -1,0 +1,48 @@
+"""The little that orientation needs to know of a graph: 28 bytes a segment."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vascdask.graph import polylines
+from vascdask.graph.tables import POSITION, Graph
+
+OUTLINE = np.dtype([("ends", np.int64, 2), ("leaving", np.int8, (2, 3)), ("at_face", bool, 2), ("radius", np.float32)])
+NEAREST = np.dtype([("id", np.int64), ("distance", float)])
+UNIT = 127  # the length of a direction in `leaving`
+CHORD_RADII = 8.0  # an end's direction is that of a chord this long, which clears the junction's own bulge
+BATCH = 50_000  # segments; bounds the temporary arrays
+
+
+def outlines(graph: Graph, inside: np.ndarray) -> np.ndarray:
+    """An OUTLINE record for each segment.
+
+    `inside` holds the low and high corners of a box. A vessel whose end reaches out of it may be cut by a face.
+    """
+    found, axes = np.empty(len(graph.segments), OUTLINE), [graph.points[name].to_numpy() for name in POSITION]
+    found["ends"], found["radius"] = graph.segments[["source", "target"]], graph.segments.mean_radius_um
+    for first in range(0, len(found), BATCH):
+        part, offsets = found[first : first + BATCH], graph.offsets[first : first + BATCH + 1]
+        points = np.column_stack([axis[offsets[0] : offsets[-1]] for axis in axes])
+        tips, chords = _end_chords(points, offsets - offsets[0], CHORD_RADII * part["radius"])
+        part["leaving"] = np.rint(UNIT * chords / np.maximum(np.linalg.norm(chords, axis=2, keepdims=True), 1e-12))
+        margin = part["radius"][:, None, None]
+        part["at_face"] = ((tips - margin < inside[0]) | (tips + margin > inside[1])).any(2)
+    return found
+
+
+def nearest_node(graph: Graph, position: Sequence[float] | None) -> np.ndarray:
+    """A NEAREST record for the node nearest a position, if there are both."""
+    if position is None or graph.nodes.empty:
+        return np.empty(0, NEAREST)
+    distances = np.linalg.norm(graph.nodes[POSITION].to_numpy() - position, axis=1)
+    return np.array([(graph.nodes.node_id.iloc[distances.argmin()], distances.min())], NEAREST)
+
+
+def _end_chords(points: np.ndarray, offsets: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both ends of each line, and the step from there to `reach` along it; to its other end if `reach` is 0."""
+    arc, rows = polylines.steps(points, offsets).cumsum(), np.column_stack([offsets[:-1], offsets[1:] - 1])
+    there = arc[rows] + np.minimum(np.where(reach > 0, reach, np.inf)[:, None], np.diff(arc[rows])) * (1, -1)
+    after = np.searchsorted(arc, there).clip(rows[:, :1] + 1, rows[:, 1:])
+    back = (arc[after] - there) / np.maximum(arc[after] - arc[after - 1], 1e-12)
+    return points[rows], points[after] + back[..., None] * (points[after - 1] - points[after]) - points[rows]
