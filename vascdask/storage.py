@@ -2,20 +2,30 @@
 
 import json
 import os
+import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
+from uuid import uuid4
 
 import obstore
 from obstore.exceptions import AlreadyExistsError, BaseError
-from obstore.store import LocalStore, ObjectStore, from_url
+from obstore.store import HTTPStore, LocalStore, ObjectStore, from_url
 
 from vascdask.errors import VascdaskError
 
 Location = str | os.PathLike[str]
+
+RETRY_SECONDS = 30  # for how long a request is repeated while a store is busy, broken or out of reach
+STALL_SECONDS = 20  # of silence, after which a request is given up and repeated
+_PARTIAL = ".partial-"  # starts the name of a file that is being written; table readers skip names with a dot first
+_WEB = ("http://", "https://")
 
 
 @dataclass(frozen=True)
@@ -49,20 +59,33 @@ class Place:
         return self.url.rpartition("/")[2]
 
     @property
+    def parent(self) -> "Place":
+        return Place(self.url.rpartition("/")[0] or "/")
+
+    @property
     def path(self) -> Path | None:
         """The path on this machine, or None for a URL."""
         return None if "://" in self.url else Path(self.url)
+
+    @property
+    def is_web(self) -> bool:
+        """A web server can only be read, and lists no folders."""
+        return self.url.startswith(_WEB)
 
     def located(self) -> tuple[ObjectStore, str]:
         """The store that holds this place, and its key there."""
         if self.path:
             return _store(""), self.url.lstrip("/")
-        parts = urlsplit(self.url)
-        return _store(f"{parts.scheme}://{parts.netloc}"), parts.path.lstrip("/")
+        scheme, _, rest = self.url.partition("://")
+        host, _, key = rest.partition("/")
+        return _store(f"{scheme}://{host}"), unquote(key) if self.is_web else key
 
     def read(self) -> bytes:
         """Raises FileNotFoundError if there is no such file."""
-        return self.path.read_bytes() if self.path else bytes(obstore.get(*self.located()).bytes())
+        if path := self.path:
+            return path.read_bytes()
+        with self._asking("read"):
+            return bytes(obstore.get(*self.located()).bytes())
 
     def read_json(self) -> Any:
         return json.loads(self.read())
@@ -70,63 +93,122 @@ class Place:
     def write(self, data: bytes) -> None:
         self._put(data, "overwrite")
 
+    def write_json(self, value: Any) -> None:
+        self.write(json.dumps(value, indent=2).encode() + b"\n")
+
     def create(self, data: bytes) -> None:
-        """Write a file that must not exist yet, or raise FileExistsError. Of two rivals, only one succeeds."""
+        """Write a file that must not exist yet, or raise FileExistsError. Of two rivals, only one succeeds.
+
+        On a disk the file is empty for an instant first.
+        """
         self._put(data, "create")
 
     def _put(self, data: bytes, mode: Literal["create", "overwrite"]) -> None:
+        if self.is_web:
+            raise VascdaskError(f"cannot write {self}: a web address is read-only; use a path, s3:// or gs://")
+        if not (path := self.path):
+            with self._asking("write"):
+                obstore.put(*self.located(), data, mode=mode, use_multipart=False)
+            return
+        partial = path.with_name(_PARTIAL + uuid4().hex)
         try:
-            obstore.put(*self.located(), data, mode=mode, use_multipart=False)
-        except AlreadyExistsError:
-            raise FileExistsError(self.url) from None
-        except (BaseError, OSError) as error:
-            raise VascdaskError(f"cannot write {self}: {str(error).splitlines()[0]}") from error
+            if not path.parent.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                partial.write_bytes(data)
+                if mode == "create":
+                    path.touch(exist_ok=False)  # not a hard link, which exFAT and many shares lack
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+        except FileExistsError:
+            raise
+        except OSError as error:
+            raise VascdaskError(f"cannot write {self}: {error.strerror}") from error
 
     def move_into(self, target: "Place") -> None:
         """Move the files of this folder into another in the same store."""
         for name in self.names():
-            store, key = (self / name).located()
-            obstore.rename(store, key, (target / name).located()[1])
+            if self.path and target.path:
+                target.path.mkdir(parents=True, exist_ok=True)
+                (self.path / name).replace(target.path / name)
+            else:
+                with (target / name)._asking("write"):
+                    obstore.rename(*(self / name).located(), (target / name).located()[1])
 
     def is_within(self, other: "Place") -> bool:
         """Is this `other`, or inside it? Links are followed."""
         inner, outer = (str(place.path.resolve()) if place.path else place.url for place in (self, other))
-        return f"{inner}/".startswith(f"{outer}/")
-
-    def write_json(self, value: Any) -> None:
-        self.write(json.dumps(value, indent=2).encode() + b"\n")
+        return f"{inner}/".startswith(f"{outer.rstrip('/')}/")
 
     def is_file(self) -> bool:
-        if self.path:
-            return self.path.is_file()
+        if path := self.path:
+            return path.is_file()
+        store, key = self.located()
         try:
-            obstore.head(*self.located())
+            with self._asking("read"):
+                return bool(key and obstore.head(store, key))
         except FileNotFoundError:
             return False
-        return True
 
     def names(self) -> list[str]:
         """What this folder holds, sorted; nothing if it does not exist."""
-        if self.path:
-            return sorted(os.listdir(self.path)) if self.path.is_dir() else []
-        found = obstore.list_with_delimiter(*self.located())
-        keys = [*found["common_prefixes"], *(entry["path"] for entry in found["objects"])]
-        return sorted(key.rpartition("/")[2] for key in keys)
+        if path := self.path:
+            return sorted(name for name in os.listdir(path) if not name.startswith(_PARTIAL)) if path.is_dir() else []
+        if self.is_web:
+            return []
+        store, key = self.located()
+        with self._asking("list"):
+            found = obstore.list_with_delimiter(store, key or None)
+        keys = {*found["common_prefixes"], *(entry["path"] for entry in found["objects"])}
+        return sorted(inner.rpartition("/")[2] for inner in keys - {key})  # consoles make a folder as an empty object
 
     def delete(self) -> None:
         """Remove this file or folder, if it exists."""
-        if not self.path:
+        if not (path := self.path):
             store, key = self.located()
-            for batch in obstore.list(store, key, chunk_size=1000):
-                obstore.delete(store, [entry["path"] for entry in batch])
-            if self.is_file():
-                obstore.delete(store, key)
-        elif self.path.is_dir() and not self.path.is_symlink():
-            shutil.rmtree(self.path)
+            with self._asking("delete"):
+                for batch in obstore.list(store, key, chunk_size=1000):
+                    obstore.delete(store, [entry["path"] for entry in batch])
+                if self.is_file():
+                    obstore.delete(store, key)
+        elif path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
         else:
-            self.path.unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _asking(self, verb: str) -> Iterator[None]:
+        """Put a store's failure in one line. Its own text quotes the server's reply, which can hold a key id."""
+        try:
+            yield
+        except AlreadyExistsError:
+            raise FileExistsError(self.url) from None
+        except FileNotFoundError:
+            if verb == "read":
+                raise FileNotFoundError(f"{self} does not exist") from None
+            raise VascdaskError(f"cannot {verb} {self}: there is no such bucket or file") from None
+        except (BaseError, ValueError) as error:
+            status = re.search(r"status code: (\d{3}[ A-Za-z]*)", str(error))
+            answer = f"the store answered {status[1].strip()}" if status else f"no answer ({type(error).__name__})"
+            raise VascdaskError(f"cannot {verb} {self}: {answer}; check the URL and the credentials") from None
 
 
 @lru_cache
 def _store(root: str) -> ObjectStore:
-    return from_url(root) if root else LocalStore()
+    if not root:
+        return LocalStore()
+    seconds = timedelta(seconds=1)
+    options: dict[str, Any] = {
+        # Plain HTTP is used only where the user's own URL or endpoint names it.
+        "client_options": {"allow_http": True, "read_timeout": STALL_SECONDS * seconds, "timeout": timedelta(hours=1)},
+        "retry_config": {
+            "max_retries": 100,
+            "retry_timeout": RETRY_SECONDS * seconds,
+            "backoff": {"init_backoff": seconds / 10, "max_backoff": 5 * seconds, "base": 3},
+        },
+    }
+    try:
+        return HTTPStore(root, **options) if root.startswith(_WEB) else from_url(root, **options)
+    except (BaseError, ValueError):
+        raise VascdaskError(f"cannot open {root}: check the URL (s3://, gs://, https://) and the credentials") from None

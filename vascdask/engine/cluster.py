@@ -1,10 +1,12 @@
 """Where tasks run: in this process, on worker processes that we start, or on someone else's Dask cluster."""
 
 import logging
+import math
 import os
 import pickle
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -18,8 +20,14 @@ if TYPE_CHECKING:
 
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 15
-RESTARTS = 5  # per worker, before its deaths are taken for a lasting fault
+COUNT_SECONDS = 1  # between counts of a cluster's workers
+RESTARTS, RESTART_SECONDS = 5, 600  # more deaths per worker in this time are taken for a lasting fault
+LOST = "lost the scheduler; repeat the command to resume"
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
+
+
+class ClusterFault(VascdaskError):
+    """The scheduler or the workers failed. The same work may succeed another time."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +36,21 @@ class Workers:
     slots: Callable[[], int]  # how many tasks can run at once, just now
     client: "Client | None" = None
 
+    def submit(self, task: Callable[..., Any], *arguments: Any) -> Future:
+        if self.client and self.client.status != "running":
+            raise ClusterFault(LOST)
+        return self.executor.submit(task, *arguments)
+
     def result(self, future: Future, stage: str) -> Any:
         try:
             return future.result()
         except CancelledError:
-            raise VascdaskError(f"lost the scheduler during {stage}; repeat the command to resume") from None
+            raise ClusterFault(LOST) from None
+        except ModuleNotFoundError as error:
+            raise VascdaskError(f"a worker lacks {error.name}; install the same vascdask on every worker") from error
         except Exception as error:
             if type(error).__name__ == "KilledWorker" or isinstance(error, MemoryError):
-                raise VascdaskError(f"workers keep dying during {stage}; if memory ran out, lower --chunk") from error
+                raise ClusterFault(f"workers keep dying during {stage}; if memory ran out, lower --chunk") from error
             raise
 
 
@@ -56,19 +71,37 @@ def in_this_process(threads: int) -> Iterator[Workers]:
 
 
 @contextmanager
-def on_scheduler(scheduler: "str | Client") -> Iterator[Workers]:
-    """Use a cluster through its address, or through a client that stays open."""
+def on_scheduler(scheduler: "str | Client | Workers") -> Iterator[Workers]:
+    """Use a cluster through its address, or through a client or workers that stay open for many runs."""
+    if isinstance(scheduler, Workers):
+        yield scheduler
+        return
     from distributed import Client
 
     with ExitStack() as stack:
         if isinstance(scheduler, str):
             try:
                 client = stack.enter_context(Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False))
-            except (OSError, ValueError, TypeError) as error:
-                raise VascdaskError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
+            except (OSError, ValueError, TypeError, RuntimeError) as error:
+                raise ClusterFault(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
         else:
             client = scheduler
-        yield Workers(client.get_executor(pure=False), lambda: max(sum(client.nthreads().values()), 1), client)
+        asked, threads = -math.inf, 1
+
+        def slots() -> int:
+            nonlocal asked, threads
+            if time.monotonic() - asked > COUNT_SECONDS:
+                if client.status != "running":
+                    raise ClusterFault(LOST)
+                try:
+                    asked, before, threads = time.monotonic(), threads, sum(client.nthreads().values())
+                except OSError as error:
+                    raise ClusterFault(LOST) from error
+                if before and not threads:
+                    logging.getLogger("vascdask").warning("waiting for a worker to join the cluster")
+            return max(threads, 1)
+
+        yield Workers(client.get_executor(pure=False), slots, client)
 
 
 @contextmanager
@@ -78,7 +111,7 @@ def on_this_machine(count: int) -> Iterator[Workers]:
     Workers are fresh interpreters, so the caller's script needs no `__main__` guard. Each exits when its standard input
     closes, so none outlives us however we end.
     """
-    processes, deaths = [_spawn() for _ in range(count)], 0
+    processes, deaths = [_spawn() for _ in range(count)], list[float]()
     try:
         from distributed import Client, LocalCluster, Security
 
@@ -100,11 +133,13 @@ def on_this_machine(count: int) -> Iterator[Workers]:
                 return process
 
             def slots() -> int:
-                nonlocal deaths
                 for i, process in enumerate(processes):
                     if process.poll() is not None:
-                        if (deaths := deaths + 1) > RESTARTS * count:
-                            raise VascdaskError("worker processes keep dying; if memory ran out, lower --chunk")
+                        now = time.monotonic()
+                        deaths[:] = [then for then in deaths if now - then < RESTART_SECONDS] + [now]
+                        if len(deaths) > RESTARTS * count:
+                            deaths.clear()  # for the next run on this cluster
+                            raise ClusterFault("worker processes keep dying; if memory ran out, lower --chunk")
                         _end(process)
                         processes[i] = invite(_spawn())
                 return count

@@ -7,8 +7,10 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from uuid import uuid4
 
-import obstore.exceptions
 import psutil
 
 from vascdask.errors import VascdaskError
@@ -16,6 +18,8 @@ from vascdask.storage import Place
 
 RENEW_SECONDS = 15
 EXPIRY_SECONDS = 120  # a holder on another machine that is silent for this long is taken for dead
+
+_held: set[str] = set()  # by this process, which may have failed to delete the claims of others that it once held
 
 
 class Busy(VascdaskError):
@@ -25,45 +29,77 @@ class Busy(VascdaskError):
 @contextmanager
 def lease(folder: Place, what: Place) -> Iterator[None]:
     """Hold the lease on `what`, kept in `folder`. Claims are numbered, and only one process can create the next."""
-    numbers = [int(name) for name in folder.names() if name.isdigit()]
-    claim = folder / str(max(numbers, default=0) + 1)
+    dead, token, released = _dead_claims(folder, what), uuid4().hex, threading.Event()
+    claim = folder / str(max(map(int, dead), default=0) + 1)
+    _held.add(token)
     try:
-        if numbers and _alive(holder := (folder / str(max(numbers))).read_json()):
-            raise Busy(f"{what} is in use by process {holder['pid']} on {holder['host']}")
-        claim.create(_record())
+        claim.create(_record(token))
     except FileExistsError:
+        _held.remove(token)
         raise Busy(f"{what} is in use by another run") from None
-    except FileNotFoundError:
-        raise Busy(f"{what} has just changed hands; try again") from None
-    released = threading.Event()
 
     def renew() -> None:
         while not released.wait(RENEW_SECONDS):
-            with suppress(OSError, VascdaskError, obstore.exceptions.BaseError):
-                claim.write(_record())
+            with suppress(OSError, VascdaskError):
+                claim.write(_record(token))
 
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()
     try:
+        # Since the first look, the lease may have been taken, freed and taken again under a lower number.
+        for name in _dead_claims(folder, what, but=claim.name):
+            (folder / name).delete()
         yield
     finally:
         released.set()
         renewer.join()
-        # Older claims go first, so that the newest that anyone can see is never a dead one's.
-        for number in [*numbers, claim.name]:
-            (folder / str(number)).delete()
+        _held.remove(token)
+        with suppress(OSError, VascdaskError):  # a claim that stays behind expires
+            if claim.read_json()["token"] == token:
+                claim.delete()
 
 
-def _record() -> bytes:
-    me = {"host": socket.gethostname(), "pid": os.getpid(), "born": psutil.Process().create_time()}
-    return json.dumps(me | {"renewed": time.time()}).encode()
+def _dead_claims(folder: Place, what: Place, but: str = "") -> list[str]:
+    """Raises Busy if any claim is alive."""
+    names = [name for name in folder.names() if name.isdigit() and name != but]
+    for name in names:
+        with suppress(FileNotFoundError):
+            if holder := _holder(folder / name):
+                raise Busy(f"{what} is in use by {holder}")
+    return names
 
 
-def _alive(holder: dict) -> bool:
-    if holder["host"] != socket.gethostname():
-        return time.time() - holder["renewed"] < EXPIRY_SECONDS
-    try:
-        process = psutil.Process(holder["pid"])
-        return abs(process.create_time() - holder["born"]) < 2 and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+def _holder(claim: Place) -> str | None:
+    """Who holds the claim, if they are alive."""
+    if not (text := claim.read()):  # it is being created, or its machine lost power
+        return "another run" if claim.path and time.time() - claim.path.stat().st_mtime < EXPIRY_SECONDS else None
+    holder = json.loads(text)
+    if holder.get("machine") != _machine():
+        alive = time.time() - holder["renewed"] < EXPIRY_SECONDS
+    elif holder["pid"] == os.getpid():
+        alive = holder["token"] in _held
+    else:
+        try:
+            process = psutil.Process(holder["pid"])
+            alive = abs(_birth(process) - holder["born"]) < 2 and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            alive = False
+    return f"process {holder['pid']} on {holder['host']}" if alive else None
+
+
+def _record(token: str) -> bytes:
+    me = {"host": socket.gethostname(), "machine": _machine(), "pid": os.getpid(), "born": _birth(psutil.Process())}
+    return json.dumps(me | {"token": token, "renewed": time.time()}).encode()
+
+
+def _birth(process: psutil.Process) -> float:
+    """Seconds after boot, which setting the clock does not change."""
+    return process.create_time() - psutil.boot_time()
+
+
+@cache
+def _machine() -> str:
+    """The same only for processes that can see each other's ids. Containers and cloned machines can share a name."""
+    if not psutil.LINUX:
+        return socket.gethostname()
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip() + os.readlink("/proc/self/ns/pid")

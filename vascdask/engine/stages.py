@@ -10,10 +10,11 @@ from typing import Any
 from vascdask.engine.cluster import Workers
 from vascdask.engine.progress import stage_progress
 from vascdask.engine.warming import ensure_compiled
-from vascdask.engine.workspace import Arrays, load, save
+from vascdask.engine.workspace import Arrays, Turn, load, save
 from vascdask.storage import Place
 
 TASKS_PER_SLOT = 2  # in flight: one running, one waiting
+LEAST_IN_FLIGHT = 64  # so that a cluster that scales with its backlog sees one
 POLL_SECONDS = 1.0
 
 
@@ -21,6 +22,7 @@ POLL_SECONDS = 1.0
 class Stages:
     workers: Workers
     shown: bool
+    turn: Turn | None = None
     seconds: dict[str, float] = field(default_factory=dict)
 
     def run(
@@ -41,9 +43,10 @@ class Stages:
         with stage_progress(name, len(numbers), len(results), self.shown and bool(numbers)) as advance:
             try:
                 while len(results) < len(numbers):
-                    for number in islice(waiting, max(TASKS_PER_SLOT * self.workers.slots() - len(running), 0)):
+                    window = max(TASKS_PER_SLOT * self.workers.slots(), LEAST_IN_FLIGHT)
+                    for number in islice(waiting, max(window - len(running), 0)):
                         marker = markers / f"{number}.npz"
-                        running[self.workers.executor.submit(_marked, task, arguments(number), marker)] = number
+                        running[self.workers.submit(_marked, task, arguments(number), marker, self.turn)] = number
                     for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                         results[running.pop(future)] = self.workers.result(future, name)
                         advance()
@@ -54,8 +57,11 @@ class Stages:
         return {number: results[number] for number in numbers}
 
 
-def _marked(task: Callable[..., Arrays], arguments: tuple[Any, ...], marker: Place) -> Arrays:
+def _marked(task: Callable[..., Arrays], arguments: tuple[Any, ...], marker: Place, turn: Turn | None) -> Arrays:
     ensure_compiled()
+    check = turn.check if turn else lambda: None
+    check()
     result = task(*arguments)
+    check()
     save(marker, result)
     return result

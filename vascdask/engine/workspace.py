@@ -1,15 +1,17 @@
 """A result folder while it is being made: what is ours in it, what can be reused, and when it counts as finished."""
 
 import json
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
-from vascdask.engine.lease import lease
+from vascdask.engine.lease import Busy, lease
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import TABLES
 from vascdask.result import MASK_NAME, SUMMARY_NAME, WORK_NAME, is_result
@@ -18,6 +20,24 @@ from vascdask.storage import Place
 
 Arrays = dict[str, np.ndarray]
 PRODUCTS = {MASK: [MASK_NAME], GRAPH: [f"{table}.parquet" for table in TABLES]}
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One run's turn at a folder. On someone else's cluster, tasks outlive a killed run, and must not mark the next."""
+
+    place: Place
+    token: bytes
+
+    def check(self) -> None:
+        try:
+            if self.place.read() != self.token:
+                raise Busy(f"another run has taken over {self.place.parent.parent}")
+        except FileNotFoundError:
+            raise VascdaskError(
+                f"a worker on {socket.gethostname()} cannot see {self.place.parent.parent}; "
+                "the output must be on a disk that all workers share, or in an object store"
+            ) from None
 
 
 @dataclass(frozen=True)
@@ -37,6 +57,16 @@ class Workspace:
     def summary(self) -> Place:
         return self.folder / SUMMARY_NAME
 
+    @property
+    def has_mask(self) -> bool:
+        """The mask's OME metadata is written after its last chunk, so that no viewer opens half of one."""
+        return (self.folder / MASK_NAME / "zarr.json").is_file()
+
+    def take_turn(self) -> Turn:
+        turn = Turn(self.work / "turn", uuid4().hex.encode())
+        turn.place.write(turn.token)
+        return turn
+
     def recipe(self, part: str) -> dict[str, Any]:
         place = self.of(part, "recipe.json")
         return place.read_json() if place.is_file() else {}
@@ -44,6 +74,8 @@ class Workspace:
     @contextmanager
     def claimed(self, inputs: tuple[Place, ...]) -> Iterator[None]:
         """Refuse a folder that is not ours, or that overlaps the input; then keep other runs out."""
+        if self.folder.is_web:
+            raise VascdaskError(f"{self.folder} is a web address, which is read-only; use a path, s3:// or gs://")
         if self.folder.is_file():
             raise VascdaskError(f"{self.folder} is a file; the output must be a folder")
         ours = [self.work, self.summary, *(self.folder / name for names in PRODUCTS.values() for name in names)]
@@ -54,16 +86,21 @@ class Workspace:
         if names and WORK_NAME not in names and not is_result(self.folder):
             raise VascdaskError(f"{self.folder} already holds other files, such as {names[0]}; choose another output")
         with lease(self.work / "lease", self.folder):
+            if is_result(self.folder):  # its run may have been killed while it was clearing up
+                self._discard_graph_work()
             yield
 
     def prepare(self, recipes: dict[str, dict[str, Any]]) -> None:
         """Discard the work that followed another recipe. The summary goes first, as it marks a finished result."""
         self.summary.delete()
-        stale = False
+        self.take_turn()
+        stale = bool(self.of(MASK, "segmented").names()) and not (self.folder / MASK_NAME).names()  # deleted by hand
         for part, recipe in recipes.items():
             stale = stale or self.recipe(part) != as_json(recipe)
             if stale:
                 self.of(part, "recipe.json").delete()
+        if not self.recipe(MASK):
+            (self.folder / MASK_NAME / "zarr.json").delete()  # first, so that half a mask never opens
         for part, recipe in reversed(recipes.items()):
             if not self.recipe(part):
                 for place in (self.work / part, *(self.folder / name for name in PRODUCTS[part])):
@@ -75,6 +112,9 @@ class Workspace:
         for name in PRODUCTS[GRAPH]:
             self.of(GRAPH, name).move_into(self.folder / name)
         self.summary.write_json(summary)
+        self._discard_graph_work()
+
+    def _discard_graph_work(self) -> None:
         self.of(GRAPH, "recipe.json").delete()
         (self.work / GRAPH).delete()
 
