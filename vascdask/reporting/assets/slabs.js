@@ -1,0 +1,36 @@
+// Pictures of the image, with centrelines over them.
+
+const PICTURE_WIDTH = 540; // in the units of its SVG
+
+/** A picture seen along `axis`, of the box from `low` to `high`. Returns its SVG and how to place things in it. */
+function picture(parent, { axis, low, high, image }, caption) {
+  const [down, right] = others(axis), scale = PICTURE_WIDTH / (high[right] - low[right]);
+  const size = { width: PICTURE_WIDTH, height: (high[down] - low[down]) * scale };
+  const svg = add(figure(parent, size.width, size.height, `${caption}; ${facing(axis)}`), "svg", size);
+  const layer = (href) => add(svg, "image", { ...size, href, preserveAspectRatio: "none" });
+  layer(image);
+  const bar = roundedDown(PICTURE_WIDTH / scale / 5);
+  const ruler = () => {
+    add(svg, "rect", { x: 6, y: 6, width: Math.max(bar * scale, 44) + 12, height: 28, fill: "#000a" });
+    add(svg, "path", { d: `M12 13h${bar * scale}`, stroke: "#fff", "stroke-width": 3 });
+    add(svg, "text", { x: 12, y: 29, style: "fill: #fff" }, distance(bar));
+  };
+  const at = (row) => [right, down].map((other) => ((row[other] - low[other]) * scale).toFixed(1));
+  return { svg, scale, at, layer, ruler };
+}
+
+for (const slab of data.slabs) {
+  const { svg, scale, at, ruler } = picture(find("#slabs .row"), slab, `Voxels ${slab.voxels}`);
+  const { points, joined } = unpacked(slab.lines), row = (i) => points.subarray(4 * i, 4 * i + 4);
+  const [down, right] = others(slab.axis), paths = { centrelines: "", widths: "" };
+  joined.forEach((isJoined, i) => {
+    paths.centrelines += `${isJoined ? "L" : "M"}${at(row(i))}`;
+    const before = row(isJoined ? i - 1 : i), after = row(joined[i + 1] ? i + 1 : i);
+    const angle = Math.atan2(after[down] - before[down], after[right] - before[right]), radius = row(i)[3] * scale;
+    const [dx, dy] = [-Math.sin(angle) * radius, Math.cos(angle) * radius];
+    paths.widths += `M${at(row(i))}m${-dx} ${-dy}l${2 * dx} ${2 * dy}`;
+  });
+  const path = add(svg, "path", { class: "lines", fill: "none", stroke: "#ff3d71", "stroke-width": 1.3 });
+  follow(find("#slabs select"), (choice) => path.setAttribute("d", paths[choice] ?? ""));
+  ruler();
+}

@@ -1,0 +1,81 @@
+"""Put the page together."""
+
+import json
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from vascdask.reporting import methods
+from vascdask.reporting.parts import Centrelines
+from vascdask.reporting.scene import scene
+from vascdask.reporting.slabs import Backdrop, slabs
+from vascdask.reporting.tally import FAINT, tally
+from vascdask.storage import Place
+
+REPORT_NAME = "report.html"
+SCRIPTS = ("drawing", "charts", "slabs", "scene")
+
+
+def report_task(tables: Place, summary: dict[str, Any], image: Any, folder: Place) -> dict[str, np.ndarray]:
+    """The last task of a run. It writes the page itself, so nothing of the image or the tables reaches the client."""
+    (folder / REPORT_NAME).write(page(tables, summary, Backdrop.of_input(image, summary)))
+    return {}
+
+
+def page(tables: Place, summary: dict[str, Any], image: Backdrop) -> bytes:
+    """The report on the tables in a folder."""
+    settings, shape = summary["settings"], summary["input"]["shape"]
+    origin, voxel_size = np.array(settings["origin"], float), np.array(settings["voxel-size"], float)
+    extent, lines = shape * voxel_size, Centrelines(tables, origin)
+    sums = tally(tables, origin, extent, voxel_size, summary["totals"]["segments"])
+    data = sums | {
+        "extent": extent.tolist(),
+        "scene": scene(lines),
+        "slabs": [] if image.array is None else slabs(image, voxel_size, lines, sums["mean_diameter_um"]),
+    }
+    paragraph = methods.paragraph(summary)
+    sampled = f"Histograms, maps and means are from a random sample of {sums['segments']:,} segments."
+    texts = {
+        "name": summary["input"]["name"].rpartition("/")[2],
+        "source": summary["input"]["name"],
+        "size": f"{methods.spelled(shape, 9)} voxels of {methods.spelled(settings['voxel-size'], 6)} µm (z, y, x)",
+        "note": image.note,
+        "sampled": "" if sums["complete"] else sampled,
+        "faint": f"{FAINT:g}",
+        "methods": paragraph,
+    }
+    used = {name: methods.spelled(value, 6) for name, value in settings.items() if value is not None}
+    markup = {
+        "totals": _terms(_totals(summary["totals"], sums, extent.prod() / 1e9)),
+        "settings": _terms(used),
+        "references": "".join(f"<li>{escape(entry)}</li>" for entry in methods.references(paragraph)),
+        "data": json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c"),
+        "style": _asset("page.css"),
+        "script": "\n".join(_asset(f"{name}.js") for name in SCRIPTS),
+    }
+    html = Template(_asset("page.html")).substitute(markup | {name: escape(text) for name, text in texts.items()})
+    return html.encode(errors="replace")
+
+
+def _totals(totals: dict[str, Any], sums: dict[str, Any], box_mm3: float) -> dict[str, str]:
+    figures = {
+        "vessel length": (totals["length_um"] / 1000, "{:,.2f} mm"),
+        "segments": (totals["segments"], "{:,}"),
+        "junctions": (totals["junctions"], "{:,}"),
+        "mean diameter, by length": (sums["mean_diameter_um"], "{:,.2f} µm"),
+        "volume imaged": (methods.spelled(box_mm3, 3), "{} mm³"),
+        "dead ends inside": (sums["dead_ends"], "{:,}"),
+        "of the length is doubtful": (sums["doubtful_share"], "{:.1%}"),
+    }
+    return {label: form.format(value) for label, (value, form) in figures.items() if value is not None}
+
+
+def _terms(values: dict[str, str]) -> str:
+    return "".join(f"<div><dt>{escape(name)}</dt><dd>{escape(value)}</dd></div>" for name, value in values.items())
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text("utf-8")

@@ -1,0 +1,84 @@
+"""Centrelines over projections of the image, in a few thin slabs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vascdask.boxes import Box
+from vascdask.reporting.encoding import grey_png, packed
+from vascdask.reporting.parts import Centrelines
+
+WIDTH = 384  # voxels; a slab starts at a multiple of STORED_EDGE where it can, so as to touch few stored chunks
+STORED_EDGE = 128
+THICKEST = 32  # voxels
+DIAMETERS_THICK = 4  # shows how vessels join, and few of them overlap
+AXES = (0, 0, 0, 1)  # the direction of view of each slab
+LARGE_VOLUME = 2**32  # voxels; above it there is time for twice as many slabs
+MOST_POINTS = 40_000  # in a slab; one point for every four pixels would hide the image already
+
+
+@dataclass(frozen=True)
+class Backdrop:
+    """What the graph is drawn over: a z, y, x array that can be sliced, or None; and a note to the reader about it."""
+
+    array: Any
+    is_mask: bool = False
+    dark_vessels: bool = False
+    note: str = ""
+
+    @classmethod
+    def of_input(cls, array: Any, summary: dict[str, Any]) -> "Backdrop":
+        return cls(array, summary["settings"]["segmented"], summary["settings"]["dark-vessels"])
+
+    def projected(self, box: Box, axis: int) -> np.ndarray:
+        """The most vessel-like value along an axis."""
+        voxels = np.asarray(self.array[box.slices])
+        voxels = np.nan_to_num(voxels) != 0 if self.is_mask else voxels
+        return (np.fmin if self.dark_vessels else np.fmax).reduce(voxels, axis)
+
+
+def slabs(
+    image: Backdrop, voxel_size: np.ndarray, lines: Centrelines, diameter_um: float | None
+) -> list[dict[str, Any]]:
+    """Each slab is placed on a vessel, and they are spread through the volume by its length of vessel."""
+    whole = Box.of(image.array.shape)
+    axes, found = sorted(AXES * (2 if whole.size > LARGE_VOLUME else 1)), []
+    for number, axis in enumerate(axes):
+        share = (number - axes.index(axis) + 0.5) / axes.count(axis)
+        centre = _anchor(lines, axis, share) / voxel_size if len(lines.counts) else _middle(whole, axis, share)
+        thickness = np.clip(DIAMETERS_THICK * (diameter_um or np.inf) / voxel_size[axis], 1, THICKEST)
+        if (slab := (_box(whole, centre, axis, round(thickness)), axis)) not in found:
+            found.append(slab)
+    return [_slab(image, voxel_size, lines, box, axis) for box, axis in found]
+
+
+def _anchor(lines: Centrelines, axis: int, share: float) -> np.ndarray:
+    """The point that lies this share of the way through the table, with each part sorted along an axis."""
+    rank, ends = int(share * lines.counts.sum()), lines.counts.cumsum()
+    part = int(np.searchsorted(ends, rank, "right"))
+    points, rank = lines.part(part).points, rank - ends[part] + lines.counts[part]
+    return points[np.argpartition(points[:, axis], rank)[rank], :3]
+
+
+def _middle(whole: Box, axis: int, share: float) -> np.ndarray:
+    return np.where(np.arange(3) == axis, share, 0.5) * whole.shape
+
+
+def _box(whole: Box, centre: np.ndarray, axis: int, thickness: int) -> Box:
+    across = np.arange(3) != axis
+    shape, step = np.minimum(np.where(across, WIDTH, thickness), whole.shape), np.where(across, STORED_EDGE, 1)
+    return Box.of(shape, np.clip(np.round((centre + 0.5 - shape / 2) / step) * step, 0, whole.shape - shape))
+
+
+def _slab(image: Backdrop, voxel_size: np.ndarray, lines: Centrelines, box: Box, axis: int) -> dict[str, Any]:
+    low, high = (np.subtract(corner, 0.5) * voxel_size for corner in (box.start, box.stop))
+    inside = lines.within(low, high)
+    return {
+        "axis": axis,
+        "voxels": str(box),
+        "low": low.tolist(),
+        "high": high.tolist(),
+        "image": grey_png(image.projected(box, axis)),
+        "lines": packed(inside.where(np.arange(len(inside.points)) < MOST_POINTS)),
+    }

@@ -1,0 +1,108 @@
+"""Histograms and quality maps, summed part by part over the segments."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vascdask.graph.tables import POSITION
+from vascdask.reporting.parts import READING_THREADS, parts_of, read_columns
+from vascdask.storage import Place
+
+MOST_PARTS = 2048  # of 512³ voxels each; of more than this, a random choice is read
+FAINT = 5.0  # the contrast-to-noise ratio below which a feature is uncertain, by Rose's criterion
+BINS_PER_DECADE, DECADES = 24, (-2, 7)
+SEGMENTS_PER_CELL, FEWEST_CELLS, MOST_CELLS = 8, 4, 48  # of a map; the last two along the volume's longest edge
+FACE_RADII, FACE_VOXELS = 2, 2  # a tip within this many radii plus voxels of a face is cut by it
+SUMS = ("length", "doubtful", "contrast", "tips")
+
+
+def tally(
+    tables: Place, origin: np.ndarray, extent: np.ndarray, voxel_size: np.ndarray, segment_count: int
+) -> dict[str, Any]:
+    """`extent` is the volume's size, and `origin` its first voxel's centre, in micrometres."""
+    segments, nodes = parts_of(tables, "segments"), parts_of(tables, "nodes")
+    names = sorted(np.random.default_rng(0).permutation(list(segments))[:MOST_PARTS].tolist())
+    edge = np.sqrt(np.prod(np.sort(extent)[1:]) * SEGMENTS_PER_CELL / max(segment_count, 1))
+    shape = np.maximum(np.round(extent / np.clip(edge, extent.max() / MOST_CELLS, extent.max() / FEWEST_CELLS)), 1)
+
+    def of_part(name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        own = read_columns(nodes.get(name, nodes[min(nodes)]), ["node_id", *POSITION, "radius_um"])
+        places = np.column_stack([own[axis] for axis in POSITION]) - origin + voxel_size / 2
+        cells = np.clip(places / extent * shape, 0, shape - 1).astype(int)
+        margin = FACE_RADII * own["radius_um"][:, None] + FACE_VOXELS * voxel_size
+        interior = (np.minimum(places, extent - places) > margin).all(1)
+        return _of_segments(segments[name], own["node_id"], cells, interior, shape.astype(int))
+
+    sums, loose = dict[Any, Any](), []
+    with ThreadPoolExecutor(READING_THREADS) as pool:
+        for found, ends in pool.map(of_part, names):
+            sums = {name: sums.get(name, 0) + value for name, value in found.items()}
+            loose.append(ends)
+    tips, cells, foreign = (np.concatenate([ends[key] for ends in loose]) for key in ("tips", "cells", "foreign"))
+    cells = cells[~np.isin(tips, foreign)]
+    sums |= _projected("tips", cells, np.ones(len(cells)), shape.astype(int))
+    complete = len(names) == len(segments)
+    return {
+        "complete": complete,
+        "segments": int(sums["count"]),
+        "mean_diameter_um": _ratio(sums["diameter"], sums["length", 0].sum()),
+        "doubtful_share": _ratio(sums["doubtful", 0].sum(), sums["length", 0].sum()),
+        "dead_ends": len(cells) if complete else None,
+        "histograms": {name: _trimmed(sums[name]) for name in ("diameters", "lengths", "contrasts")},
+        "maps": [{name: np.round(sums[name, axis], 2).tolist() for name in SUMS} for axis in range(3)],
+    }
+
+
+def _of_segments(
+    part: Place, node_ids: np.ndarray, cells: np.ndarray, interior: np.ndarray, shape: np.ndarray
+) -> tuple[dict[Any, Any], dict[str, np.ndarray]]:
+    """Sums over one part; and its possible dead ends, with the nodes of other parts that its segments reach."""
+    table = read_columns(part, ["source", "target", "length_um", "mean_radius_um", "bridged_um", "contrast_to_noise"])
+    length, diameter = table["length_um"], 2 * table["mean_radius_um"]
+    contrast = table.get("contrast_to_noise", np.full(len(length), np.nan))
+    ids = np.column_stack([table["source"], table["target"]])
+    ends = pd.Index(node_ids).get_indexer(ids.ravel()).reshape(-1, 2)
+    own = ends >= 0
+    owners = np.nonzero(own)[0]  # a segment is shared between those of its ends that are in this part
+    amounts = {
+        "length": length,
+        "doubtful": np.where(contrast < FAINT, length, table.get("bridged_um", 0)),
+        "contrast": np.nan_to_num(contrast) * length,
+    }
+    sums: dict[Any, Any] = {
+        "count": len(length),
+        "diameter": (diameter * length).sum(),
+        "diameters": _histogram(diameter, length / 1000),
+        "lengths": _histogram(length, np.ones(len(length))),
+        "contrasts": _histogram(contrast, length / 1000),
+    }
+    for name, amount in amounts.items():
+        sums |= _projected(name, cells[ends[own]], amount[owners] / own.sum(1)[owners], shape)
+    tips = interior & (np.bincount(ends[own], minlength=len(node_ids)) == 1)
+    return sums, {"tips": node_ids[tips], "cells": cells[tips], "foreign": ids[~own]}
+
+
+def _projected(name: str, cells: np.ndarray, amounts: np.ndarray, shape: np.ndarray) -> dict[Any, np.ndarray]:
+    """The amounts in each cell, summed along z, along y and along x."""
+    grid = np.bincount(np.ravel_multi_index(tuple(cells.T), tuple(shape)), amounts, shape.prod()).reshape(shape)
+    return {(name, axis): grid.sum(axis) for axis in range(3)}
+
+
+def _histogram(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    count, known = (DECADES[1] - DECADES[0]) * BINS_PER_DECADE, values > 0
+    bins = np.clip((np.log10(values[known]) - DECADES[0]) * BINS_PER_DECADE, 0, count - 1).astype(int)
+    return np.bincount(bins, weights[known], count)
+
+
+def _trimmed(heights: np.ndarray) -> dict[str, Any] | None:
+    """Bar i starts at 10 ** (first + i * step)."""
+    if not (used := np.flatnonzero(heights)).size:
+        return None
+    first = DECADES[0] + used[0] / BINS_PER_DECADE
+    return {"first": first, "step": 1 / BINS_PER_DECADE, "heights": heights[used[0] : used[-1] + 1].tolist()}
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
