@@ -32,6 +32,5 @@ def code_of(contrast: float | np.ndarray) -> np.ndarray:
 
 
 def field_of_mask(mask: np.ndarray) -> np.ndarray:
-    """A mask as a field: full contrast inside, none outside."""
-    field = np.not_equal(mask, 0).view(np.uint8)
-    return np.negative(field, out=field)
+    """Turn a mask of ones and zeros, in place, into a field: full contrast inside, none outside."""
+    return np.negative(mask.view(np.uint8), out=mask.view(np.uint8))

@@ -26,6 +26,7 @@ class Optics:
     noise: float = 1.0  # the standard deviation of the smoothed image at that level
     noise_growth: float = 0.0  # the variance that each further unit of background adds
     contrast: float = 0.0  # how far a typical vessel stands out
+    otsu_code: int = 0  # where the level set starts, as a code of the field
     dark_vessels: bool = False
     zero_is_missing: bool = False  # zeros are padding or masked out, not dark tissue
     is_mask: bool = True

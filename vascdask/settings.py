@@ -30,7 +30,7 @@ class Settings:
 
     segmented: bool = _option(False, MASK)
     dark_vessels: bool = _option(False, MASK)
-    segmenter: str = _option("crever", MASK, choices=("crever",))
+    segmenter: str = _option("crever", MASK, choices=("crever", "level-set"))
     background: float | None = _option(None, MASK, least=-float("inf"))
     noise: float | None = _option(None, MASK, above=0)
     noise_growth: float | None = _option(None, MASK, least=-float("inf"))
@@ -40,7 +40,7 @@ class Settings:
     smallest_radius: float | None = _option(None, MASK, above=0)
     largest_radius: float | None = _option(None, MASK, above=0)
     method: str = _option("network", GRAPH, choices=("network",))
-    points: str = _option("medial", GRAPH, choices=("medial",))
+    points: str = _option("medial", GRAPH, choices=("medial", "convexity"))
     longest_bridge: float | None = _option(None, GRAPH, least=0)
 
     def __post_init__(self) -> None:

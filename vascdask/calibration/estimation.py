@@ -11,7 +11,7 @@ from vascdask.boxes import Box, Index
 from vascdask.calibration import noise, sampling
 from vascdask.calibration.blur import FEWEST_SECTIONS, Diameters, estimate_blur
 from vascdask.calibration.sampling import Patch
-from vascdask.extraction import profiles
+from vascdask.extraction import lines, profiles
 from vascdask.extraction.discs import blur_along, disc_radius
 from vascdask.extraction.selection import tidied
 from vascdask.extraction.sketch import Scene, Sketch
@@ -22,13 +22,14 @@ from vascdask.segmentation.background import Background, background, tissue_leve
 from vascdask.segmentation.block import segment
 from vascdask.segmentation.contrast import contrast_codes
 from vascdask.segmentation.crever import SEED_NOISE, half_widths
+from vascdask.segmentation.level_set import otsu_code
 from vascdask.segmentation.morphology import box_maximum
 from vascdask.segmentation.survey import PEAK, cell_shape
 
 SMOOTHINGS = (0.7, 0.9, 1.15, 1.5, 1.9, 2.4)  # voxels, tried in turn
 CLEAR_ENOUGH = 16.0  # noise units; a typical vessel this clear needs no more smoothing
-WORTHWHILE = 1.1  # the gain in clarity that another step of smoothing must bring
 FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
+POOLED_ROWS = 12
 PATCH_MARGIN = 4  # cells of survey around a patch
 WIDE_WINDOW = 48  # cells on each side of a bright place, which bounds the radius that is found unaided
 WIDE_WINDOWS = 3
@@ -38,7 +39,13 @@ Reader = Callable[[Box], np.ndarray]
 
 
 def calibrate(
-    read_image: Reader, read_survey: Reader, found: np.ndarray, shape: Index, start: Optics, given: dict[str, Any]
+    read_image: Reader,
+    read_survey: Reader,
+    found: np.ndarray,
+    shape: Index,
+    start: Optics,
+    given: dict[str, Any],
+    wants_otsu: bool = False,
 ) -> Optics:
     """Estimate each figure in turn, from those before it. Those in `given` are taken as they are.
 
@@ -55,6 +62,8 @@ def calibrate(
     optics = replace(start, blur=start.voxel_size, smallest_radius=1.5 * unit, is_mask=False)
     optics = replace(optics, zero_is_missing=noise.zero_is_missing(patches))
     optics = _with_vessels(patches, _with_smoothing(patches, optics, given), given)
+    codes = [contrast_codes(patch.image, patch.box, _near(patch, optics), optics) for patch in patches if wants_otsu]
+    optics = replace(optics, otsu_code=otsu_code(codes) if codes else 0)
     if "largest_radius" not in given:
         places = sampling.brightest_boxes(found, shape, tuple(np.multiply(cell, WIDE_WINDOW)), WIDE_WINDOWS)
         windows = {box.coarsened(cell).grown(WIDE_WINDOW) & all_cells for box in places}
@@ -68,16 +77,13 @@ def _near(patch: Patch, optics: Optics) -> Background:
 
 
 def _with_smoothing(patches: list[Patch], optics: Optics, given: dict[str, Any]) -> Optics:
-    """The least smoothing that makes a typical vessel clear, or beyond which little is gained."""
+    """The least smoothing that makes a typical vessel clear, or else that which makes it clearest."""
     best, trials = optics, np.multiply(SMOOTHINGS, min(optics.voxel_size)).tolist()
     for smoothing in [given["smoothing"]] if "smoothing" in given else trials:
         trial = replace(noise.with_noise(patches, replace(optics, smoothing=smoothing)), **given)
         trial = replace(trial, contrast=given.get("contrast") or _typical_peak(patches, trial) * trial.clutter)
-        clarity = trial.contrast / trial.noise
-        if clarity < WORTHWHILE * best.contrast / best.noise and clarity > 1.5 * SEED_NOISE:
-            break
-        best = trial
-        if clarity >= CLEAR_ENOUGH:
+        best = max(best, trial, key=lambda found: found.contrast / found.noise)
+        if best.contrast >= CLEAR_ENOUGH * best.noise:
             break
     return best
 
@@ -104,18 +110,27 @@ def _with_vessels(patches: list[Patch], optics: Optics, given: dict[str, Any]) -
         field, box = segment(patch.image, patch.box, _near(patch, optics), optics), Box.of(patch.box.shape)
         scene = Scene(field, box, box, field.shape, optics)
         sketch = tidied(Sketch.of_axis(medial_axis(field >= VESSEL, optics.voxel_size), scene), scene)
-        cut = profiles.sections(sketch, scene)
-        plain = profiles.far_from_ends(sketch) & np.isfinite(cut.widths).all(1) & (cut.peaks > SEED_NOISE)
+        cut, offsets = profiles.sections(sketch, scene), sketch.chains.offsets
         raw, smooth = (noise.residuals(patch, o)[1] for o in (replace(optics, smoothing=0), optics))
-        centres, directions, widths = cut.centres[plain], cut.directions[plain], cut.widths[plain]
-        peaks.append(ndimage.map_coordinates(smooth, (centres / optics.spacing).T, order=1, mode="nearest"))
-        found.append(vars(Diameters.sampled(raw, centres, directions, widths, peaks[-1], optics.spacing)))
+        # Each section is placed and sized by its neighbours, lest its own noise make its profile look sharp.
+        centres = lines.smoothed(cut.centres, offsets, np.full(len(cut.centres), 1 + optics.smoothing / scene.unit))
+        height = ndimage.map_coordinates(smooth, (centres / optics.spacing).T, order=1, mode="nearest")
+        plain = profiles.far_from_ends(sketch) & np.isfinite(cut.widths).all(1) & (cut.peaks > SEED_NOISE)
+        *widths, height = (
+            lines.running_midmean(v, plain, offsets, POOLED_ROWS)[plain]
+            for v in (*cut.widths.T.copy(), height.astype(float))
+        )
+        peaks.append(height)
+        sampled = Diameters.sampled(
+            raw, centres[plain], cut.directions[plain], np.transpose(widths), height, optics.spacing
+        )
+        found.append(vars(sampled))
     if sum(map(len, peaks)) < FEWEST_SECTIONS:
         return replace(replace(optics, blur=tuple(optics.spacing / 2), largest_radius=optics.smallest_radius), **given)
     diameters = Diameters(**{name: np.concatenate([part[name] for part in found]) for name in found[0]})
     optics = replace(optics, blur=given.get("blur") or estimate_blur(diameters, optics))
     radii = disc_radius(diameters.half_width[:, 0], *blur_along(diameters.direction, optics.spread).T)
-    smallest, largest = np.quantile(radii, [0.2, 0.995]).tolist()
+    smallest, largest = np.maximum(np.quantile(radii, [0.2, 0.995]), min(optics.blur)).tolist()
     contrast = float(np.median(np.concatenate(peaks)))
     return replace(optics, **{"smallest_radius": smallest, "largest_radius": largest, "contrast": contrast} | given)
 

@@ -16,6 +16,7 @@ from vascdask.volumes.arrays import StoredArray
 
 SURVEY_VOXELS = 256  # the edge of a survey task, whatever the chunk, so that calibration does not depend on that
 REGION_VOXELS = 512  # the edge of the region that one part of the tables covers, for the same reason
+BYTE = (1, 1, 8)  # voxels
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Job:
         return StoredArray(self.workspace.of(MASK, "field.zarr"))
 
     @property
+    def bits(self) -> StoredArray:
+        """A segmented input again, eight voxels to a byte, which is several times as quick to read."""
+        return StoredArray(self.workspace.of(MASK, "bits.zarr"))
+
+    @property
     def mask(self) -> StoredArray:
         return StoredArray(self.workspace.folder / MASK_NAME / "0")
 
@@ -58,9 +64,13 @@ class Job:
         return np.stack([stored[cells.slices] for stored in self.survey])
 
     def read_mask(self, box: Box) -> np.ndarray:
-        """Nonzero is vessel."""
-        values = self.read_image(box) if self.settings.segmented else self.mask[box.slices]
-        return np.nan_to_num(values) if values.dtype.kind == "f" else values
+        """A segmented input, as booleans."""
+        values = self.read_image(box)
+        return (np.nan_to_num(values) if values.dtype.kind == "f" else values) != 0
 
     def read_field(self, box: Box) -> np.ndarray:
-        return field_of_mask(self.read_mask(box)) if self.settings.segmented else self.field[box.slices]
+        if not self.settings.segmented:
+            return self.field[box.slices]
+        first = box.start[2] % 8
+        mask = np.unpackbits(self.bits[box.coarsened(BYTE).slices], axis=2, count=first + box.shape[2])
+        return field_of_mask(np.ascontiguousarray(mask[:, :, first:]))

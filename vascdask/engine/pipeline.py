@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from zarr.codecs import BloscCodec
 
-from vascdask.boxes import Grid
+from vascdask.boxes import Box, Grid, Index
 from vascdask.engine import tasks
-from vascdask.engine.job import Job
+from vascdask.engine.job import BYTE, Job
 from vascdask.engine.stages import Stages
 from vascdask.engine.tasks import Versions, neighbours
 from vascdask.engine.workspace import Arrays
@@ -50,14 +50,13 @@ def segmented(job: Job, stages: Stages) -> list[int]:
     """Write the mask and the field. Returns the chunks that hold any vessel."""
     markers, grid = job.workspace.of(MASK, "segmented"), job.grid
     if not markers.names():
-        edge = max(size for size in range(1, CHUNK_VOXELS + 1) if grid.chunk[0] % size == 0)
-        chunks = Grid.of(grid.shape, edge).box(0).shape
+        chunks = _stored_chunks(grid)
         create_ome_zarr(
             job.workspace.folder / MASK_NAME, grid.shape, np.uint8, job.optics.voxel_size, job.origin, chunks
         )
         StoredArray.create(job.field.place, grid.shape, np.uint8, chunks, FIELD_COMPRESSOR)
     results = stages.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n))
-    return [number for number, result in results.items() if result["vessel_voxels"]]
+    return [number for number, result in results.items() if result["has_vessels"]]
 
 
 def thinned(job: Job, stages: Stages, chunks: list[int]) -> tuple[Versions, dict[int, float]]:
@@ -66,12 +65,18 @@ def thinned(job: Job, stages: Stages, chunks: list[int]) -> tuple[Versions, dict
     Returns, for each chunk that has an axis, its last round and its greatest depth.
     """
     versions, latest, halo = Versions(), dict[int, Arrays](), thinning_halo(job.optics.voxel_size)
+    if job.settings.segmented and not job.workspace.of(MASK, "thinned/0").names():
+        shapes = (
+            box.coarsened(BYTE).shape
+            for box in (job.grid.whole, Box.of((*_stored_chunks(job.grid)[:2], job.grid.chunk[2])))
+        )
+        StoredArray.create(job.bits.place, next(shapes), np.uint8, next(shapes), FIELD_COMPRESSOR)
     for done in range(DEEPEST_VOXELS // LAYER):
 
         def arguments(number: int, done: int = done) -> tuple[Any, ...]:
             return job, number, done, neighbours(job.grid, job.grid.box(number, halo), versions)
 
-        results = stages.run("thin", job.workspace.of(GRAPH, f"thinned/{done}"), tasks.thin_chunk, chunks, arguments)
+        results = stages.run("thin", job.workspace.of(MASK, f"thinned/{done}"), tasks.thin_chunk, chunks, arguments)
         versions.update(dict.fromkeys(results, done))
         latest.update(results)
         if sum(int(result["deep_voxels"]) for result in results.values()) == job.grid.whole.size:
@@ -126,6 +131,12 @@ def written(job: Job, stages: Stages, solved: dict[int, Arrays], versions: Versi
     results = stages.run("write", job.workspace.of(GRAPH, "written"), tasks.write_region, wanted, arguments)
     totals = {name: sum(result[name].item() for result in results.values()) for name in results[0]}
     return totals | {"unpaired_boundary_points": len(stitching.loose_ends(cut, mate))}
+
+
+def _stored_chunks(grid: Grid) -> Index:
+    """They divide the tasks' chunks, as two tasks must never write to one."""
+    edge = max(size for size in range(1, CHUNK_VOXELS + 1) if grid.chunk[0] % size == 0)
+    return Grid.of(grid.shape, edge).box(0).shape
 
 
 def _cut_pieces(solved: dict[int, Arrays]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from vascdask.boxes import Box, Grid
 from vascdask.calibration.estimation import calibrate
 from vascdask.calibration.sampling import candidates
-from vascdask.engine.job import Job
+from vascdask.engine.job import BYTE, Job
 from vascdask.engine.overlap import over_blocks
 from vascdask.engine.workspace import Arrays, load, save
 from vascdask.extraction.block import axis_halo, extract, field_halo
@@ -22,8 +23,10 @@ from vascdask.graph.stitching import Stitched, cut_pieces
 from vascdask.graph.tables import TABLES, write_table
 from vascdask.segmentation.background import background, background_reach
 from vascdask.segmentation.block import segment, segmentation_halo
+from vascdask.segmentation.crever import OUTLINE_STEPS, outline
+from vascdask.segmentation.lumens import WIDEST_LUMEN, fill_balls, lumen_balls, lumen_reach
 from vascdask.segmentation.survey import survey
-from vascdask.settings import GRAPH
+from vascdask.settings import GRAPH, MASK
 from vascdask.volumes.arrays import StoredArray
 
 Versions = dict[int, int]  # by chunk, which of its files is the latest
@@ -43,22 +46,51 @@ def survey_box(job: Job, number: int) -> Arrays:
 
 
 def calibrate_volume(job: Job, found: np.ndarray) -> Arrays:
-    optics = calibrate(job.read_image, job.read_survey, found, job.grid.shape, job.optics, job.settings.overrides)
+    optics = calibrate(
+        job.read_image,
+        job.read_survey,
+        found,
+        job.grid.shape,
+        job.optics,
+        job.settings.overrides,
+        job.settings.segmenter == "level-set",
+    )
     return {"optics": np.array(json.dumps(asdict(optics)))}
 
 
 def segment_chunk(job: Job, number: int) -> Arrays:
     halo, core = segmentation_halo(job.optics), job.grid.box(number)
-    window = job.grid.box(number, halo)
+    box, window = job.grid.box(number, OUTLINE_STEPS), job.grid.box(number, np.add(halo, OUTLINE_STEPS))
     cells = window.coarsened(job.cell).grown(background_reach(job.optics)) & job.grid.whole.coarsened(job.cell)
     near = background(job.read_survey(cells), cells, job.optics)
-    field = over_blocks(
-        lambda image, box: segment(image, box, near, job.optics), job.read_image(window), window, core, halo
-    )
-    job.field[core.slices] = field
-    mask = np.greater_equal(field, VESSEL, out=field.view(bool))
+    filtered = partial(segment, background=near, optics=job.optics, segmenter=job.settings.segmenter)
+    field = over_blocks(filtered, job.read_image, window, box, halo)
+    job.field[core.slices] = field[core.within(box)]
+    _write_mask(job, core, outline(field)[core.within(box)])
+    return {"has_vessels": np.array(field.max() >= VESSEL)}
+
+
+def _write_mask(job: Job, core: Box, mask: np.ndarray) -> None:
     job.mask[core.slices] = mask.view(np.uint8)
-    return {"vessel_voxels": np.array(np.count_nonzero(mask))}
+
+
+def _solid_mask(job: Job, core: Box, window: Box) -> np.ndarray:
+    """The mask to thin. Lumens are filled here, in the stored mask too, as they need a wider halo than the filter's."""
+    if job.settings.segmented:
+        mask = job.read_mask(window)
+        job.bits[core.coarsened(BYTE).slices] = np.packbits(mask[core.within(window)], axis=2)
+        return mask
+    size = job.optics.voxel_size
+    box = core.grown(np.maximum(lumen_reach(size), thinning_halo(size))) & job.grid.whole
+    field = job.field[box.slices]
+    balls = lumen_balls(field, box, size)
+    if core.grown(WIDEST_LUMEN + 1).holds(balls[:, :3]).any():
+        drawn = outline(np.ascontiguousarray(field[(near := core.grown(OUTLINE_STEPS) & box).within(box)]))
+        fill_balls(drawn, near, balls, size)
+        _write_mask(job, core, drawn[core.within(near)])
+    mask = np.greater_equal(field, VESSEL, out=field.view(bool))
+    fill_balls(mask, box, balls, size)
+    return mask[window.within(box)]
 
 
 def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> Arrays:
@@ -67,9 +99,9 @@ def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> A
     if rounds_done:
         left = peel_again(_peeled(job, window, versions), window, size, rounds_done)
     else:
-        left = peel_mask(job.read_mask(window), window, size)
+        left = peel_mask(_solid_mask(job, core, window), window, size)
     own = left.cropped(core)
-    save(job.workspace.of(GRAPH, f"axis/{rounds_done}/{number}.npz"), asdict(own))
+    save(job.workspace.of(MASK, f"axis/{rounds_done}/{number}.npz"), vars(own))
     facts = {
         "axis_voxels": len(own.axis),
         "deep_voxels": (own.deep[:, 3] - own.deep[:, 2]).sum(),
@@ -85,7 +117,7 @@ def extract_chunk(job: Job, number: int, factor: int, deepest: float, versions: 
     box, window = (job.grid.box(number, halo) for halo in (field_halo(size, factor), axis_halo(size, deepest, factor)))
     scene = Scene(job.read_field(box), box, window, job.grid.shape, job.optics)
     longest = np.inf if job.settings.longest_bridge is None else job.settings.longest_bridge
-    pieces = extract(_peeled(job, window, versions).axis, scene, job.grid.box(number), longest)
+    pieces = extract(_peeled(job, window, versions).axis, scene, job.grid.box(number), longest, job.settings.points)
     save(job.workspace.of(GRAPH, f"pieces/{factor}/{number}.npz"), vars(pieces))
     regions, counts = np.unique(job.regions.owners(pieces.key[pieces.whole].min(1)), return_counts=True)
     return {"cut": cut_pieces(pieces, number), "regions": regions, "counts": counts}
@@ -121,5 +153,5 @@ def neighbours(grid: Grid, box: Box, versions: Versions) -> Versions:
 
 
 def _peeled(job: Job, window: Box, versions: Versions) -> Peeled:
-    places = (job.workspace.of(GRAPH, f"axis/{version}/{chunk}.npz") for chunk, version in versions.items())
+    places = (job.workspace.of(MASK, f"axis/{version}/{chunk}.npz") for chunk, version in versions.items())
     return Peeled.joined([Peeled(**load(place)).cropped(window) for place in places])

@@ -47,6 +47,8 @@ def _exercise() -> None:
     from vascdask.optics import Optics
     from vascdask.segmentation.background import background
     from vascdask.segmentation.block import segment
+    from vascdask.segmentation.crever import outline
+    from vascdask.segmentation.lumens import fill_balls, lumen_balls
     from vascdask.segmentation.survey import cell_shape, survey
 
     box, size = Box.of((32, 32, 32)), (1.0, 1.0, 1.0)
@@ -60,4 +62,5 @@ def _exercise() -> None:
         maps = survey(image.astype(kind), cell_shape(size), 1)
         field = segment(image.astype(kind), box, background(maps, Box.of(maps.shape[1:]), optics), optics)
     peel_again(peel_mask(field >= VESSEL, box, size), box, size, 1)
-    extract(medial_axis(field >= VESSEL, size), Scene(field, box, box, box.shape, optics), box, np.inf)
+    extract(medial_axis(field >= VESSEL, size), Scene(field, box, box, box.shape, optics), box, np.inf, "convexity")
+    fill_balls(outline(field), box, lumen_balls(field, box, size), size)

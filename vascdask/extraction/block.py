@@ -22,17 +22,22 @@ def axis_halo(voxel_size: tuple[float, ...], deepest: float, factor: int = 1) ->
     return tuple(map(max, wide, field_halo(voxel_size, factor)))
 
 
-def extract(axis: np.ndarray, scene: Scene, core: Box, longest_bridge: float) -> Pieces:
+def extract(axis: np.ndarray, scene: Scene, core: Box, longest_bridge: float, points: str = "medial") -> Pieces:
     """Critical points, candidate edges, their utilities, the program, and then the centrelines of what it chose."""
     sketch = selection.tidied(Sketch.of_axis(axis, scene), scene)
-    if len(sketch.links):
-        sketch = selection.selected(profiles.measured(sketch, scene), scene, longest_bridge)
+    sketch = selection.without_haze(profiles.measured(sketch, scene))
+    if points == "convexity":
+        from vascdask.extraction.convexity import with_convexity_points
+
+        sketch = with_convexity_points(sketch, scene)
+    sketch = selection.selected(sketch, scene, longest_bridge)
+    sketch = selection.selected(sketch, scene, 0)  # bridges can leave stubs beside them
     if not len(sketch.links):
         return Pieces.empty()
     sketch = geometry.with_junctions_merged(sketch)
     lines = geometry.centrelines(sketch, scene)
-    points = np.column_stack([lines, probes.contrasts_at(scene.view, lines), sketch.bridged[sketch.chains.vertices]])
-    return _owned(sketch, points, core)
+    rows = np.column_stack([lines, probes.contrasts_at(scene.view, lines), sketch.bridged[sketch.chains.vertices]])
+    return _owned(sketch, rows, core)
 
 
 def _owned(sketch: Sketch, points: np.ndarray, core: Box) -> Pieces:

@@ -7,22 +7,21 @@ from vascdask.jit import kernel
 
 @kernel
 def runs(mask: np.ndarray) -> np.ndarray:
-    """Rows of (start, stop) in the flattened mask, for each stretch of nonzero voxels along x.
+    """Rows of (start, stop) in the flattened mask, for each stretch of ones along x.
 
-    The mask has a border of zeros, and rows of a whole number of 8-byte words.
+    The mask holds only 0 and 1, has a border of zeros, and rows of a whole number of 8-byte words.
     """
-    flat = mask.ravel()
-    words = flat.view(np.uint64)
-    edges, count, inside = np.empty(1 << 16, np.int64), 0, False
-    for word in range(len(words)):
-        if words[word] or inside:
-            if count + 8 > len(edges):
-                edges = np.concatenate((edges, np.empty_like(edges)))
-            for i in range(8 * word, 8 * word + 8):
-                edges[count] = i
-                count += (flat[i] != 0) != inside
-                inside = flat[i] != 0
-    return edges[:count].reshape(-1, 2)
+    words, count = mask.ravel().view(np.int64), 0
+    for word in range(1, len(words)):
+        count += (words[word] ^ (words[word] << 8 | words[word - 1] >> 56)) * 0x0101010101010101 >> 56
+    edges, slot = np.empty(count + 1, np.int64), 0
+    for word in range(1, len(words)):
+        changes = words[word] ^ (words[word] << 8 | words[word - 1] >> 56)
+        if changes:
+            for byte in range(8):
+                edges[slot] = 8 * word + byte
+                slot += changes >> 8 * byte & 1
+    return edges[:slot].reshape(-1, 2)
 
 
 @kernel

@@ -17,6 +17,8 @@ ARM_SKIP = 1.3  # depths of the junction; nearer than this, an arm's axis is dra
 ARM_SPAN = 2.5  # depths of the junction over which an arm's direction is fitted
 JUNCTION_INERTIA = 0.08  # the weight of where thinning put a junction, against 1 for each arm
 SMOOTHING_ROWS = 1.8
+BEND_BIAS = 1.0
+BEND_ROWS = 2.0
 RADIUS_ROWS = 5  # on each side
 
 
@@ -24,6 +26,12 @@ def with_junctions_merged(sketch: Sketch) -> Sketch:
     """Make one junction of those that lie inside one another."""
     ends = sketch.chains.ends
     short = (sketch.degree[ends] > 2).all(1) & (sketch.lengths < MERGE_DEPTHS * sketch.depth[ends].min(1))
+    return with_chains_collapsed(sketch, short)
+
+
+def with_chains_collapsed(sketch: Sketch, short: np.ndarray) -> Sketch:
+    """Draw the ends of these chains together, into the lowest vertex among them."""
+    ends = sketch.chains.ends
     if not short.any():
         return sketch
     members, pairs = np.unique(ends[short], return_inverse=True)
@@ -54,7 +62,7 @@ def with_ends_placed(sketch: Sketch, scene: Scene) -> tuple[Sketch, np.ndarray]:
     skipped[~at_junction] = 0
     tips = find_tips(sketch, scene)
     position[tips.vertex], skipped[tips.chain, tips.side] = tips.end, tips.skipped
-    position = np.clip(position, 0, (np.array(scene.shape) - 1) * scene.optics.spacing)
+    position = np.clip(position, 0, scene.last)
 
     path, untouched = position[chains.vertices], np.ones(len(chains.vertices), bool)
     counts = skipped.ravel()
@@ -64,7 +72,7 @@ def with_ends_placed(sketch: Sketch, scene: Scene) -> tuple[Sketch, np.ndarray]:
     rows, share = first + step * away, (away / counts[end])[:, None]
     path[rows] = path[first] * (1 - share) + path[first + step * counts[end]] * share
     untouched[rows] = False
-    return replace(sketch, position=sketch.scattered(path, position)), untouched
+    return sketch.with_values(position=sketch.scattered(path, position)), untouched
 
 
 def centrelines(sketch: Sketch, scene: Scene) -> np.ndarray:
@@ -74,7 +82,13 @@ def centrelines(sketch: Sketch, scene: Scene) -> np.ndarray:
     radius = lines.running_midmean(
         sketch.radius[chains.vertices], untouched & ~sketch.bridged[chains.vertices], chains.offsets, RADIUS_ROWS
     )
-    return np.column_stack([straightened(placed, scene, SMOOTHING_ROWS), radius])
+    path = straightened(placed, scene, SMOOTHING_ROWS)
+    # Blur and a vessel's own width both draw its apparent centre to the inside of a bend, by the curvature times half
+    # of this variance. Smoothing does likewise, so taking some of that away undoes it.
+    variance = BEND_BIAS * (scene.optics.spread.min() ** 2 + radius**2 / 4) / scene.unit**2
+    sigmas = np.maximum(np.sqrt(variance), BEND_ROWS)
+    path += (variance / sigmas**2)[:, None] * (path - lines.smoothed(path, chains.offsets, sigmas))
+    return np.column_stack([np.clip(path, 0, scene.last), radius])
 
 
 def _meeting_points(

@@ -1,6 +1,6 @@
 """Centres and radii from the image's profile across each vessel, allowing for blur."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from vascdask.extraction.sketch import Scene, Sketch
 
 DEEPEST_PROFILE = 18  # voxels; the rays of a wider vessel would leave the halo, and blur no longer matters to it
 THINNEST = 0.6  # of the blur across a vessel; no profile can tell radii below this apart
+SHAPELY_SHARE = 0.6  # of a typical vessel's contrast; anything brighter is a vessel whatever its shape
 WIDTH_ROWS = 3  # on each side, over which widths are pooled before the model is inverted
 
 
@@ -38,14 +39,12 @@ def straightened(sketch: Sketch, scene: Scene, rows: float) -> np.ndarray:
 
 
 def sections(sketch: Sketch, scene: Scene) -> Sections:
-    """Find each centre, then measure the section again from there."""
     offsets, spread = sketch.chains.offsets, float(scene.optics.spread.max())
     start = straightened(sketch, scene, 2.0)
     tangents = lines.tangents(start, offsets, 3)
     directions = directions_across(tangents)
     depths = np.minimum(sketch.depth[sketch.chains.vertices], DEEPEST_PROFILE * scene.unit)
-    centres = probes.cross_sections(scene.view, start, directions, depths, spread)[0]
-    centres, widths, peaks = probes.cross_sections(scene.view, centres, directions, depths, spread)
+    centres, widths, peaks = probes.cross_sections(scene.view, start, directions, depths, spread)
     wide = depths >= DEEPEST_PROFILE * scene.unit
     centres[wide], widths[wide] = start[wide], np.nan
     return Sections(centres, directions, widths, peaks)
@@ -72,4 +71,7 @@ def measured(sketch: Sketch, scene: Scene) -> Sketch:
     found, contrast = sections(sketch, scene), np.zeros(len(sketch.key))
     np.maximum.at(contrast, sketch.chains.vertices, found.peaks)
     radius = sketch.scattered(radii(found, sketch, scene), sketch.radius)
-    return replace(sketch, position=sketch.scattered(found.centres, sketch.position), radius=radius, contrast=contrast)
+    faint = found.peaks < SHAPELY_SHARE * scene.optics.contrast / scene.optics.clutter
+    shapeless = sketch.scattered(faint & np.isnan(found.widths).any(1), sketch.shapeless)
+    position = sketch.scattered(found.centres, sketch.position)
+    return sketch.with_values(position=position, radius=radius, contrast=contrast, shapeless=shapeless)

@@ -9,6 +9,10 @@ from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.extraction.tips import Tips, find_tips
 
 TIDY_ROUNDS = 4  # spurs on spurs; bounds the reach
+HIDDEN = 1.0  # voxels; a spur that stands out less is only a bump
+HAZE_ROWS = 6  # on each side...
+HAZE_SHARE = 0.6  # ...of which this share must be shapeless for the axis to be cut there
+LONGEST_DOUBT = 30  # voxels; a longer chain is certain, so that no decision reaches past the halo
 TIE_BREAK = 1e-3  # far below any difference in evidence
 
 
@@ -20,15 +24,31 @@ def tidied(sketch: Sketch, scene: Scene) -> Sketch:
         ends = sketch.chains.ends
         degree = sketch.degree[ends]
         spur = (degree.min(1) == 1) & (degree.max(1) > 2) & ~scene.cuts(sketch.voxel[ends]).any(1)
-        useless = (spur & (utilities.exposed_lengths(sketch) < scene.unit)) | utilities.shortcuts(sketch, scene)
+        useless = (
+            spur & (sketch.lengths - utilities.parent_depths(sketch).sum(1) < HIDDEN * scene.unit)
+        ) | utilities.shortcuts(sketch, scene)
         if not useless.any():
             break
         sketch = sketch.with_chains(~useless)
     return sketch
 
 
+def without_haze(sketch: Sketch) -> Sketch:
+    """Cut the stretches of axis that run through haze, or along a sheet."""
+    if not sketch.shapeless.any():
+        return sketch
+    chains = sketch.chains
+    total = np.append(0, np.cumsum(sketch.shapeless[chains.vertices]))
+    rows, ends = np.arange(len(chains.vertices)), chains.end_rows[chains.owners]
+    first, last = np.maximum(rows - HAZE_ROWS, ends[:, 0]), np.minimum(rows + HAZE_ROWS, ends[:, 1])
+    hazy = np.delete(total[last + 1] - total[first] > HAZE_SHARE * (2 * HAZE_ROWS + 1), chains.end_rows[:, 1])
+    return sketch.without_links(chains.links[hazy])
+
+
 def selected(sketch: Sketch, scene: Scene, longest_bridge: float) -> Sketch:
     """The sketch with the chains and bridges that the program picks."""
+    if not len(sketch.links):
+        return sketch
     tips = find_tips(sketch, scene)
     bridges = find_bridges(sketch, tips, scene, longest_bridge)
     chosen = solve(posed(sketch, tips, bridges, scene))
@@ -53,7 +73,11 @@ def posed(sketch: Sketch, tips: Tips, bridges: Bridges, scene: Scene) -> Program
     worth += TIE_BREAK * (sketch.key[vertices] % 1009 @ (31, 37) % 1013) / 1013
     certain = np.zeros(len(ends), bool)
     certain[: len(chains)] = scene.cuts(sketch.voxel[chains.ends]).any(1)
+    certain[: len(chains)] |= (sketch.lengths > LONGEST_DOUBT * scene.unit) & (
+        sketch.lengths > 4 * sketch.depth[chains.ends].max(1)
+    )
     costs = np.tile([0, utilities.TIP_COST, 0, utilities.JUNCTION_COST], (len(nodes), 1))
+    costs[:, 3] += sketch.fork_cost[nodes]
     costs[np.searchsorted(nodes, tips.vertex[tips.on_face | tips.unseen]), 1] = 0
 
     edge = len(chains) + np.arange(len(bridges.tip))

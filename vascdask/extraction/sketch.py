@@ -28,6 +28,11 @@ class Scene:
         return min(self.optics.voxel_size)
 
     @property
+    def last(self) -> np.ndarray:
+        """The position of the volume's last voxel."""
+        return (np.array(self.shape) - 1) * self.optics.spacing
+
+    @property
     def view(self) -> tuple:
         """The field as kernels take it: with its first voxel, and its voxels per micrometre."""
         return self.field, tuple(map(float, self.box.start)), tuple(1 / side for side in self.optics.voxel_size)
@@ -43,7 +48,8 @@ class Sketch:
     """Vertices in raster order of their voxels. Positions and radii are in micrometres from the volume's first voxel.
 
     A vertex keeps its voxel, and so its key and its owner, wherever it is moved. `depth` is its distance from the
-    mask's edge, and `contrast` the field's value there.
+    mask's edge, and `contrast` the field's value there. `shapeless` is 1 where the image is faint and has no round
+    section, as in haze. `fork_cost` is added to the cost of a junction there.
     """
 
     voxel: np.ndarray
@@ -52,6 +58,8 @@ class Sketch:
     position: np.ndarray
     radius: np.ndarray
     contrast: np.ndarray
+    shapeless: np.ndarray
+    fork_cost: np.ndarray
     bridged: np.ndarray
     links: np.ndarray
 
@@ -61,7 +69,17 @@ class Sketch:
         bordered = Box.of(scene.shape).grown(1).shape
         links = _adjacent(voxel_keys(voxel + 1, bordered), *bordered[1:])
         position, key = voxel * scene.optics.spacing, voxel_keys(voxel, scene.shape)
-        return cls(voxel, key, depth, position, depth, np.ones(len(key)), np.zeros(len(key), bool), links)
+        return cls(
+            voxel,
+            key,
+            depth,
+            position,
+            depth,
+            np.ones(len(key)),
+            *np.zeros((2, len(key))),
+            np.zeros(len(key), bool),
+            links,
+        )
 
     @cached_property
     def chains(self) -> Chains:
@@ -74,7 +92,7 @@ class Sketch:
     @cached_property
     def path(self) -> np.ndarray:
         """The position of each entry of the chains."""
-        return self.position[self.chains.vertices]
+        return self.position.take(self.chains.vertices, axis=0)
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -87,16 +105,22 @@ class Sketch:
         found[self.chains.vertices] = self.chains.owners
         return found
 
-    def mean_along(self, values: np.ndarray) -> np.ndarray:
-        """Per chain, the mean of a value per vertex."""
-        return polylines.sums(values[self.chains.vertices], self.chains.offsets) / np.diff(self.chains.offsets)
-
     def with_chains(self, kept: np.ndarray) -> "Sketch":
-        rows = np.sort(self.chains.links[kept[self.chains.link_owners]])
-        return replace(self, links=self.links[rows])
+        return self.without_links(self.chains.links[~kept[self.chains.link_owners]])
+
+    def without_links(self, rows: np.ndarray) -> "Sketch":
+        return replace(self, links=np.delete(self.links, rows, axis=0)) if len(rows) else self
+
+    def with_values(self, **values: np.ndarray) -> "Sketch":
+        """New values at the vertices. The links are the same, so their chains are not walked again."""
+        new = replace(self, **values)
+        vars(new).update(chains=self.chains, degree=self.degree)
+        return new
 
     def with_bridges(self, ends: np.ndarray, step: float) -> "Sketch":
         """Join pairs of vertices through new ones `step` apart, which take the voxel of the lower end."""
+        if not len(ends):
+            return self
         low, high = np.sort(ends, axis=1).T
         counts = np.ceil(np.linalg.norm(self.position[high] - self.position[low], axis=1) / step).astype(int).clip(1)
         offsets = polylines.offsets_of(counts)
@@ -122,14 +146,17 @@ class Sketch:
             blended(self.position),
             thinner(self.radius),
             thinner(self.contrast),
+            thinner(self.shapeless),
+            thinner(self.fork_cost),
             np.concatenate([self.bridged, np.ones(len(new), bool)]),
             links,
         )
 
     def scattered(self, values: np.ndarray, onto: np.ndarray) -> np.ndarray:
         """A copy of `onto` with the values given per chain entry, except at junctions, where chains disagree."""
-        out, single = onto.copy(), self.degree[self.chains.vertices] <= 2
-        out[self.chains.vertices[single]] = values[single]
+        out, ends = onto.copy(), self.chains.ends.ravel()
+        junctions = ends[self.degree[ends] > 2]
+        out[self.chains.vertices], out[junctions] = values, onto[junctions]
         return out
 
 

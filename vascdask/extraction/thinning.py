@@ -15,6 +15,7 @@ from vascdask.jit import kernel
 LAYER = 10  # voxels of the finest axis; twice its square must fit in a byte
 DEEP = 255
 LEVELS_PER_VOXEL = 3  # depths closer than this are peeled together
+MEMO_SIZE = 2**17
 AXIS = np.dtype([("voxel", np.int32, 3), ("depth", np.float32), ("anchored", np.bool_)])
 
 # Bit 9z + 3y + x stands for a voxel of the 3 x 3 x 3 neighbourhood.
@@ -51,9 +52,9 @@ def thinning_halo(voxel_size: tuple[float, ...]) -> Index:
 
 
 def peel_mask(mask: np.ndarray, box: Box, voxel_size: tuple[float, ...]) -> Peeled:
-    """The first round, on a mask that fills `box`."""
+    """The first round, on a boolean mask that fills `box`."""
     work = _workspace(box)
-    np.not_equal(mask, 0, out=work[box.within(box.grown(1))].view(bool))
+    work[box.within(box.grown(1))] = mask.view(np.uint8)
     spans = runs(work)
     if fill_cavities(work, spans, box.shape, reach_in_voxels(2 * LAYER, voxel_size, least=4)):
         spans = runs(work)
@@ -102,17 +103,19 @@ def _peel(
     old = _places(earlier["voxel"], box, work)
     work.ravel()[old] = 1
     loose = old[~earlier["anchored"]]
-    anchors = _thin(work, places, groups, loose, parity, groups[-1] == len(places))
-    new = np.flatnonzero(work.ravel()[places[: groups[-1]]])
-    kept = np.flatnonzero(work.ravel()[old])
+    bits = np.append(np.packbits(work, bitorder="little"), np.uint8(0))  # an eighth of the size stays in the cache
+    anchors = np.sort(_thin(bits, work.shape, places, groups, loose, parity, groups[-1] == len(places)))
+    new, kept = _still_set(bits, places[: groups[-1]]), _still_set(bits, old.astype(np.uint32))
     where = np.concatenate([old[kept], places[new]])
     axis = np.empty(len(where), AXIS)
     axis["voxel"] = _voxels(where, box, work)
     axis["depth"] = np.concatenate([earlier["depth"][kept], (rounds_done * LAYER + np.sqrt(squares[new] / 2)) * unit])
-    axis["anchored"] = np.isin(where, anchors, kind="sort")
+    axis["anchored"] = np.append(anchors, -1)[np.searchsorted(anchors, where)] == where
     axis["anchored"][: len(kept)] |= earlier["anchored"][kept]
-    work.ravel()[where] = 0
-    deep = runs(work) if groups[-1] < len(places) else np.empty((0, 2), np.int64)
+    deep = np.empty((0, 2), np.int64)
+    if groups[-1] < len(places):
+        work.ravel()[places[: groups[-1]]] = work.ravel()[old] = 0
+        deep = runs(work)
     starts = _voxels(deep[:, 0], box, work)
     deep = np.column_stack([starts, starts[:, 2] + deep[:, 1] - deep[:, 0]]).astype(np.int32)
     return Peeled(axis[np.argsort(where)], deep)
@@ -197,13 +200,36 @@ def _by_level(
 
 
 @kernel
-def _kind(flat: np.ndarray, at: int, row: int, plane: int) -> int:
-    """Classify a voxel by how many pieces of vessel (26-connected) and of background (6-connected) it touches."""
-    around, one = 0, np.uint64(1)  # unsigned indices spare numba its check for negative ones
+def _is_set(bits: np.ndarray, at: int) -> bool:
+    return bits[at >> 3] >> (at & 7) & 1 == 1
+
+
+@kernel
+def _still_set(bits: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return np.array([i for i in range(len(places)) if _is_set(bits, places[i])])
+
+
+@kernel
+def _clear(bits: np.ndarray, at: int) -> None:
+    bits[at >> 3] &= ~(1 << (at & 7))
+
+
+@kernel
+def _kind(bits: np.ndarray, at: int, row: int, plane: int, memo: np.ndarray) -> int:
+    """Classify a voxel by its neighbourhood. `memo` remembers recent ones, as few are common."""
+    around, shift, one = 0, (at - 1) & 7, np.uint64(1)  # unsigned indices spare numba its check for negative ones
     for k in range(9):
-        left = np.uint64(at + (k // 3 - 1) * plane + (k % 3 - 1) * row - 1)
-        around |= (flat[left] * 1 + flat[left + one] * 2 + flat[left + one + one] * 4) << 3 * k
-    around &= ~(1 << 13)
+        left = np.uint64((at - 1 + (k // 3 - 1) * plane + (k % 3 - 1) * row) >> 3)
+        around |= ((bits[left] + bits[left + one] * 256) >> shift & 7) << 3 * k
+    slot = np.uint64(around * 2654435761 >> 14 & (MEMO_SIZE - 1))
+    if memo[slot] >> 3 != around:
+        memo[slot] = around << 3 | _classified(around & ~(1 << 13))
+    return memo[slot] & 7
+
+
+@kernel
+def _classified(around: int) -> int:
+    """By how many pieces of vessel (26-connected) and of background (6-connected) the middle voxel touches."""
     air = ~around & _NEAR
     if around == 0 or air & _FACES == 0:
         return _OTHER
@@ -228,22 +254,28 @@ def _kind(flat: np.ndarray, at: int, row: int, plane: int) -> int:
 
 @kernel
 def _thin(
-    work: np.ndarray, places: np.ndarray, groups: np.ndarray, loose: np.ndarray, parity: int, last_round: bool
+    bits: np.ndarray,
+    shape: tuple,
+    places: np.ndarray,
+    groups: np.ndarray,
+    loose: np.ndarray,
+    parity: int,
+    last_round: bool,
 ) -> np.ndarray:
     """Remove simple voxels level by level. One that ends a line, or joins two parts, is anchored and stays.
 
     Returns the anchored voxels. In the last round, sheets around cavities too large to fill are punctured.
     """
-    flat, row, plane = work.ravel(), work.shape[2], work.shape[1] * work.shape[2]
+    row, plane, memo = shape[2], shape[1] * shape[2], np.zeros(MEMO_SIZE, np.int32)
     waiting = [[0 for _ in range(0)] for _ in range(8)]
     anchors = [0 for _ in range(0)]
     for at in loose:
-        waiting[_subfield(at, work.shape, parity)].append(at)
+        waiting[_subfield(at, shape, parity)].append(at)
     for level in range(len(groups) // 8):
         for subfield in range(8):
             for at in places[groups[8 * level + subfield] : groups[8 * level + subfield + 1]]:
-                if _kind(flat, at + 0, row, plane) == _SIMPLE:
-                    flat[at] = 0
+                if _kind(bits, at + 0, row, plane, memo) == _SIMPLE:
+                    _clear(bits, at)
                 else:
                     waiting[subfield].append(at + 0)
         changed = groups[8 * level] < groups[8 * level + 8]
@@ -252,9 +284,10 @@ def _thin(
             for queue in waiting:
                 count = 0
                 for at in queue:
-                    kind = _kind(flat, at, row, plane)
+                    kind = _kind(bits, at, row, plane, memo)
                     if kind == _SIMPLE:
-                        flat[at], changed = 0, True
+                        _clear(bits, at)
+                        changed = True
                     elif kind in (_END, _ISTHMUS):
                         anchors.append(at)
                     else:
@@ -262,21 +295,21 @@ def _thin(
                         count += 1
                 del queue[count:]
     if last_round:
-        _collapse_sheets(flat, sorted([at for queue in waiting for at in queue]), row, plane)
+        _collapse_sheets(bits, sorted([at for queue in waiting for at in queue]), row, plane, memo)
     return np.array(anchors)
 
 
 @kernel
-def _collapse_sheets(flat: np.ndarray, loose: list, row: int, plane: int) -> None:
+def _collapse_sheets(bits: np.ndarray, loose: list, row: int, plane: int, memo: np.ndarray) -> None:
     """Puncture each closed sheet once, and let it shrink away from the hole."""
     movable = set(loose)
     for hole in loose:
-        if flat[hole] and _kind(flat, hole, row, plane) == _SHEET:
+        if _is_set(bits, hole) and _kind(bits, hole, row, plane, memo) == _SHEET:
             front = [hole]
             for at in front:
-                if flat[at] and (at == hole or _kind(flat, at, row, plane) <= _END):
-                    flat[at] = 0
+                if _is_set(bits, at) and (at == hole or _kind(bits, at, row, plane, memo) <= _END):
+                    _clear(bits, at)
                     for k in range(27):
                         near = at + (k // 9 - 1) * plane + (k // 3 % 3 - 1) * row + k % 3 - 1
-                        if flat[near] and near in movable:
+                        if _is_set(bits, near) and near in movable:
                             front.append(near)

@@ -36,14 +36,13 @@ def depths_near_ends(sketch: Sketch, rows: np.ndarray) -> np.ndarray:
 
 
 def find_tips(sketch: Sketch, scene: Scene) -> Tips:
-    chains, spacing = sketch.chains, scene.optics.spacing
-    depths = np.maximum(depths_near_ends(sketch, np.array(3)), sketch.depth[chains.ends])
+    chains, last = sketch.chains, scene.last
+    depths = np.maximum.reduce([depths_near_ends(sketch, np.array(rows)) for rows in (0, 2, 4)])
     spans = np.maximum(TIP_SPAN * depths, LEAST_SPAN * scene.unit)
     chain, side = np.nonzero(sketch.degree[chains.ends] == 1)
     _, outward, skipped = (a[chain, side] for a in lines.arms(sketch.path, chains.end_rows, TIP_SKIP * depths, spans))
     vertex, depth = chains.ends[chain, side], depths[chain, side]
     base = sketch.path[chains.end_rows[chain, side] + (1 - 2 * side) * skipped]
-    last = (np.array(scene.shape) - 1) * spacing
     with np.errstate(divide="ignore", invalid="ignore"):
         to_face = np.where(outward == 0, np.inf, (np.where(outward > 0, last, 0) - base) / outward).min(1).clip(0)
     ahead = np.einsum("ij,ij->i", sketch.position[vertex] - base, outward)

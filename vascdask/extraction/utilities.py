@@ -1,6 +1,7 @@
 """What each candidate edge is worth (Almasi, 4.2): localisation, alignment and shortcutting, less a cost.
 
-All are in one unit, roughly the log of the odds that the edge is a vessel.
+All are in one unit, roughly the log of the odds that the edge is a vessel. Lengths count in half-widths of the vessel.
+The weights were fitted to phantoms and labelled stacks together; docs/accuracy.md says how.
 """
 
 from dataclasses import dataclass
@@ -9,15 +10,39 @@ import numpy as np
 
 from vascdask.extraction import probes
 from vascdask.extraction.bridges import Bridges
-from vascdask.extraction.discs import directions_across
+from vascdask.extraction.discs import blur_along, directions_across
 from vascdask.extraction.routes import route_lengths
 from vascdask.extraction.sketch import Scene, Sketch
-from vascdask.extraction.tips import Tips
+from vascdask.extraction.tips import Tips, depths_near_ends
+from vascdask.graph import polylines
 
-TIP_COST = 2.0
+TIP_COST = 2.5
 JUNCTION_COST = 1.0
-SHORTCUT = 50.0
-LONGEST_DOUBT = 32
+FACE_COST = 0.8  # of a boundary point; vessels do leave the volume
+SHORTCUT = 50.0  # more than any evidence
+TIGHT_LOOP = 1.0  # times the shortest way round a pinhole
+
+LENGTH_WORTH = 1.5  # per half-width of a clear vessel
+CLEAR_CONTRAST = 10.0  # noise units at which a vessel has its full worth...
+FAINT_CONTRAST = 3.0  # ...and none
+SHAPELESS_COST = 1.0  # per half-width of an axis with no round section
+PARENT_SHARE = 0.5  # of its parent's depth: the least that counts as the half-width of a spur
+PARENT_MEAN = 1.0
+LINK_WORTH = 3.0  # of joining two junctions, which no accident of thinning does
+DIP_COST = 4.0  # per octave by which a link is dimmer than the vessels that it joins
+
+GAP_COST = 0.25  # per half-width of a bridge outside the mask
+SIDE_GAP_COST = 1.0  # the same, in a mask, towards the side of a vessel, which does not point back
+GLOW_WORTH = 0.7  # per noise unit of contrast along a bridge...
+GLOW_NEUTRAL = 1.5  # ...above this
+RIDGE_WORTH = 0.5  # per noise unit by which a bridge is brighter than its flanks...
+RIDGE_NEUTRAL = 0.5  # ...above this
+MOST_EVIDENCE = 1.5  # noise units; bounds both
+OFFSET_ANGLE = 0.3  # radians: the usual error of a tip's direction
+BEND_ANGLE = 0.6  # radians: the usual turn of a vessel over a gap
+BRIDGE_COST = 0.5
+SIDE_COST = 1.0  # in place of that, for the junction that a bridge makes
+MISMATCH_COST = 1.0  # per squared logarithm of the ratio of the widths that a bridge joins
 
 
 @dataclass(frozen=True)
@@ -32,10 +57,10 @@ class Utilities:
         return self.localisation + self.alignment + self.shortcutting - self.cost
 
 
-def exposed_lengths(sketch: Sketch) -> np.ndarray:
-    """The length of each chain that lies outside the vessels that it branches from."""
+def parent_depths(sketch: Sketch) -> np.ndarray:
+    """At each end of each chain, the depth of the junction there, or 0."""
     ends = sketch.chains.ends
-    return sketch.lengths - np.where(sketch.degree[ends] > 2, sketch.depth[ends], 0).sum(1)
+    return np.where(sketch.degree[ends] > 2, sketch.depth[ends], 0)
 
 
 def shortcuts(sketch: Sketch, scene: Scene) -> np.ndarray:
@@ -43,7 +68,7 @@ def shortcuts(sketch: Sketch, scene: Scene) -> np.ndarray:
     chains = sketch.chains
     thinnest = np.minimum.reduceat(sketch.depth[chains.vertices], chains.offsets[:-1])
     widest = sketch.depth[chains.ends].max(1)
-    tight = 2 * np.pi * (thinnest + scene.unit) + 4 * (widest - thinnest)
+    tight = TIGHT_LOOP * (2 * np.pi * (thinnest + max(scene.unit, scene.optics.spread.max())) + 4 * (widest - thinnest))
     doubtful = np.flatnonzero((sketch.degree[chains.ends] > 1).all(1) & (sketch.lengths < tight))
     rank = np.empty(len(chains), np.int64)
     # Lengths rank only where they are doubtful, as a long chain may run out of sight.
@@ -57,46 +82,74 @@ def shortcuts(sketch: Sketch, scene: Scene) -> np.ndarray:
 
 
 def chain_utilities(sketch: Sketch, tips: Tips, scene: Scene) -> Utilities:
-    chains = sketch.chains
-    free_ends = (sketch.degree[chains.ends] == 1).sum(1)
-    own = np.maximum(np.minimum(sketch.mean_along(sketch.depth), sketch.depth[chains.ends].max(1)), scene.unit)
-    length = exposed_lengths(sketch)
-    np.add.at(length, tips.chain, np.einsum("ij,ij->i", tips.end - sketch.position[tips.vertex], tips.outward))
-    parent = np.where(sketch.degree[chains.ends] > 2, sketch.depth[chains.ends], 0).max(1)
-    weight = (
-        np.ones(len(chains))
-        if scene.optics.is_mask
-        else np.log2(np.clip(sketch.mean_along(sketch.contrast) / 3, 1.15, 2))
+    """Localisation is the length that stands out of its neighbours; alignment, whether the image is a tube along it."""
+    chains, parents = sketch.chains, parent_depths(sketch)
+    chords = np.diff(sketch.position[chains.ends], axis=1)[:, 0]
+    chords /= np.maximum(np.linalg.norm(chords, axis=1, keepdims=True), 1e-9)
+    blurred = np.hypot(scene.optics.smallest_radius, blur_along(chords, scene.optics.spread))
+    own = depths_near_ends(sketch, np.array(8)).max(1)
+    half_width = np.maximum.reduce(
+        [
+            own,
+            PARENT_SHARE * parents.max(1),
+            PARENT_MEAN * np.sqrt(own * parents.max(1)),
+            blurred,
+            np.full(len(own), scene.unit),
+        ]
     )
-    localisation = 1.5 * weight * length / np.maximum(own, parent / 2)
-    localisation = np.where(free_ends == 0, np.maximum(localisation, 0) + 2 * JUNCTION_COST + 1, localisation)
-    cost = np.zeros(len(chains))
-    np.add.at(cost, tips.chain, np.where(tips.on_face, TIP_COST / 2, 0))
-    return Utilities(localisation, np.zeros(len(chains)), -SHORTCUT * shortcuts(sketch, scene), cost)
+    length = sketch.lengths - parents.sum(1)
+    np.add.at(length, tips.chain, np.einsum("ij,ij->i", tips.end - sketch.position[tips.vertex], tips.outward))
+    is_link = (parents > 0).all(1)
+    length = np.where(is_link, np.maximum(length, 0), length) / half_width
+
+    arc = np.cumsum(polylines.steps(sketch.path, chains.offsets))
+    from_ends = np.abs(arc[:, None] - arc[chains.end_rows][chains.owners])
+    weight = (from_ends >= parents[chains.owners]).all(1) + 1e-6
+
+    def exposed_mean(values: np.ndarray) -> np.ndarray:
+        return polylines.sums(values * weight, chains.offsets) / polylines.sums(weight, chains.offsets)
+
+    contrast = np.maximum(sketch.contrast[chains.vertices], 1)
+    clarity = np.minimum(np.log(contrast / FAINT_CONTRAST) / np.log(CLEAR_CONTRAST / FAINT_CONTRAST), 1)
+    localisation = LENGTH_WORTH * length * np.where(length > 0, exposed_mean(clarity), 1) + LINK_WORTH * is_link
+    alignment = -SHAPELESS_COST * np.maximum(length, 0) * exposed_mean(sketch.shapeless[chains.vertices])
+    dip = np.log2(contrast[chains.end_rows].min(1) / np.minimum.reduceat(contrast, chains.offsets[:-1]))
+    cost = DIP_COST * dip * (is_link & (length < 2)) + FACE_COST * np.bincount(tips.chain, tips.on_face, len(chains))
+    return Utilities(localisation, alignment, -SHORTCUT * shortcuts(sketch, scene), cost)
 
 
 def bridge_utilities(sketch: Sketch, tips: Tips, bridges: Bridges, scene: Scene) -> Utilities:
+    """Localisation is the glow along the gap; alignment, how the tips point and whether that glow is a ridge."""
     to_tip = bridges.facing >= 0
     length = np.maximum(np.linalg.norm(bridges.chords, axis=1), 1e-9)
-    depth = np.maximum(tips.depth[bridges.tip], scene.unit)
-    far_depth = np.maximum(np.where(to_tip, tips.depth[bridges.facing], sketch.depth[bridges.target]), scene.unit)
-    thin = np.where(to_tip, (depth + far_depth) / 2, depth)
     chords = bridges.chords / length[:, None]
-    outside, contrast, ridge = probes.along_paths(scene.view, bridges.paths, directions_across(chords), 1.2 * thin).T
-    gap = outside * length / thin
+    least = max(scene.unit, np.hypot(scene.optics.smallest_radius, scene.optics.spread.min()))
+    near = np.maximum(tips.depth[bridges.tip], least)
+    far = np.maximum(np.where(to_tip, tips.depth[bridges.facing], sketch.depth[bridges.target]), least)
+    half_width = np.where(to_tip, (near + far) / 2, near)
+    outside, glow, ridge = probes.along_paths(scene.view, bridges.paths, directions_across(chords), 1.2 * half_width).T
+    gap = outside * length / half_width
 
-    first = np.einsum("ij,ij->i", chords, tips.outward[bridges.tip])
-    second = np.where(to_tip, -np.einsum("ij,ij->i", chords, tips.outward[bridges.facing]), first)
-    angles = np.arccos(np.clip([first, second], -1, 1))
-    alignment = -((angles / (0.45 + 0.5 * thin / length)) ** 2).sum(0) / 2
-    if scene.optics.is_mask:
-        localisation = -np.where(to_tip, 0.25, 1.0) * gap
-    else:
-        localisation = np.clip(contrast - 1.5, -1.5, 1.5) * np.sqrt(gap) - 0.25 * gap
-        alignment += np.clip(ridge - 0.5, -1.5, 1.0) * np.sqrt(gap) * 0.5
-    ends = np.column_stack([tips.vertex[bridges.tip], bridges.target])
-    detour = route_lengths(sketch, ends, 2 * length + 4 * (depth + far_depth))
-    mismatch = np.where(to_tip, np.log(depth / far_depth) ** 2, 0)
-    return Utilities(
-        localisation, alignment, -SHORTCUT * np.isfinite(detour), mismatch + np.where(to_tip, 0.5, JUNCTION_COST)
+    # On an arc the two tips turn from the chord in opposite ways. Turning the same way, they pass each other.
+    first = tips.outward[bridges.tip] - chords
+    second = np.where(to_tip[:, None], -tips.outward[bridges.facing] - chords, first)
+    stubby = half_width / np.minimum(sketch.lengths[tips.chain], 4 * tips.depth + scene.unit)[bridges.tip]
+    stubby = np.where(
+        to_tip, np.maximum(stubby, half_width / sketch.lengths[tips.chain[bridges.facing]].clip(1e-9)), stubby
     )
+    doubt = (0.5 * half_width / length) ** 2 + (0.5 * stubby) ** 2
+    offset, bend = (((first + way * second) ** 2).sum(1) / 4 for way in (1, -1))
+    alignment = -offset / (OFFSET_ANGLE**2 + doubt) - bend / (BEND_ANGLE**2 + doubt)
+    if scene.optics.is_mask:
+        localisation = -np.where(to_tip, GAP_COST, SIDE_GAP_COST) * gap
+    else:
+        glow, ridge = np.clip([glow - GLOW_NEUTRAL, ridge - RIDGE_NEUTRAL], -MOST_EVIDENCE, MOST_EVIDENCE) * np.sqrt(
+            gap
+        )
+        localisation, alignment = GLOW_WORTH * glow - GAP_COST * gap, alignment + RIDGE_WORTH * ridge
+    ends = np.column_stack([tips.vertex[bridges.tip], bridges.target])
+    detour = route_lengths(sketch, ends, 2 * length + 4 * (near + far))
+    cost = np.where(
+        to_tip, BRIDGE_COST + MISMATCH_COST * np.log(near / far) ** 2, SIDE_COST + sketch.fork_cost[bridges.target]
+    )
+    return Utilities(localisation, alignment, -SHORTCUT * np.isfinite(detour), cost)

@@ -22,8 +22,10 @@ def rows_of(offsets: np.ndarray, lines: np.ndarray, flipped: np.ndarray) -> tupl
 
 def steps(points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Each point's distance from the one before it on its line; 0 for the first."""
-    moves = np.diff(points[:, :3], axis=0, prepend=points[:1, :3])
-    step = np.sqrt(np.einsum("ij,ij->i", moves, moves))
+    step = np.zeros(len(points))
+    for axis in range(3):
+        step[1:] += np.diff(points[:, axis]) ** 2
+    np.sqrt(step, out=step)
     step[offsets[:-1]] = 0
     return step
 

@@ -15,7 +15,8 @@ WIDE_CONTRAST = 0.5  # of a typical vessel's; a plateau dimmer than this is tiss
 WALL_STEEPNESS = 0.5  # of a plateau's height, within two cells; a gentler rise is uneven light
 QUIETEST = 0.5  # of the typical noise; dark regions are never trusted further than this
 LOUDEST = 3.0
-GLARE_CELLS = 5
+NOISE_POWER = 0.4
+GLARE_CELLS = 3
 STEP_DOUBT = 0.15  # of a step in the background, counted as noise: cells cannot say where in them it lies
 
 
@@ -46,7 +47,9 @@ def background(maps: np.ndarray, cells: Box, optics: Optics) -> Background:
     relative = 1 + optics.noise_growth / optics.noise**2 * (level - optics.surveyed_level)
     bend = np.abs(level - ndimage.uniform_filter(level.astype(float), 3, mode="nearest").astype(np.float32))
     doubt = 3 * STEP_DOUBT * ndimage.maximum_filter(bend, 3)
-    noise = np.sqrt(optics.clutter**2 * np.clip(relative, QUIETEST**2, LOUDEST**2) + doubt**2).astype(np.float32)
+    noise = np.sqrt(optics.clutter**2 * np.clip(relative, QUIETEST**2, LOUDEST**2) ** NOISE_POWER + doubt**2).astype(
+        np.float32
+    )
     glare = (ndimage.maximum_filter(np.nan_to_num(maps[PEAK], nan=-np.inf), GLARE_CELLS) - level) / noise
     return Background(level + np.float32(optics.sign * optics.background - optics.surveyed_level), noise, glare, cells)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vascdask.boxes import Box, Index
-from vascdask.field import CODES_PER_OCTAVE, CONTRAST, TOP_CODE, VESSEL, code_of
+from vascdask.field import CODES_PER_OCTAVE, CONTRAST, VESSEL, code_of
 from vascdask.jit import kernel
 from vascdask.optics import Optics
 from vascdask.segmentation.background import Background
@@ -11,13 +11,16 @@ from vascdask.segmentation.morphology import box_maximum
 from vascdask.segmentation.survey import cell_shape
 
 SEED_NOISE = 4.5  # noise units; white noise reaches this in 3 voxels of a million
-FLOOR_NOISE = 2.5  # noise units; growth stops here whatever the edge test says
-EDGE_SHARE = 0.3  # of the nearby peak; a steeper fall is an edge, the thesis's |grad m| / m test
+FLOOR_NOISE = 3.0  # noise units; growth stops here whatever the edge test says
+EDGE_SHARE = 0.36  # of the nearby peak; a steeper fall is an edge, the thesis's |grad m| / m test
 RIDGE_SHARE = 0.75  # of the nearby peak; only voxels this close to the top can be on a ridge
 RIDGE_FALL = 0.3  # of its contrast, that a ridge loses within one half-width in both directions across it
-BRIGHT_SHARE = 0.6  # of a typical vessel's contrast; brighter voxels are seeds whatever their shape
+BRIGHT_SHARE = 0.4  # of a typical vessel's contrast; brighter voxels are seeds whatever their shape
+HAZE_SHARE = 0.12  # of the brightest thing nearby; anything dimmer is no seed
 GLARE_SHARE = 0.35  # of the brightest thing nearby; anything dimmer may be its haze
 GROWTH_STEPS = 5
+OUTLINE_NOISE = 4.0
+OUTLINE_STEPS = 3
 WIDEST_HALF_WIDTH = 8  # voxels; bounds the halo
 
 ALLOWED, SEED = 1, 2
@@ -37,22 +40,26 @@ def crever_reach(optics: Optics) -> Index:
 def crever(codes: np.ndarray, box: Box, background: Background, optics: Optics) -> None:
     """Set the VESSEL bit in a block of contrast codes."""
     least = max(SEED_NOISE, BRIGHT_SHARE * optics.contrast / optics.clutter)
-    bright = code_of(np.maximum(least, GLARE_SHARE * background.glare))
+    floor, seed = (
+        np.maximum(level, HAZE_SHARE * level / SEED_NOISE * background.glare) for level in (FLOOR_NOISE, SEED_NOISE)
+    )
+    levels = code_of(np.stack([floor, seed, np.maximum(least, GLARE_SHARE * background.glare)], axis=2))
     lattice = box.start, box.stop, cell_shape(optics.voxel_size), background.cells.start
     z, y, x = (np.arange(start, stop) // edge - first for start, stop, edge, first in zip(*lattice, strict=True))
     state = np.empty_like(codes)
     box_maximum(codes, half_widths(optics), state)
-    levels = code_of(FLOOR_NOISE), code_of(SEED_NOISE), _codes_below(EDGE_SHARE), _codes_below(RIDGE_SHARE)
-    _classify(
-        codes,
-        state,
-        np.ascontiguousarray(bright[:, :, x]),
-        z,
-        y,
-        tuple(np.array(levels, np.uint8)),
-        half_widths(optics),
-    )
-    _grow(codes, state, GROWTH_STEPS)
+    falls = np.uint8(_codes_below(EDGE_SHARE)), np.uint8(_codes_below(RIDGE_SHARE))
+    _classify(codes, state, np.take(levels, x, axis=3), z, y, falls, half_widths(optics))
+    _grow(state, GROWTH_STEPS)
+    _mark(codes.ravel(), state.ravel())
+
+
+def outline(field: np.ndarray) -> np.ndarray:
+    """The mask as people draw it: the vessels of a field, with the clear glow that surrounds them."""
+    state = np.empty_like(field)
+    _glow(field.ravel(), code_of(OUTLINE_NOISE)[()], state.ravel())
+    _grow(state, OUTLINE_STEPS)
+    return np.greater_equal(state, SEED, out=state.view(bool))
 
 
 def _codes_below(share: float) -> int:
@@ -63,20 +70,21 @@ def _codes_below(share: float) -> int:
 def _classify(
     codes: np.ndarray,
     state: np.ndarray,
-    bright: np.ndarray,
+    levels: np.ndarray,
     cell_z: np.ndarray,
     cell_y: np.ndarray,
-    levels: tuple,
+    falls: tuple,
     widths: tuple,
 ) -> None:
-    """Replace the nearby peak in `state` by 0, ALLOWED or SEED. `bright` has a row for each row of cells."""
-    doubtful, (floor, seed, edge, ridge) = SEED + 1, levels
+    """Replace the nearby peak in `state` by 0, ALLOWED or SEED. `levels` has three rows for each row of cells."""
+    doubtful, (edge, ridge) = SEED + 1, falls
     for z in range(codes.shape[0]):
         for y in range(codes.shape[1]):
-            row, out, sure = codes[z, y], state[z, y], bright[cell_z[z], cell_y[y]]
+            row, out, level = codes[z, y], state[z, y], levels[cell_z[z], cell_y[y]]
+            floor, seed, sure = level[0], level[1], level[2]
             for x in range(len(row)):
                 code, fall = row[x], np.uint8(out[x] - row[x])
-                allowed, crest = (code >= floor) & (fall <= edge), (code >= seed) & (fall <= ridge)
+                allowed, crest = (code >= floor[x]) & (fall <= edge), (code >= seed[x]) & (fall <= ridge)
                 out[x] = np.uint8(allowed) + np.uint8(crest) + np.uint8(crest & (code < sure[x]))
             for x in range(len(row)):
                 if out[x] == doubtful:
@@ -109,8 +117,8 @@ def _on_ridge(codes: np.ndarray, z: int, y: int, x: int, widths: tuple) -> bool:
 
 
 @kernel
-def _grow(codes: np.ndarray, state: np.ndarray, steps: int) -> None:
-    """Spread the seeds through allowed voxels, a face at a time, and mark what they reach."""
+def _grow(state: np.ndarray, steps: int) -> None:
+    """Spread the seeds through allowed voxels, a face at a time."""
     nz, ny, nx = state.shape
     near = np.empty(nx, np.uint8)
     for sweep in range(nz + steps):  # all steps in one pass, each a plane behind the last, so the planes stay cached
@@ -126,9 +134,18 @@ def _grow(codes: np.ndarray, state: np.ndarray, steps: int) -> None:
                 _touch(near[:-1], row[1:], front)
                 for x in range(nx):
                     row[x] = np.uint8(front + 1) if (row[x] == ALLOWED) & (near[x] != 0) else row[x]
-    flat, reached = codes.ravel(), state.ravel()
-    for i in range(len(flat)):
-        flat[i] = (flat[i] & TOP_CODE) | (VESSEL if reached[i] >= SEED else 0)
+
+
+@kernel
+def _mark(codes: np.ndarray, state: np.ndarray) -> None:
+    for i in range(len(codes)):
+        codes[i] |= np.uint8(VESSEL) if state[i] >= SEED else np.uint8(0)
+
+
+@kernel
+def _glow(field: np.ndarray, least: np.uint8, state: np.ndarray) -> None:
+    for i in range(len(field)):
+        state[i] = np.uint8(field[i] >= least) + np.uint8(field[i] >= VESSEL)
 
 
 @kernel
