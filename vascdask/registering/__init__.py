@@ -1,0 +1,1 @@
+"""The public `register`: its inputs, its steps in order, and its outputs."""

@@ -1,0 +1,118 @@
+"""What `register` is given: two graphs, the images that they came from, and perhaps landmarks."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vascdask.errors import VascdaskError
+from vascdask.graph.loading import GraphLike, load_graph, place_and_unit
+from vascdask.graph.tables import POINT, POSITION, Graph
+from vascdask.registering.images import levels_at
+from vascdask.registration.alignment import Side
+from vascdask.registration.changes import CORNERS, View
+from vascdask.registration.networks import attributed, spacing_of
+from vascdask.result import Result, is_result, open_result
+from vascdask.spreadsheets import read_sheet
+from vascdask.storage import Location, Place
+
+if TYPE_CHECKING:
+    from vascdask.volumes import Source
+
+FEWEST_SEGMENTS = 5
+THINNEST = 0.01  # of its length; a set of points that is narrower leaves the turn about its axis open
+LANDMARK_COLUMNS = [f"{side}_{axis}" for side in ("fixed", "moving") for axis in POSITION]
+
+
+@dataclass(frozen=True, eq=False)
+class Specimen:
+    """One of the two graphs, with what is known of its origin."""
+
+    graph: Graph
+    place: Place | None
+    summary: dict[str, Any]  # of the run that traced it; empty for any other graph
+    image: "Source | None"
+
+    @classmethod
+    def of(cls, given: GraphLike, image: Any, role: str) -> "Specimen":
+        graph = load_graph(given)
+        place = (
+            None
+            if isinstance(given, Graph)
+            else given.folder
+            if isinstance(given, Result)
+            else place_and_unit(given)[0]
+        )
+        summary = open_result(place).summary if place and is_result(place) else {}
+        name = f"the {role} graph" + (f" ({place})" if place else "")
+        if (count := len(graph.segments)) < FEWEST_SEGMENTS:
+            raise VascdaskError(
+                f"{name} is too small to register: it has {count} segments, of {FEWEST_SEGMENTS} needed"
+            )
+        if _is_thin(graph.points[POSITION].to_numpy()[:: len(graph.points) // 10_000 + 1]):
+            raise VascdaskError(f"{name} lies along one line, which leaves its rotation open")
+        if not spacing_of(graph.nodes[POSITION].to_numpy()[np.unique(graph.ends)]) > 0:
+            raise VascdaskError(f"{name} is degenerate: most of its nodes lie on top of each other")
+        return cls(graph, place, summary, _image(image, summary))
+
+    @property
+    def is_left_handed(self) -> bool | None:
+        """Whether the file's affine mirrors the graph's frame; None if it had no affine."""
+        affine = self.summary.get("affine")
+        return None if affine is None else bool(np.linalg.det(np.array(affine)[:3, :3]) < 0)
+
+    def side(self) -> Side:
+        graph = self.graph
+        return attributed(
+            graph.nodes[POSITION].to_numpy(float), graph.ends, graph.points[POINT].to_numpy(float), graph.offsets
+        )
+
+    def view(self) -> View | None:
+        """The box that was imaged, if that is known."""
+        if self.image:
+            shape, size, origin = self.image.array.shape, self.image.voxel_size, self.image.origin
+        elif self.summary:
+            settings = self.summary["settings"]
+            shape, size, origin = self.summary["input"]["shape"], settings["voxel-size"], settings["origin"]
+        else:
+            return None
+        outline = np.add(origin, ((CORNERS + 1) / 2 * shape - 0.5) * size)
+        return View(outline, partial(levels_at, self.image) if self.image else None, max(size))
+
+
+def read_landmarks(path: Location | Place) -> np.ndarray:
+    """The fixed points and the moving ones, shape (2, k, 3)."""
+    table = read_sheet(path, dict.fromkeys(LANDMARK_COLUMNS, float))
+    points = table[LANDMARK_COLUMNS].to_numpy(float).reshape(-1, 2, 3).swapaxes(0, 1)
+    if len(table) < 3 or any(map(_is_thin, points)):
+        raise VascdaskError(f"{Place.of(path)} must give three landmarks or more, not all on one line")
+    return points
+
+
+def _is_thin(points: np.ndarray) -> bool:
+    length, width, *_ = np.linalg.svd(points - points.mean(0), compute_uv=False)
+    return bool(width <= THINNEST * length)
+
+
+def _image(given: Any, summary: dict[str, Any]) -> "Source | None":
+    """The image given, or else the one that a result was traced from, if it is still there and unchanged.
+
+    A mask is no such image: it cannot show a vessel that its maker missed.
+    """
+    settings = summary.get("settings", {})
+    if given is None and settings.get("segmented", True):
+        return None
+    from vascdask.volumes import Source, open_source
+
+    if isinstance(given, Source):
+        return given
+    if given is not None:
+        return open_source(
+            given, settings.get("voxel-size"), channel=settings.get("channel"), time=settings.get("time")
+        )
+    try:
+        source = _image(summary["input"]["name"], summary)
+        return source if source and source.identity() == summary["input"] else None
+    except VascdaskError:
+        return None

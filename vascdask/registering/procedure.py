@@ -1,0 +1,135 @@
+"""`register`: two graphs in; their matches, the transform and the changes out."""
+
+import time
+from dataclasses import asdict
+from importlib.metadata import version
+from math import isfinite
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vascdask.engine.matching import match_regions
+from vascdask.engine.sizing import workers_for
+from vascdask.errors import VascdaskError
+from vascdask.graph.loading import GraphLike
+from vascdask.registering import outputs
+from vascdask.registering.inputs import Specimen, read_landmarks
+from vascdask.registering.outputs import CHANGE_COLUMNS, Registration
+from vascdask.registering.overlay import overlay_png
+from vascdask.registration.alignment import RELIABLE_STRENGTH, align
+from vascdask.registration.assignment import FEWEST_MATCHES, refit
+from vascdask.registration.changes import KINDS, View, find_changes
+from vascdask.registration.networks import norms
+from vascdask.registration.transforms import Transform
+from vascdask.registration.vessels import match_segments
+from vascdask.result import Result
+from vascdask.storage import Location, Place
+
+VOXELS_PER_NODE = (32, 32)  # matching a node costs about as much as tracing so many voxels
+
+
+def register(
+    fixed: GraphLike,
+    moving: GraphLike,
+    output: Location | Place | None = None,
+    *,
+    landmarks: Location | Place | None = None,
+    mirrored: bool = False,
+    max_distance: float | None = None,
+    fixed_image: Any = None,
+    moving_image: Any = None,
+    resample: bool = False,
+    workers: int | None = None,
+    scheduler: Any = None,
+    overwrite: bool = False,
+) -> Registration:
+    """Match two vessel graphs, node by node and vessel by vessel, and write the outcome to `output` if it is given.
+
+    The pose is searched for, unless `landmarks` names a CSV of points in both frames. `mirrored` says that one graph is
+    a mirror image of the other. Nodes farther apart than `max_distance` µm once aligned are never matched.
+
+    The images tell a lost vessel from a missed one; those that results were traced from are found without being given.
+    `resample` also writes the moving image on the fixed one's voxels. Raises VascdaskError if no pose is reliable.
+    """
+    start, folder = time.perf_counter(), None if output is None else Place.of(output)
+    if max_distance is not None and not (isfinite(max_distance) and max_distance > 0):
+        raise VascdaskError(f"--max-distance must be a number above 0, not {max_distance}")
+    marks = None if landmarks is None else read_landmarks(landmarks)
+    pair = Specimen.of(fixed, fixed_image, "fixed"), Specimen.of(moving, moving_image, "moving")
+    images = [specimen.image for specimen in pair if specimen.image]
+    if resample and not (folder and len(images) == 2):
+        raise VascdaskError("--resample needs an output and both images; give --fixed-image and --moving-image")
+    if folder:
+        inputs = [*(specimen.place for specimen in pair if specimen.place), *(f for i in images for f in i.files)]
+        outputs.check_output(folder, inputs, overwrite)
+    starting = workers_for((len(pair[1].graph.nodes), *VOXELS_PER_NODE), workers, scheduler)
+
+    # The fits know no reflection, so a mirrored pair is matched in the mirror image of the fixed frame.
+    mirrored ^= {specimen.is_left_handed for specimen in pair} == {False, True}
+    mirror = Transform(np.diag([-1.0 if mirrored else 1.0, 1, 1]))
+    one, other = pair[0].side(), pair[1].side()
+    target = (one[0].moved(mirror), one[1].moved(mirror)) if mirrored else one
+    rough, evidence = align(target, other, None if marks is None else np.array([mirror(marks[0]), marks[1]]))
+    with starting as pool:
+        nodes = match_regions(target[0], other[0].moved(rough), evidence.tolerance, max_distance, pool)
+    transform = (refit(target[0], other[0], nodes) if len(nodes) >= FEWEST_MATCHES else rough).then(mirror.matrix)
+    moved = other[0].moved(transform), other[1].moved(transform)
+    vessels = match_segments(one, moved, nodes)
+    views = pair[0].view() or View.around(one[0]), pair[1].view() or View.around(other[0])
+    changes = find_changes(vessels, (one[1], moved[1]), views, transform)
+
+    distance = norms(one[0].nodes[nodes.fixed] - moved[0].nodes[nodes.moving])
+    node_table = pd.DataFrame(asdict(nodes)).assign(distance_um=distance).sort_values("fixed", ignore_index=True)
+    ratio = (vessels.matches.moving_radius_um / vessels.matches.fixed_radius_um).replace(np.inf, np.nan).median()
+    summary = {
+        "vascdask_version": version("vascdask"),
+        **{role: str(one.place) if one.place else None for role, one in zip(("fixed", "moving"), pair, strict=True)},
+        "settings": {"landmarks": landmarks and str(landmarks), "mirrored": mirrored, "max-distance": max_distance},
+        "alignment": asdict(evidence) | {"confirmed": evidence.strength >= RELIABLE_STRENGTH},
+        "scale": transform.scale,
+        "node_matches": len(nodes),
+        "segment_matches": len(vessels.matches),
+        "median_distance_um": float(np.median(distance)) if len(nodes) else None,
+        "median_radius_ratio": None if np.isnan(ratio) else float(ratio),
+        "images_checked": len(images) == 2,
+        "changes": {kind: int((changes.change == kind).sum()) for kind in KINDS},
+    }
+    registration = Registration(
+        _with_ids(node_table, [specimen.graph.nodes.node_id for specimen in pair]),
+        _with_ids(vessels.matches, segment_ids := [specimen.graph.segments.segment_id for specimen in pair]),
+        _with_ids(changes, segment_ids, "Int64")[list(CHANGE_COLUMNS)],
+        transform,
+        outputs.moved_graph(pair[1].graph, transform),
+        summary,
+    )
+    if folder:
+        shared = one[0].nodes[nodes.fixed] if len(nodes) else one[0].nodes
+        centre = shared[norms(shared - shared.mean(0)).argmin()]
+        outputs.write(registration, folder, overlay_png(one[1], moved[1], centre))
+        if resample:
+            registration.resample(
+                images[1], images[0], folder / outputs.RESAMPLED, workers=workers, scheduler=scheduler
+            )
+    summary["seconds"] = round(time.perf_counter() - start, 3)
+    if folder:
+        outputs.finish(registration, folder)
+    return registration
+
+
+def register_result(fixed: GraphLike, result: Result, source: Any, workers: int | None, scheduler: Any) -> None:
+    """The last step of `run --register-to`. `source` is what the result was traced from."""
+    image, folder = None if result.summary["settings"]["segmented"] else source, result.folder / outputs.IN_RESULT
+    try:
+        register(fixed, result, folder, moving_image=image, workers=workers, scheduler=scheduler, overwrite=True)
+    except VascdaskError as error:
+        raise VascdaskError(f"the graph is in {result.folder}, but it was not registered: {error}") from error
+
+
+def _with_ids(table: pd.DataFrame, ids: list[pd.Series], dtype: str = "int64") -> pd.DataFrame:
+    """Put the graphs' own ids in place of the rows `fixed` and `moving`. In a nullable type, row -1 is missing."""
+    columns = {
+        f"{role}_id": known.astype(dtype).array.take(table[role].to_numpy(), allow_fill=True)
+        for role, known in zip(("fixed", "moving"), ids, strict=True)
+    }
+    return pd.DataFrame(columns).join(table.drop(columns=["fixed", "moving"]))
