@@ -4,10 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
+import tensorstore
 import tifffile
 import zarr
 
 from vascdask.volumes import open_source, open_volume
+from vascdask.volumes.masks import mask_of
 
 DATA = Path(__file__).parents[3] / "shared/data"
 FORMATS = DATA / "formats"
@@ -52,6 +55,54 @@ def test_fiji_export_in_pixels(refused):
     assert open_source(path, (1, 1, 1)).array[...].mean() == pytest.approx(35.934734)
 
 
-def test_ome_tiffs_that_are_not_one_stack(refused):
-    refused("6 separate images", open_source, FORMATS / "ometiff/multiseries.ome.tiff")
-    refused("one file of a set", open_source, FORMATS / "ometiff/multifile/multifile-Z1.ome.tiff")
+def test_six_flat_series(refused):
+    path = FORMATS / "ometiff/multiseries.ome.tiff"
+    refused("6 series", open_source, path)
+    refused("2-D", open_source, path, series=5)
+
+
+@pytest.mark.parametrize("name", ["", "multifile-Z3.ome.tiff", "multifile.companion.ome"])
+def test_a_set_of_five_files(name):
+    folder = FORMATS / "ometiff/multifile"
+    planes = [tifffile.imread(folder / f"multifile-Z{z}.ome.tiff") for z in range(1, 6)]
+    np.testing.assert_array_equal(open_source(folder / name, (1, 1, 1)).array[...], planes)
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [
+        ("images/head_mra.nii.gz", (650, 520.83, 520.83)),
+        ("images/aorta.mha", (1500.09, 878.906, 878.906)),
+        ("masks/brain_mra.nii.gz", (799.99, 469.1, 469.1)),
+        ("masks/willis_ct.nii.gz", (750, 503.91, 503.91)),
+        ("masks/willis_mr.nii.gz", None),
+        ("masks/minivess.nii.gz", None),
+        ("formats/nrrd/BallBinary30x30x30_gz.nrrd", None),
+    ],
+)
+def test_against_itk(name, size, refused):
+    if not size:
+        refused("but no unit", open_source, DATA / name)
+    source, image = open_source(DATA / name, None if size else (1, 1, 1)), sitk.ReadImage(DATA / name)
+    assert source.voxel_size == pytest.approx(size or (1, 1, 1), abs=0.01)
+    np.testing.assert_array_equal(source.array[...], sitk.GetArrayViewFromImage(image))
+    world = np.array(source.identity()["affine"]) @ [*np.multiply((5, 13, 27), source.voxel_size), 1]
+    to_itk = (-1, -1, 1) if ".nii" in name else 1  # RAS to LPS
+    np.testing.assert_allclose(world[:3] * to_itk, image.TransformIndexToPhysicalPoint((27, 13, 5)), atol=1e-3)
+
+
+def test_bigdataviewer():
+    source = open_source(FORMATS / "bdv_hdf5/multi-resolution-mri-stack.xml")
+    assert (source.array.shape, source.voxel_size) == ((27, 226, 186), (50, 5, 5))
+    fiji = open_source(FORMATS / "omezarr/fiji_mri-stack.ome.zarr", (1, 1, 1))  # the same sample image
+    assert np.corrcoef(source.array[...].ravel(), fiji.array[...].ravel())[0, 1] > 0.999
+    source = open_source(FORMATS / "bdv_n5/segmentation.xml")
+    assert source.voxel_size == (0.005, 0.005, 0.005)
+    spec = {"driver": "n5", "kvstore": f"file://{FORMATS}/bdv_n5/segmentation.n5/setup0/timepoint0/s0/"}
+    np.testing.assert_array_equal(source.array[60:70], tensorstore.open(spec).result().T[60:70])
+
+
+@pytest.mark.parametrize("path", [*DATA.glob("masks/*"), *DATA.glob("images/*.labels.tif")], ids=lambda path: path.name)
+def test_no_real_mask_is_taken_for_a_probability_map(path):
+    values = open_source(path, (1, 1, 1)).array[...]
+    np.testing.assert_array_equal(mask_of(values, None) != 0, values != 0)

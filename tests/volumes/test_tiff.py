@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pytest
 import tifffile
@@ -25,14 +23,10 @@ def path(tmp_path):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_every_layout_reads_like_numpy(path, remote, voxels, layout):
+def test_every_layout_reads_like_numpy(path, voxels, reads, layout):
     tifffile.imwrite(path, voxels, **LAYOUTS[layout])
-    (remote / "stack.tif").write(path.read_bytes())
-    for location in (path, remote / "stack.tif"):
-        stack = pickle.loads(pickle.dumps(open_source(location, (1, 1, 1)).array))
-        for key in (np.s_[...], np.s_[1:5, 3:8, 2:9], np.s_[::2, 1::3, ::4], np.s_[-1], np.s_[:, 4:4]):
-            np.testing.assert_array_equal(stack[key], voxels[key], strict=True)
-        np.testing.assert_array_equal(open_volume(location, (1, 1, 1))[::-1, [3, 1]], voxels[::-1, [3, 1]])
+    reads(path, voxels)
+    np.testing.assert_array_equal(open_volume(path, (1, 1, 1))[::-1, [3, 1]], voxels[::-1, [3, 1]])
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -109,4 +103,4 @@ def test_unusable_files(path, remote, voxels, refused):
         tifffile.imwrite(path, data, **options)
         refused(match, open_source, path)
     tifffile.imwrite(path, voxels[0, :5], append=True)
-    refused("2 separate images", open_source, path)
+    refused("2 series", open_source, path)

@@ -1,17 +1,20 @@
-"""Give the workers an input that they can read in blocks."""
+"""Give the workers an input that they can read in blocks, decoding each part of the original once."""
 
 from typing import Any
 
 import numpy as np
 
-from vascdask.boxes import Grid
-from vascdask.engine import tasks
+from vascdask.boxes import Box, Grid, Index
 from vascdask.engine.stages import Stages
+from vascdask.engine.workspace import Arrays
 from vascdask.storage import Place
 from vascdask.volumes.arrays import StoredArray
+from vascdask.volumes.lazy import each_of
+from vascdask.volumes.levels import CHUNK_VOXELS
 
-SLAB_BYTES = 2**28  # what one task holds of a file that is stored plane by plane
-STORED_EDGE = 128
+SLAB_BYTES = 2**28  # what one task holds of the input, unless a single plane or chunk of it is more
+BOX_VOXELS = 2 * CHUNK_VOXELS  # the edge of a task's box, along the axes that the input leaves free
+THIN_CHUNK_VOXELS = 16  # a chunk that is thinner is made wider, to keep the files few
 
 
 def readable(array: Any, folder: Place, stages: Stages) -> Any:
@@ -19,22 +22,42 @@ def readable(array: Any, folder: Place, stages: Stages) -> Any:
     in_process = stages.workers.client is None
     if (isinstance(array, StoredArray) and not _is_planewise(array)) or (isinstance(array, np.ndarray) and in_process):
         return array
-    shape, copy, markers = array.shape, StoredArray(folder / "input.zarr"), folder / "copied"
-    plane_bytes = shape[1] * shape[2] * array.dtype.itemsize
-    if in_process and plane_bytes * shape[0] <= SLAB_BYTES:
+    if in_process and Box.of(array.shape).size * array.dtype.itemsize <= SLAB_BYTES:
         return np.asarray(array[:, :, :])
-    from_memory = isinstance(array, np.ndarray) or hasattr(array, "dask")
-    planes = STORED_EDGE if from_memory else 2 ** int(np.log2(np.clip(SLAB_BYTES // plane_bytes, 1, STORED_EDGE)))
-    edge = STORED_EDGE if planes >= 16 else 2 * STORED_EDGE
+    return copied(array, folder / "input.zarr", folder / "copied", stages)
+
+
+def copied(array: Any, place: Place, markers: Place, stages: Stages, dtype: Any = None) -> StoredArray:
+    """A Zarr copy of any array. An interrupted copy is resumed."""
+    (boxes, chunks), copy = copy_layout(array), StoredArray(place)
     if not markers.names():
-        StoredArray.create(copy.place, shape, array.dtype, Grid.of(shape, (planes, edge, edge)).box(0).shape)
-    if not from_memory:
-        slabs = Grid.of(shape, (planes, *shape[1:]))
-        stages.run("convert", markers, tasks.copy_box, slabs, lambda number: (array, copy, slabs.box(number)))
-    elif not markers.names():
-        _store(array, copy, stages)
-        (markers / "all").write(b"")
+        StoredArray.create(place, array.shape, dtype or array.dtype, chunks)
+    if not hasattr(array, "place"):
+        if not markers.names():
+            _store(array, copy, stages)
+            (markers / "all").write(b"")
+    elif getattr(array, "is_stream", False):
+        stages.run("convert", markers, _copy_boxes, [0], lambda _: (array, copy, [*map(boxes.box, boxes)]))
+    else:
+        stages.run("convert", markers, _copy_boxes, boxes, lambda number: (array, copy, [boxes.box(number)]))
     return copy
+
+
+def copy_layout(array: Any) -> tuple[Grid, Index]:
+    """The tasks' boxes, which are no smaller than the input's chunks, and the copy's chunks, which divide them."""
+    shape, least = np.array(array.shape), np.array(array.chunks if hasattr(array, "place") else (1, 1, 1))
+    edges = -(-least // BOX_VOXELS) * BOX_VOXELS
+    while np.minimum(edges, shape).prod() * array.dtype.itemsize > SLAB_BYTES and (edges >= 2 * least).any():
+        edges[np.argmax(np.where(edges >= 2 * least, edges, 0))] //= 2
+    chunks = np.minimum(edges, CHUNK_VOXELS if edges.min() >= THIN_CHUNK_VOXELS else BOX_VOXELS)
+    return Grid.of(shape, edges), Grid.of(shape, chunks).box(0).shape
+
+
+def _copy_boxes(source: Any, target: StoredArray, boxes: list[Box]) -> Arrays:
+    blocks = each_of(source, [box.slices for box in boxes])
+    for box in boxes:
+        target[box.slices] = next(blocks)
+    return {}
 
 
 def _is_planewise(array: StoredArray) -> bool:
@@ -48,4 +71,4 @@ def _store(array: Any, copy: Any, stages: Stages) -> None:
     else:
         import dask.array as da
 
-        da.store(array.rechunk(2 * STORED_EDGE), copy, lock=False, scheduler=stages.workers.client or "threads")
+        da.store(array.rechunk(BOX_VOXELS), copy, lock=False, scheduler=stages.workers.client or "threads")

@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
+
+import numpy as np
 
 from vascdask.errors import VascdaskError
+from vascdask.volumes.choices import Choice
 
 _ROLES = {"c": "channel", "ch": "channel", "channels": "channel", "t": "time"}
-_LISTED_CHOICES = 12  # more are given as a range, to keep the message to a line
 
 
-@dataclass(frozen=True)
-class Choice:
-    """The channel and the time point that the user asked for, counted from 0."""
-
-    channel: int | None = None
-    time: int | None = None
+class NoVolume(VascdaskError):
+    """A sound image that has fewer than three dimensions."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +21,19 @@ class View:
 
     axes: tuple[int, ...]
     index: tuple[int, ...]
+
+    def of(self, per_axis: Sequence) -> tuple:
+        """The entries for z, y and x."""
+        return tuple(per_axis[axis] for axis in self.axes)
+
+    def stored(self, region: Sequence[slice]) -> tuple[slice, ...]:
+        """A z, y, x region as a slice of every stored axis."""
+        spans, fixed = dict(zip(self.axes, region, strict=True)), (slice(i, i + 1, 1) for i in self.index)
+        return tuple(spans[axis] if axis in spans else next(fixed) for axis in range(3 + len(self.index)))
+
+    def turned(self, block: np.ndarray) -> np.ndarray:
+        """What `stored` picks, as z, y, x."""
+        return np.moveaxis(block, self.axes, (0, 1, 2)).reshape(self.of(block.shape))
 
 
 def choose_view(
@@ -47,27 +57,14 @@ def choose_view(
     if len(axes) < 3 or any(shape[axis] == 1 for axis in axes):
         stacked = [role for role, size in zip(roles, shape, strict=True) if role in ("channel", "time") and size > 1]
         hint = f"; if its {stacked[0]} axis is really z, save it again as such" if stacked else ""
-        raise VascdaskError(f"{name} is 2-D or less ({sizes}), and a 3-D volume is needed{hint}")
+        raise NoVolume(f"{name} is 2-D or less ({sizes}), and a 3-D volume is needed{hint}")
 
-    positions = {}
-    for role, wanted, labels in (("channel", choice.channel, channel_names), ("time", choice.time, ())):
-        axis = roles.index(role) if role in roles else None
-        positions[axis] = _position(name, role, 1 if axis is None else shape[axis], wanted, labels)
+    positions = {
+        roles.index(role): choice.pick(name, role, shape[roles.index(role)], labels)
+        for role, labels in (("channel", channel_names), ("time", ()))
+        if role in roles
+    }
     others = [axis for axis in range(len(shape)) if axis not in axes]
     if any(shape[axis] > 1 and axis not in positions for axis in others):
         raise VascdaskError(f"{name} has {len(shape)} axes ({sizes}) and does not say which are channel and time")
     return View(axes, tuple(positions.get(axis, 0) for axis in others))
-
-
-def _position(name: str, role: str, count: int, wanted: int | None, labels: Sequence[str | None]) -> int:
-    if wanted is None and count == 1:
-        return 0
-    if isinstance(wanted, Integral) and 0 <= wanted < count:
-        return int(wanted)
-    if count > _LISTED_CHOICES:
-        choices = f"0 to {count - 1}"
-    else:
-        named = {i: " ".join(str(label).split()) for i, label in enumerate(labels) if label}
-        choices = ", ".join(f"{i} ({named[i]})" if i in named else str(i) for i in range(count))
-    fault = f"has {count} {role}s" if wanted is None else f"has no {role} {wanted!r}"
-    raise VascdaskError(f"{name} {fault}; choose one with --{role}: {choices}")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vascdask.storage import Place
+from vascdask.volumes.world import World
 
 
 @dataclass(frozen=True)
@@ -17,3 +18,4 @@ class Contents:
     voxel_size: tuple[float | None, ...] = (None, None, None)
     origin: tuple[float | None, ...] = (None, None, None)
     files: tuple[Place, ...] = ()
+    world: World | None = None

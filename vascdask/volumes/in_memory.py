@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from vascdask.errors import VascdaskError
-from vascdask.volumes.axes import Choice, choose_view
+from vascdask.volumes.axes import choose_view
+from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
 from vascdask.volumes.units import micrometres
 

@@ -5,27 +5,33 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vascdask.volumes.source import open_source
+from vascdask.volumes.source import Channels, open_source
 
 if TYPE_CHECKING:
     import xarray
 
 
 def open_volume(
-    source: Any, voxel_size: Sequence[float] | None = None, *, channel: int | None = None, time: int | None = None
+    source: Any,
+    voxel_size: Sequence[float] | None = None,
+    *,
+    channel: Channels = None,
+    time: int | None = None,
+    series: int | str | None = None,
 ) -> "xarray.DataArray":
     """Open a volume as a Dask-backed array with dimensions z, y, x and coordinates in micrometres.
 
-    `source` is the path or URL of a Zarr array, an OME-Zarr image or a TIFF stack, or a NumPy, Dask or xarray array.
+    `source` is the path or URL of an image in any format that `run` reads, or a NumPy, Dask or xarray array.
     `voxel_size` is z, y, x in micrometres; it overrides the source's, and is needed if the source has none.
-    `channel` and `time` count from 0, and are needed if there are several.
+    `channel`, `time` and `series` count from 0, and are needed if there are several. A series may also be named.
+    A list of channels gives their sum, each scaled to the same noise.
 
     The attributes `voxel_size_um` and `origin_um` describe the volume as opened; only the coordinates follow slicing.
     """
     import dask.array as da
     import xarray
 
-    opened = open_source(source, voxel_size, channel=channel, time=time)
+    opened = open_source(source, voxel_size, channel=channel, time=time, series=series)
     array = opened.array
     if opened.files:
         # The name is all that Dask knows of the content, so it has to change with the files.

@@ -1,6 +1,7 @@
 """Writing OME-Zarr 0.5."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -8,9 +9,10 @@ from numpy.typing import DTypeLike
 from vascdask.storage import Place
 from vascdask.volumes.arrays import StoredArray
 from vascdask.volumes.failures import explained
+from vascdask.volumes.levels import CHUNK_VOXELS
 from vascdask.volumes.units import checked_voxel_size
 
-CHUNK_VOXELS = 128  # along each axis; 4 MB of uint16
+OUR_KEY = "vascdask"  # among the attributes, for what OME-Zarr 0.5 cannot say, such as a rotation
 
 
 def create_ome_zarr(
@@ -22,20 +24,34 @@ def create_ome_zarr(
     chunks: tuple[int, ...],
 ) -> StoredArray:
     """An image of zeros with one level, at path "0". `voxel_size` and `origin` are z, y, x in micrometres."""
-    transformations = [
-        {"type": "scale", "scale": list(checked_voxel_size(voxel_size))},
-        {"type": "translation", "translation": [float(position) for position in origin]},
-    ]
+    array = StoredArray.create(place / "0", shape, dtype, chunks)
+    describe_ome_zarr(place, voxel_size, origin)
+    return array
+
+
+def describe_ome_zarr(
+    place: Place,
+    voxel_size: Sequence[float],
+    origin: Sequence[float],
+    factors: Sequence[np.ndarray] = (np.ones(3),),
+    notes: dict[str, Any] | None = None,
+) -> None:
+    """Make an image of the arrays "0", "1", ..., which are coarser by `factors`. Until then, no viewer opens it."""
+    size, datasets = np.array(checked_voxel_size(voxel_size)), []
+    for level, factor in enumerate(factors):
+        transformations = [
+            {"type": "scale", "scale": (size * factor).tolist()},
+            {"type": "translation", "translation": (origin + size * (factor - 1) / 2).tolist()},
+        ]
+        datasets.append({"path": str(level), "coordinateTransformations": transformations})
     multiscale = {
         "name": place.name.removesuffix(".zarr").removesuffix(".ome"),
         "axes": [{"name": axis, "type": "space", "unit": "micrometer"} for axis in "zyx"],
-        "datasets": [{"path": "0", "coordinateTransformations": transformations}],
+        "datasets": datasets,
     }
-    attributes = {"ome": {"version": "0.5", "multiscales": [multiscale]}}
-    array = StoredArray.create(place / "0", shape, dtype, chunks)
+    attributes = {"ome": {"version": "0.5", "multiscales": [multiscale]}} | ({OUR_KEY: notes} if notes else {})
     with explained(f"cannot create {place}"):
         (place / "zarr.json").write_json({"zarr_format": 3, "node_type": "group", "attributes": attributes})
-    return array
 
 
 def write_ome_zarr(

@@ -1,22 +1,23 @@
 """Any input as a z, y, x array with a known voxel size."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
-from importlib import import_module
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from vascdask.errors import VascdaskError
 from vascdask.storage import Place
 from vascdask.volumes import in_memory
-from vascdask.volumes.axes import Choice
+from vascdask.volumes.channels import Weights, combined
+from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
 from vascdask.volumes.failures import explained
 from vascdask.volumes.fingerprints import fingerprint
+from vascdask.volumes.formats import read_place
 from vascdask.volumes.units import Triple, checked_voxel_size, is_size
+from vascdask.volumes.world import World
 
-# A format is a module here with `read(place, choice) -> Contents`, imported on use. Other names are taken for Zarr.
-_FILE_FORMATS = {(".tif", ".tiff", ".btf", ".tf2", ".tf8"): "tiff"}
+Channels = int | Sequence[int] | None
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Source:
     """An opened input. Voxel `i` has its centre at `origin + i * voxel_size`, all z, y, x in micrometres.
 
     `array` has `shape`, `dtype` (in native byte order) and 3-D slicing, and can be pickled. It is a `StoredArray` for
-    Zarr, a `TiffStack` for TIFF, and otherwise the caller's NumPy or Dask array.
+    Zarr, a `LazyArray` for other files, and otherwise the caller's NumPy or Dask array. `chosen` has the `channel`,
+    `time` and `series` that open it again.
     """
 
     array: Any
@@ -32,9 +34,12 @@ class Source:
     origin: Triple
     name: str
     files: tuple[Place, ...] = ()
+    world: World | None = None
+    chosen: dict[str, Any] = field(default_factory=dict)
+    channel_weights: Weights = None
 
     def identity(self) -> dict[str, Any]:
-        """What tells this input from any other, and from itself after a change."""
+        """What tells this input from any other, and from itself after a change; and where it lies in the world."""
         if self.files:
             with explained(f"cannot list {self.name}"):
                 mark = fingerprint(self.files, self.array)
@@ -42,41 +47,60 @@ class Source:
             from dask.tokenize import tokenize
 
             mark = tokenize(self.array)
-        return {"name": self.name, "shape": list(self.array.shape), "dtype": str(self.array.dtype), "fingerprint": mark}
+        facts = dict[str, Any](name=self.name, shape=[*self.array.shape], dtype=str(self.array.dtype), fingerprint=mark)
+        if self.world:
+            facts |= {"affine": self.world.affine(self.voxel_size, self.origin), "affine_unit": self.world.unit}
+        return facts | ({"channel_weights": [*self.channel_weights]} if self.channel_weights else {})
 
 
 def open_source(
-    source: Any, voxel_size: Sequence[float] | None = None, *, channel: int | None = None, time: int | None = None
+    source: Any,
+    voxel_size: Sequence[float] | None = None,
+    *,
+    channel: Channels = None,
+    time: int | None = None,
+    series: int | str | None = None,
+    is_mask: bool = False,
 ) -> Source:
-    """Open a path, a URL, or a NumPy, Dask or xarray array, reading no voxels. See `open_volume` for the arguments."""
-    given = None if voxel_size is None else checked_voxel_size(voxel_size)
-    choice = Choice(channel, time)
-    if isinstance(source, str | os.PathLike | Place):
-        place = Place.of(source)
-        name, contents = str(place), _read(place, choice)
-    else:
-        name, contents = "array", in_memory.read(source, choice)
+    """Open a path, a URL, or a NumPy, Dask or xarray array. See `open_volume` for the arguments.
 
-    dtype = contents.array.dtype
+    No voxels are read, but for a sample to weigh several channels by. Those of a mask are not weighed, but united.
+    """
+    given = None if voxel_size is None else checked_voxel_size(voxel_size)
+    channels: list[Any] = (list(dict.fromkeys(channel)) or [None]) if isinstance(channel, Iterable) else [channel]
+    name, parts = name_of(source), [read_contents(source, Choice(one, time, series)) for one in channels]
+    contents, weights = parts[0], None
+    size = given or stated_voxel_size(name, contents)
+    if len(parts) > 1:
+        array, weights = combined(name, [part.array for part in parts], is_mask)
+        contents = replace(contents, array=array, files=tuple(dict.fromkeys(f for part in parts for f in part.files)))
+    z, y, x = (position or 0.0 for position in contents.origin)
+    chosen = {"channel": channels if len(parts) > 1 else channels[0], "time": time, "series": series}
+    return Source(contents.array, size, (z, y, x), name, contents.files, contents.world, chosen, weights)
+
+
+def name_of(source: Any) -> str:
+    return str(Place.of(source)) if _is_place(source) else "array"
+
+
+def read_contents(source: Any, choice: Choice) -> Contents:
+    contents = read_place(Place.of(source), choice) if _is_place(source) else in_memory.read(source, choice)
+    name, dtype = name_of(source), contents.array.dtype
+    choice.check_rest(name)
     if dtype.kind not in "buif":
         raise VascdaskError(f"{name} holds {dtype} values, and a volume must hold integers, real numbers or booleans")
-    z, y, x = (position or 0.0 for position in contents.origin)
-    return Source(contents.array, given or _stated_voxel_size(name, contents), (z, y, x), name, contents.files)
+    return contents
 
 
-def _read(place: Place, choice: Choice) -> Contents:
-    module = next((name for ends, name in _FILE_FORMATS.items() if place.name.lower().endswith(ends)), "zarr_images")
-    reader = import_module(f"vascdask.volumes.{module}")
-    with explained(f"cannot read {place}"):
-        if place.path and not place.path.exists():
-            raise VascdaskError(f"{place} does not exist")
-        return reader.read(place, choice)
-
-
-def _stated_voxel_size(name: str, contents: Contents) -> Triple:
+def stated_voxel_size(name: str, contents: Contents) -> Triple:
     unknown = [axis for axis, size in zip("zyx", contents.voxel_size, strict=True) if not is_size(size)]
-    if unknown:
-        raise VascdaskError(
-            f"{name} gives no voxel size along {', '.join(unknown)}; pass --voxel-size Z Y X, in micrometres"
-        )
-    return checked_voxel_size(contents.voxel_size)
+    if not unknown:
+        return checked_voxel_size(contents.voxel_size)
+    fault = f"gives no voxel size along {', '.join(unknown)}"
+    if contents.world and not contents.world.unit:
+        fault = f"gives a spacing of {' '.join(f'{length:g}' for length in contents.world.spacing)}, but no unit"
+    raise VascdaskError(f"{name} {fault}; pass --voxel-size Z Y X, in micrometres")
+
+
+def _is_place(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike | Place)

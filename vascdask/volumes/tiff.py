@@ -2,16 +2,18 @@
 
 import math
 import struct
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, fromstring
 
 import numpy as np
 from tifffile import TiffFile, TiffPageSeries
 
 from vascdask.errors import VascdaskError
 from vascdask.storage import Place
-from vascdask.volumes.axes import Choice, choose_view
+from vascdask.volumes import ome_xml
+from vascdask.volumes.axes import choose_view
+from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
-from vascdask.volumes.tiff_stack import TiffStack, open_tiff
+from vascdask.volumes.tiff_stack import TiffStack, check_page, coloured, open_tiff, truncated
 from vascdask.volumes.units import micrometres
 
 _SCREEN_DPI = 72  # what writers put in the resolution tags when they know nothing
@@ -21,43 +23,46 @@ _DESCRIPTION_TAG = 270
 def read(place: Place, choice: Choice) -> Contents:
     with open_tiff(place) as tiff:
         if not _is_whole(tiff):
-            raise _truncated(place)
+            raise truncated(place)
+        if ome_xml.is_set(ome := ome_of(tiff)):
+            return ome_xml.read_set(place, ome, choice)
         saved_by_plane = tiff.is_shaped and len(tiff.series) > 1 and all(series.ndim == 2 for series in tiff.series)
         if not saved_by_plane:
-            return _contents(place, tiff, choice)
+            return _contents(place, tiff, ome, choice)
     # tifffile describes each plane that was appended to a file as an image of its own.
     with open_tiff(place, is_shaped=False) as tiff:
-        return _contents(place, tiff, choice)
+        return _contents(place, tiff, ome, choice)
 
 
-def _contents(place: Place, tiff: TiffFile, choice: Choice) -> Contents:
-    series = _only_series(place, tiff)
-    offsets = _plane_offsets(place, tiff, series)
-    pixels = ElementTree.fromstring(tiff.ome_metadata or "<OME/>").find("{*}Image/{*}Pixels")
-    channel_names = [] if pixels is None else [channel.get("Name") for channel in pixels.findall("{*}Channel")]
+def ome_of(tiff: TiffFile) -> Element:
+    return fromstring(tiff.ome_metadata or "<OME/>")
+
+
+def voxel_size(tiff: TiffFile, pixels: Element | None) -> tuple[float | None, ...]:
+    return _imagej_voxel_size(tiff) if pixels is None else ome_xml.voxel_size(pixels)
+
+
+def _contents(place: Place, tiff: TiffFile, ome: Element, choice: Choice) -> Contents:
+    images = [series for series in tiff.series if not series.keyframe.is_reduced]
+    labels = [series.name or " × ".join(map(str, series.shape)) for series in images]
+    number = choice.pick(str(place), "series", len(images), labels)
+    series, described = images[number], ome.findall("{*}Image/{*}Pixels")
+    if series.keyframe.samplesperpixel > 1:
+        raise coloured(place)
+    # Without its metadata, channels would pass for planes, or one series would get another's voxel size.
+    if tiff.is_ome and (series.kind == "generic" or len(described) != len(images)):
+        raise _incomplete(place)
+    if tiff.is_imagej and series.kind == "generic":  # tifffile found less data than the header promises
+        raise truncated(place)
+    offsets, pixels = _plane_offsets(place, tiff, series), described[number] if described else None
+    channel_names = [] if pixels is None else ome_xml.channel_names(pixels)
     view = choose_view(str(place), series.shape, series.axes, choice, channel_names)
     if view.axes[1:] != (series.ndim - 2, series.ndim - 1):
         raise VascdaskError(f"{place} has the axes {series.axes}, and its pages must be y-x planes")
 
-    chosen = np.moveaxis(offsets, view.axes[0], -1)[view.index]
-    shape = tuple(series.shape[axis] for axis in view.axes)
-    stack = TiffStack(place, shape, series.dtype, tuple(chosen.tolist()), raw=series.dataoffset is not None)
-    voxel_size = _imagej_voxel_size(tiff) if pixels is None else _ome_voxel_size(pixels)
-    return Contents(stack, voxel_size, files=(place,))
-
-
-def _only_series(place: Place, tiff: TiffFile) -> TiffPageSeries:
-    images = [series for series in tiff.series if not series.keyframe.is_reduced]
-    if len(images) != 1:
-        raise VascdaskError(f"{place} holds {len(images)} separate images, and one stack of equal planes is needed")
-    (series,) = images
-    if series.keyframe.samplesperpixel > 1:
-        raise VascdaskError(f"{place} is a colour (RGB) image; save the vessels' channel as a greyscale stack")
-    if tiff.is_ome and series.kind == "generic":  # without its metadata, channels would pass for planes
-        raise _incomplete(place)
-    if tiff.is_imagej and series.kind == "generic":  # tifffile found less data than the header promises
-        raise _truncated(place)
-    return series
+    planes = [(place, offset) for offset in np.moveaxis(offsets, view.axes[0], -1)[view.index].tolist()]
+    stack = TiffStack.of(place, series.shape[-2:], series.dtype, planes, raw=series.dataoffset is not None)
+    return Contents(stack, voxel_size(tiff, pixels), files=(place,))
 
 
 def _plane_offsets(place: Place, tiff: TiffFile, series: TiffPageSeries) -> np.ndarray:
@@ -65,7 +70,7 @@ def _plane_offsets(place: Place, tiff: TiffFile, series: TiffPageSeries) -> np.n
     count = math.prod(series.shape[:-2])
     if series.dataoffset is not None:
         if series.dataoffset + series.nbytes > tiff.filehandle.size:
-            raise _truncated(place)
+            raise truncated(place)
         return (series.dataoffset + series.nbytes // count * np.arange(count)).reshape(series.shape[:-2])
     if series.keyframe.imagedepth > 1:
         raise VascdaskError(f"{place} is stored in 3-D tiles, and its pages must be y-x planes")
@@ -73,12 +78,10 @@ def _plane_offsets(place: Place, tiff: TiffFile, series: TiffPageSeries) -> np.n
     for page in series:
         if page is None or page.parent is not tiff:
             raise _incomplete(place)
-        ends = np.add(page.dataoffsets, page.databytecounts)
-        if not ends.size or ends.max() > tiff.filehandle.size:
-            raise _truncated(place)
+        check_page(place, page)
         offsets.append(page.offset)
     if len(offsets) != count:
-        raise _truncated(place)
+        raise truncated(place)
     return np.reshape(offsets, series.shape[:-2])
 
 
@@ -106,18 +109,8 @@ def _directory(tiff: TiffFile, offset: int) -> tuple[np.ndarray, bytes]:
     return codes, file.read(layout.offsetsize)
 
 
-def _truncated(place: Place) -> VascdaskError:
-    return VascdaskError(f"{place} is truncated or damaged: part of it is missing")
-
-
 def _incomplete(place: Place) -> VascdaskError:
     return VascdaskError(f"{place} does not hold a whole image: it is damaged, or one file of a set")
-
-
-def _ome_voxel_size(pixels: ElementTree.Element) -> tuple[float | None, ...]:
-    return tuple(
-        micrometres(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm")) for axis in "ZYX"
-    )
 
 
 def _imagej_voxel_size(tiff: TiffFile) -> tuple[float | None, ...]:

@@ -1,51 +1,52 @@
-"""The voxels of a TIFF stack, read a plane at a time in whichever process asks."""
+"""The voxels of a TIFF stack, in one file or many, read a plane at a time in whichever process asks."""
 
-import io
 import logging
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
-import obstore
 import tifffile
 
+from vascdask.errors import VascdaskError
 from vascdask.storage import Place
 from vascdask.volumes.failures import explained
-from vascdask.volumes.regions import describe, region_of, shape_of
+from vascdask.volumes.files import open_file
+from vascdask.volumes.lazy import LazyArray, native
+from vascdask.volumes.regions import Region, shape_of
 
-_READ_AHEAD_BYTES = 2**16  # enough for a directory entry and its tags in one request
+HEADER_THREADS = 16  # reading thousands of headers is a wait on the disk or the network
 
 
 @dataclass(frozen=True)
-class TiffStack:
-    """A z, y, x view of a TIFF file that holds only its name and where in it each plane is.
+class TiffStack(LazyArray):
+    """`planes` has each plane's file and offset: that of its bare pixels if `raw`, or else of its directory entry."""
 
-    `offsets` are those of each plane's bare pixels if `raw`, and otherwise of its directory entry.
-    """
-
-    place: Place
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    offsets: tuple[int, ...]
+    planes: tuple[tuple[Place, int], ...]
     raw: bool
 
-    ndim = 3
+    @classmethod
+    def of(
+        cls, place: Place, plane_shape: Sequence[int], dtype: Any, planes: Sequence[tuple[Place, int]], raw: bool
+    ) -> "TiffStack":
+        rows, columns = plane_shape
+        return cls(
+            place, (len(planes), rows, columns), native(dtype), (1, 1 if raw else rows, columns), (*planes,), raw
+        )
 
-    @property
-    def chunks(self) -> tuple[int, ...]:
-        return (1, *self.shape[1:])
-
-    def __getitem__(self, key: Any) -> np.ndarray:
-        region, dropped = region_of(key, self.shape)
-        planes, rows, columns = region
-        block = np.empty(shape_of(region), self.dtype)
-        with explained(f"cannot read {describe(region)} of {self.place}"), open_tiff(self.place) as tiff:
-            for plane, offset in zip(block, self.offsets[planes], strict=True):
-                plane[:] = self._band(tiff, offset, rows.start, rows.stop)[:: rows.step, columns]
-        return block.squeeze(dropped)
+    def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
+        for planes, rows, columns in regions:
+            block = np.empty(shape_of((planes, rows, columns)), self.dtype)
+            for file, run in groupby(enumerate(self.planes[planes]), key=lambda plane: plane[1][0]):
+                with explained(f"cannot read {file}") if file != self.place else nullcontext(), open_tiff(file) as tiff:
+                    for z, (_, offset) in run:
+                        block[z] = self._band(tiff, offset, rows.start, rows.stop)[:: rows.step, columns]
+            yield block
 
     def _band(self, tiff: tifffile.TiffFile, offset: int, start: int, stop: int) -> np.ndarray:
         """Rows `start` to `stop` of one plane."""
@@ -70,36 +71,59 @@ def open_tiff(place: Place, **flags: Any) -> Iterator[tifffile.TiffFile]:
 
     tifffile.logger().addFilter(from_elsewhere)
     try:
-        with (
-            place.path.open("rb") if place.path else io.BufferedReader(_RemoteFile(place), _READ_AHEAD_BYTES) as file,
-            tifffile.TiffFile(file, name=place.name, **flags) as tiff,
-        ):
+        with open_file(place) as file, tifffile.TiffFile(file, name=place.name, **flags) as tiff:
             yield tiff
     finally:
         tifffile.logger().removeFilter(from_elsewhere)
 
 
-class _RemoteFile(io.RawIOBase):
-    """An object in a store as a file: each read is one range request."""
+def stack_of_pages(place: Place, pages: Sequence[tuple[Place, int]], *, only_page: bool = False) -> TiffStack:
+    """The stack whose planes are these (file, page number) pairs. Every header is checked now."""
+    wanted = defaultdict(list)
+    for file, number in pages:
+        wanted[file].append(number)
 
-    def __init__(self, place: Place) -> None:
-        self._store, self._key = place.located()
-        self._size = obstore.head(self._store, self._key)["size"]
-        self._position = 0
+    def headers(file: Place) -> dict[tuple[Place, int], tuple[Any, ...]]:
+        with explained(f"cannot read {file}"), open_tiff(file) as tiff:
+            if len(tiff.pages) <= max(wanted[file]):
+                raise truncated(file)
+            if only_page and sum(not page.aspage().is_reduced for page in tiff.pages) > 1:
+                raise VascdaskError(f"{file} holds {len(tiff.pages)} planes, so it is no slice; name one stack")
+            found = {number: tiff.pages.get(number).aspage() for number in wanted[file]}
+            for page in found.values():
+                check_page(file, page)
+            return {(file, n): (p.shape, p.dtype, p.is_final, p.dataoffsets[0], p.offset) for n, p in found.items()}
 
-    def readable(self) -> bool:
-        return True
+    with ThreadPoolExecutor(HEADER_THREADS) as pool:
+        known = {page: header for found in pool.map(headers, wanted) for page, header in found.items()}
+    shapes, dtypes, bare, pixels, entries = zip(*(known[page] for page in pages), strict=True)
+    files = [file for file, _ in pages]
+    shape, dtype = common_plane(files, shapes, dtypes)
+    return TiffStack.of(place, shape, dtype, list(zip(files, pixels if all(bare) else entries, strict=True)), all(bare))
 
-    def seekable(self) -> bool:
-        return True
 
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
+def common_plane(files: Sequence[Place], shapes: Sequence[tuple[int, ...]], dtypes: Sequence[Any]) -> tuple[Any, Any]:
+    """The shape and type of the planes of a stack. One that differs from the rest is named."""
+    kinds = list(zip(shapes, dtypes, strict=True))
+    ((usual, _),) = Counter(kinds).most_common(1)
+    for file, kind in zip(files, kinds, strict=True):
+        if len(kind[0]) != 2:
+            raise coloured(file)
+        if kind != usual:
+            odd, rest = (f"{shape[0]} × {shape[1]} of {dtype}" for shape, dtype in (kind, usual))
+            raise VascdaskError(f"{file} is {odd}, but the other slices are {rest}")
+    return usual
 
-    def readinto(self, buffer: Any) -> int:
-        count = max(0, min(len(buffer), self._size - self._position))
-        if count:
-            buffer[:count] = memoryview(obstore.get_range(self._store, self._key, start=self._position, length=count))
-        self._position += count
-        return count
+
+def check_page(place: Place, page: tifffile.TiffPage | tifffile.TiffFrame) -> None:
+    ends = np.add(page.dataoffsets, page.databytecounts)
+    if not ends.size or ends.max() > page.parent.filehandle.size:
+        raise truncated(place)
+
+
+def truncated(place: Place) -> VascdaskError:
+    return VascdaskError(f"{place} is truncated or damaged: part of it is missing")
+
+
+def coloured(place: Place) -> VascdaskError:
+    return VascdaskError(f"{place} is a colour (RGB) image; save the vessels' channel as a greyscale stack")

@@ -46,3 +46,9 @@ def checked_voxel_size(voxel_size: Any) -> Triple:
     if isinstance(voxel_size, str) or not all(map(is_size, (z, y, x))):
         raise refusal
     return z, y, x
+
+
+def symbol(unit: str | None) -> str | None:
+    """One spelling for each unit of length, such as "mm" or "um"; None for anything else."""
+    factor = micrometres(1, unit)
+    return next((name for name, size in _MICROMETRES_IN.items() if size == factor), None)

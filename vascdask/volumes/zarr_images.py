@@ -1,5 +1,6 @@
 """Reading Zarr v2 and v3 arrays, and OME-Zarr 0.4 and 0.5 images."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,20 @@ import numpy as np
 from vascdask.errors import VascdaskError
 from vascdask.storage import Place
 from vascdask.volumes.arrays import StoredArray, open_zarr
-from vascdask.volumes.axes import Choice, choose_view
+from vascdask.volumes.axes import choose_view
+from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
+from vascdask.volumes.ome import OUR_KEY
 from vascdask.volumes.units import micrometres
+from vascdask.volumes.world import World
 
 
-def read(place: Place, choice: Choice) -> Contents:
+def read(place: Place, choice: Choice) -> Contents | Place | None:
     marker = next((place / name for name in ("zarr.json", ".zarray", ".zattrs") if (place / name).is_file()), None)
     if marker is None:
-        raise VascdaskError(f"there is no Zarr array, OME-Zarr image or TIFF stack (.tif, .tiff) at {place}")
+        return None
     # A web server lists no folders, so there the metadata has to stand for the chunks.
-    files = (marker if place.url.startswith(("http://", "https://")) else place,)
+    files = (marker if place.is_web else place,)
     document = marker.read_json()
     if marker.name == ".zarray" or document.get("node_type") == "array":
         array = open_zarr(place)
@@ -27,10 +31,13 @@ def read(place: Place, choice: Choice) -> Contents:
 
     attributes = document.get("attributes", {}) if marker.name == "zarr.json" else document
     ome = attributes.get("ome", attributes)
+    if "bioformats2raw.layout" in ome and (images := sorted(filter(str.isdecimal, place.names()), key=int)):
+        return place / images[choice.pick(str(place), "series", len(images))]
     if not ome.get("multiscales"):
         raise VascdaskError(f"{place} is a Zarr group, but no OME-Zarr image; name the image or array inside it")
     try:
-        return _read_ome(place, ome, choice, files)
+        world = attributes.get(OUR_KEY, {}).get("world")
+        return replace(_read_ome(place, ome, choice, files), world=world and World(**world))
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise VascdaskError(f"{place} has no valid OME-Zarr 0.4 or 0.5 metadata: {error!r}") from error
 

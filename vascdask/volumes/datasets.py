@@ -1,0 +1,61 @@
+"""Which of a folder's files are volumes, for whoever walks many folders. Only a few headers are read."""
+
+from contextlib import suppress
+from xml.etree.ElementTree import fromstring
+
+from vascdask.errors import VascdaskError
+from vascdask.storage import Place
+from vascdask.volumes import ome_xml, slices, tiff
+from vascdask.volumes.failures import explained
+from vascdask.volumes.formats import reader_of
+from vascdask.volumes.tiff_stack import open_tiff
+
+_STORE_MARKERS = {"zarr.json", ".zarray", ".zattrs", ".zgroup", "attributes.json"}
+_DATA_ENDINGS = {"mhd": ("raw", "zraw"), "nhdr": ("raw", "raw.gz", "raw.bz2"), "xml": ("h5",)}  # by their header's
+
+
+def datasets_in(folder: Place, names: list[str]) -> dict[str, list[str]]:
+    """Of a folder's files, each that `run` can be given, with the files that it is made of.
+
+    A folder that is itself one volume gives `{"": names}`. A file that cannot be read counts as a volume of its own.
+    """
+    readers = {name: reader for name in sorted(names) if (reader := reader_of(name)) and not name.startswith(".")}
+    if _STORE_MARKERS & {*names} or folder.name.lower().endswith(".n5") or _is_slices(folder, names, readers):
+        return {"": names}
+    by_lower_case, found, taken = {name.lower(): name for name in names}, dict[str, list[str]](), set[str]()
+    for name, reader in sorted(readers.items(), key=lambda item: item[1] != "ome_xml"):  # companion files lead
+        stem, _, ending = name.lower().rpartition(".")
+        data = [
+            by_lower_case[key] for end in _DATA_ENDINGS.get(ending, ()) if (key := f"{stem}.{end}") in by_lower_case
+        ]
+        if name in taken or (reader == "bigdataviewer" and not data):  # an N5 folder finds its own XML
+            continue
+        if reader == "ome_xml" or (reader == "tiff" and stem.endswith(".ome")):
+            data = _rest_of_set(folder / name, reader)
+        found[name] = [name, *(part for part in data if part != name and part.lower() in by_lower_case)]
+        taken.update(found[name][1:])
+    return {name: parts for name, parts in found.items() if name not in taken}
+
+
+def _is_slices(folder: Place, names: list[str], readers: dict[str, str]) -> bool:
+    """Are most of the images numbered, and the first of those a single plane?"""
+    numbered = max(slices.families(names).values(), key=len, default=[])
+    if len(numbered) <= len(readers.keys() - {*numbered}):
+        return False
+    if numbered[0] not in readers:  # PNG or BMP
+        return True
+    with suppress(VascdaskError), explained(""), open_tiff(folder / numbered[0]) as opened:
+        return len(opened.pages) == 1 and (opened.imagej_metadata or {}).get("images", 1) == 1
+    return False
+
+
+def _rest_of_set(place: Place, reader: str) -> list[str]:
+    """The files that an OME-TIFF or a companion file names."""
+    with suppress(VascdaskError), explained(""):
+        if reader == "tiff":
+            with open_tiff(place) as opened:
+                ome = tiff.ome_of(opened)
+        else:
+            ome = fromstring(place.read())
+        return sorted({uuid.attrib["FileName"] for uuid in ome.iterfind(".//{*}UUID")}) if ome_xml.is_set(ome) else []
+    return []

@@ -1,0 +1,57 @@
+"""What the arrays of all formats but Zarr have in common."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vascdask.storage import Place
+from vascdask.volumes.failures import explained
+from vascdask.volumes.regions import Region, describe, region_of, shape_of
+
+
+@dataclass(frozen=True)
+class LazyArray:
+    """A z, y, x array that holds only names, and opens its files in whichever process reads it.
+
+    `dtype` is in native byte order. `chunks` is the least that a read has to decode.
+    """
+
+    place: Place
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    chunks: tuple[int, ...]
+
+    ndim = 3
+
+    @property
+    def is_stream(self) -> bool:
+        """Must all that lies before a chunk be decoded to reach it?"""
+        return False
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        region, dropped = region_of(key, self.shape)
+        (block,) = self.each([region]) if all(shape_of(region)) else [np.empty(shape_of(region), self.dtype)]
+        return block.squeeze(dropped)
+
+    def each(self, regions: Iterable[Region]) -> Iterator[np.ndarray]:
+        """Regions in turn. A stream is decoded only once if they come in its order."""
+        wanted = [region_of(region, self.shape)[0] for region in regions]
+        blocks = self._blocks(wanted)
+        for region in wanted:
+            with explained(f"cannot read {describe(region)} of {self.place}"):
+                block = next(blocks)
+            yield np.ascontiguousarray(block, self.dtype)
+
+    def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
+        raise NotImplementedError
+
+
+def each_of(array: Any, regions: Iterable[Region]) -> Iterator[np.ndarray]:
+    """`LazyArray.each` for any array."""
+    return array.each(regions) if isinstance(array, LazyArray) else (np.asarray(array[region]) for region in regions)
+
+
+def native(dtype: Any) -> np.dtype:
+    return np.dtype(dtype).newbyteorder("=")
