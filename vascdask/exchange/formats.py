@@ -1,15 +1,25 @@
-"""The format of a file, from its extension."""
+"""The format of a file, from its extension. Each is a module here, imported on use."""
+
+from importlib import import_module
+from types import ModuleType
 
 from vascdask.errors import VascdaskError
-from vascdask.exchange import swc
 from vascdask.graph.tables import Graph
 from vascdask.storage import Place
 
-READERS = {"swc": swc.read}
+# Each has `read(file, unit) -> Graph` and `write(placed, file) -> notes`.
+FILES = {".csv": "sheets", ".graphml": "graphml", ".swc": "swc", ".vtp": "vtp"}
+# Each has `write`, and the `MARK` that a folder in its format holds.
+FOLDERS = {".geff": "geff", ".precomputed": "neuroglancer"}
+
+
+def module_for(file: Place, formats: dict[str, str], complaint: str) -> ModuleType:
+    name = formats.get("." + file.name.rpartition(".")[2].lower()) if "." in file.name else None
+    if name is None:
+        raise VascdaskError(f"{complaint} {', '.join(formats)}")
+    return import_module(f"vascdask.exchange.{name}")
 
 
 def read_file(file: Place, unit: str | None) -> Graph:
-    reader = READERS.get(file.name.rpartition(".")[2].lower())
-    if reader is None:
-        raise VascdaskError(f"{file} is not a graph: give a result, a folder of tables, or a .swc file")
-    return reader(file, unit)
+    complaint = f"{file} is not a graph: give a result, a folder of tables, or a file that ends in one of"
+    return module_for(file, FILES, complaint).read(file, unit)

@@ -17,16 +17,14 @@ def completed(nodes: pd.DataFrame, segments: pd.DataFrame, points: pd.DataFrame 
     """
     nodes = checked(nodes, ["node_id"], POINT, f"the nodes of {name}")
     segments = checked(segments, ["segment_id", "source", "target"], [], f"the segments of {name}")
-    for ids in (nodes.node_id, segments.segment_id):
-        if not ids.is_unique:
-            raise VascdaskError(f"{name} has {ids.name} {ids[ids.duplicated()].iloc[0]} more than once")
-    ends = rows_of(segments[["source", "target"]].to_numpy(), nodes.node_id, f"a segment of {name} ends at node")
+    node_ids, segment_ids = unique(nodes.node_id, name), unique(segments.segment_id, name)
+    ends = rows_of(segments[["source", "target"]].to_numpy(), node_ids, f"a segment of {name} ends at node")
     corners = nodes[POINT].to_numpy()[ends]
     if points is None:
         points = pd.DataFrame(corners.reshape(-1, 4), columns=POINT)
-        points.insert(0, "segment_id", np.repeat(segments.segment_id.to_numpy(), 2))
+        points.insert(0, "segment_id", np.repeat(segment_ids.to_numpy(), 2))
     points = checked(points, ["segment_id"], POINT, f"the points of {name}")
-    points, offsets = _in_order(points, segments.segment_id, corners, name)
+    points, offsets = _in_order(points, segment_ids, corners, name)
     path = points[POINT].to_numpy()
     lengths, radii = polylines.lengths(path, offsets), polylines.means(path[:, 3], path, offsets)
     for column, values in {"length_um": lengths, "mean_radius_um": radii, "outward": 0, "flow": 0}.items():
@@ -36,7 +34,8 @@ def completed(nodes: pd.DataFrame, segments: pd.DataFrame, points: pd.DataFrame 
     for column in ("outward", "flow"):
         if (wrong := segments[column][segments[column].abs() > 1]).size:
             raise VascdaskError(f"in the segments of {name}, {column} must be 1, 0 or -1, not {wrong.iloc[0]}")
-    return Graph(nodes, segments.astype({"outward": np.int8, "flow": np.int8}), points)
+    segments = segments.astype({"outward": np.int8, "flow": np.int8})
+    return Graph(_led_by(nodes, "node_id", *POINT), segments, _led_by(points, "segment_id", *POINT))
 
 
 def checked(table: pd.DataFrame, whole: list[str], real: list[str], name: str) -> pd.DataFrame:
@@ -60,12 +59,22 @@ def checked(table: pd.DataFrame, whole: list[str], real: list[str], name: str) -
     return table
 
 
+def unique(ids: pd.Series, source: object) -> pd.Series:
+    if not ids.is_unique:
+        raise VascdaskError(f"{source} has {ids.name} {ids[ids.duplicated()].iloc[0]} more than once")
+    return ids
+
+
 def rows_of(wanted: np.ndarray, ids: pd.Series, complaint: str) -> np.ndarray:
     """Where each wanted id is among `ids`, which are unique."""
     rows = pd.Index(ids).get_indexer(wanted.ravel())
     if (rows < 0).any():
         raise VascdaskError(f"{complaint} {wanted.ravel()[rows.argmin()]}, which is not listed")
     return rows.reshape(wanted.shape)
+
+
+def _led_by(table: pd.DataFrame, *first: str) -> pd.DataFrame:
+    return table[[*first, *table.columns.drop(list(first))]]
 
 
 def _in_order(points: pd.DataFrame, ids: pd.Series, corners: np.ndarray, name: str) -> tuple[pd.DataFrame, np.ndarray]:

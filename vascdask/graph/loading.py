@@ -4,16 +4,18 @@ import os
 import re
 
 from vascdask.errors import VascdaskError
+from vascdask.exchange.formats import read_file
 from vascdask.graph.completion import completed
 from vascdask.graph.tables import TABLES, Graph, read_table
 from vascdask.result import WORK_NAME, Result, is_result, open_result
 from vascdask.storage import Location, Place
 
 GraphLike = Graph | Result | Location | Place
+NODE_SHEET = re.compile(r"nodes\.csv", re.IGNORECASE)
 
 
 def load_graph(graph: GraphLike) -> Graph:
-    """Read a result, a folder of the three tables, or a graph file.
+    """Read a result, a folder of the three tables or of nodes.csv and edges.csv, or a graph file.
 
     A file that states no unit of length needs one after its name, as in `tree.swc:mm`. The graph is in micrometres.
     """
@@ -26,9 +28,9 @@ def load_graph(graph: GraphLike) -> Graph:
     if not names and not place.is_file():
         raise VascdaskError(f"{place} is missing or empty")
     if not names:
-        from vascdask.exchange.formats import read_file
-
         return read_file(place, unit)
+    if not any(name.endswith(".parquet") for name in names) and (sheets := list(filter(NODE_SHEET.fullmatch, names))):
+        return read_file(place / sheets[0], unit)
     if unit:
         raise VascdaskError(f"the tables in {place} are in micrometres; leave out ':{unit}'")
     if is_result(place) or WORK_NAME in names:

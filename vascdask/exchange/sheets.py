@@ -1,0 +1,64 @@
+"""A graph as CSV files: one of segments, one of nodes, and perhaps one of points."""
+
+import re
+
+from vascdask.errors import VascdaskError
+from vascdask.exchange import foreign
+from vascdask.exchange.placing import Placed
+from vascdask.graph.tables import Graph
+from vascdask.spreadsheets import read_sheet, write_sheet
+from vascdask.storage import Place
+
+KINDS = {"nodes": "nodes|vertices", "edges": "edges|segments", "points": "points"}
+
+
+def files(file: Place) -> list[Place]:
+    """Where the segments, the nodes and the points go."""
+    stem, _, extension = file.url.rpartition(".")
+    return [file, Place(f"{stem}.nodes.{extension}"), Place(f"{stem}.points.{extension}")]
+
+
+def write(placed: Placed, file: Place) -> list[str]:
+    suffix = f"_{placed.unit}" if placed.unit else ""
+    tables = placed.graph.segments, placed.table("nodes", suffix), placed.table("points", suffix)
+    for table, place in zip(tables, files(file), strict=True):
+        write_sheet(table, place)
+    return []
+
+
+def read(file: Place, unit: str | None) -> Graph:
+    """`file` is any one of the set."""
+    found = _set_of(file)
+    nodes = read_sheet(found["nodes"], (), foreign.spellings(foreign.NODE_IDS, foreign.POINT_LENGTHS))
+    edges = read_sheet(found["edges"], (), foreign.spellings(foreign.SEGMENT_IDS, foreign.SEGMENT_LENGTHS))
+    points = None
+    if "points" in found:
+        points = read_sheet(found["points"], (), foreign.spellings(foreign.POINT_IDS, foreign.POINT_LENGTHS))
+    return foreign.graph_of(nodes, edges, points, file, None, unit)
+
+
+def _set_of(file: Place) -> dict[str, Place]:
+    """The files beside this one that `write` would make with it, or whose names differ only in their kind."""
+    folder = Place(file.url.rpartition("/")[0] or "/")
+    names = [name for name in folder.names() if name.lower().endswith(".csv")]
+    stem = file.name[: -len(".csv")]
+    for base in (stem, re.sub(r"\.(nodes|points)$", "", stem)):
+        ours = {
+            kind: f"{base}{middle}{file.name[-4:]}"
+            for kind, middle in (("edges", ""), ("nodes", ".nodes"), ("points", ".points"))
+        }
+        if ours["edges"] in names and ours["nodes"] in names:
+            return {kind: folder / name for kind, name in ours.items() if name in names}
+    found: dict[str, Place] = {}
+    if match := re.fullmatch(f"(.*)(?:{'|'.join(KINDS.values())})(.*)", file.name, re.IGNORECASE):
+        for kind, words in KINDS.items():
+            pattern = re.compile(f"{re.escape(match[1])}(?:{words}){re.escape(match[2])}", re.IGNORECASE)
+            fitting = list(filter(pattern.fullmatch, names))
+            if len(fitting) > 1 and file.name not in fitting:
+                raise VascdaskError(f"both {fitting[0]} and {fitting[1]} could go with {file}; move one away")
+            found |= {kind: file if file.name in fitting else folder / fitting[0]} if fitting else {}
+    if not {"nodes", "edges"} <= found.keys():
+        raise VascdaskError(
+            f"{file} is only part of a graph; it needs a pair of files, such as nodes.csv and edges.csv"
+        )
+    return found
