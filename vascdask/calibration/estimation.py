@@ -29,10 +29,14 @@ from vascdask.segmentation.survey import PEAK, cell_shape
 SMOOTHINGS = (0.7, 0.9, 1.15, 1.5, 1.9, 2.4)  # voxels, tried in turn
 CLEAR_ENOUGH = 16.0  # noise units; a typical vessel this clear needs no more smoothing
 FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
-POOLED_ROWS = 12
+POOLED_ROWS = 12  # on each side
+TUBULAR = 0.1  # the least share of a sample's axis that is round and clear of its ends, if it is vessels
+TUBULAR_DENSITY = 1e-4  # or the least such axis per voxel; brain tissue has ten times this
+CLUTTER_PEAK = 2.0  # noise units at which the typical peak is put when it is not a vessel's
 PATCH_MARGIN = 4  # cells of survey around a patch
 WIDE_WINDOW = 48  # cells on each side of a bright place, which bounds the radius that is found unaided
 WIDE_WINDOWS = 3
+ELONGATED = 3.0  # radii; a shorter plateau is a specimen, not a vessel
 INHABITED = 0.03  # the share of a plateau's cells that hold still brighter things, above which it is tissue
 
 Reader = Callable[[Box], np.ndarray]
@@ -105,7 +109,7 @@ def _typical_peak(patches: list[Patch], optics: Optics) -> float:
 
 def _with_vessels(patches: list[Patch], optics: Optics, given: dict[str, Any]) -> Optics:
     """Trace the patches, and take the blur, the radii and the contrast from their cross-sections."""
-    found, peaks = [], []
+    found, peaks, traced, tubular = [], [], 0, 0
     for patch in patches:
         field, box = segment(patch.image, patch.box, _near(patch, optics), optics), Box.of(patch.box.shape)
         scene = Scene(field, box, box, field.shape, optics)
@@ -121,10 +125,16 @@ def _with_vessels(patches: list[Patch], optics: Optics, given: dict[str, Any]) -
             for v in (*cut.widths.T.copy(), height.astype(float))
         )
         peaks.append(height)
+        traced, tubular = traced + len(plain), tubular + (plain & ~profiles.striped(cut, scene)).sum()
         sampled = Diameters.sampled(
             raw, centres[plain], cut.directions[plain], np.transpose(widths), height, optics.spacing
         )
         found.append(vars(sampled))
+    rare = tubular < min(TUBULAR * traced, TUBULAR_DENSITY * sum(patch.box.size for patch in patches))
+    if rare and "noise" not in given and optics.contrast < CLEAR_ENOUGH * optics.noise:
+        # What stands out is not tubes, so it is all clutter. Any vessels are brighter still.
+        optics = replace(optics, noise=optics.contrast / CLUTTER_PEAK, noise_growth=0.0)
+        return _with_vessels(patches, optics, given | {"noise": optics.noise})
     if sum(map(len, peaks)) < FEWEST_SECTIONS:
         return replace(replace(optics, blur=tuple(optics.spacing / 2), largest_radius=optics.smallest_radius), **given)
     diameters = Diameters(**{name: np.concatenate([part[name] for part in found]) for name in found[0]})
@@ -148,6 +158,7 @@ def _widest(maps: np.ndarray, shape: Index, optics: Optics) -> float:
         if not inside.all():
             depth = ndimage.distance_transform_edt(inside, sampling=edges)
             core = depth >= depth.max() / 2
-            if ((maps[PEAK][near] - level[near] > (level - floor)[near] / 2)[core]).mean() < INHABITED:
+            is_long = (inside.shape * edges).max() > ELONGATED * depth.max()
+            if is_long and ((maps[PEAK][near] - level[near] > (level - floor)[near] / 2)[core]).mean() < INHABITED:
                 widest = max(widest, float(depth.max()))
     return widest

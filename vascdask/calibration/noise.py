@@ -13,6 +13,7 @@ from vascdask.segmentation.survey import BLANK, LEVEL, PEAK, cell_shape
 
 STRIDE = 4  # voxels between samples, whose noise is correlated anyway
 BINS = 5
+COARSE_SHARE = 0.85  # of the dark side's spread, which sees stripes but also errors of the background
 RANGE = 1500  # the noise is taken as at least the brightest contrast over this, which is all that a field can hold
 ROUNDING = 0.2  # grey levels; an integer image is never quieter than its rounding
 
@@ -37,9 +38,13 @@ def with_noise(patches: list[Patch], optics: Optics) -> Optics:
     rows = []
     for group in np.array_split(np.argsort(level, kind="stable"), BINS):
         dark = group[total[group] <= np.median(total[group])]
-        rows.append((np.median(level[group]), np.quantile(np.abs(bend[dark]), 0.6827) / np.sqrt(6)))
-    middle, spread = np.array(rows).T
-    typical, (low, high) = float(np.median(middle)), np.triu_indices(BINS, 1)
+        fine = np.quantile(np.abs(bend[dark]), 0.6827) / np.sqrt(6)
+        centre, coarse = _dark_side((total[group] - bend[group]) / 3)
+        rows.append((np.median(level[group]), centre, max(fine, COARSE_SHARE * coarse)))
+    middle, centre, spread = np.array(rows).T
+    # The typical level is that of the tissue around the vessels, however much empty space there is.
+    typical = float(min(np.median(level[total >= np.quantile(total, 0.98)]), middle[-2]))
+    low, high = np.triu_indices(BINS, 1)
     rise = middle[high] - middle[low]
     slopes = (spread[high] ** 2 - spread[low] ** 2)[rise > np.median(spread)] / rise[rise > np.median(spread)]
     growth = float(optics.sign * max(optics.sign * np.median(slopes), 0)) if len(slopes) else 0.0
@@ -47,7 +52,7 @@ def with_noise(patches: list[Patch], optics: Optics) -> Optics:
     least = max(total.max() / 3 / RANGE, 1e-6 * abs(typical), 1e-30)
     if patches[0].image.dtype.kind != "f":
         least = max(least, ROUNDING * np.sqrt(np.prod([(optics.smoothing_taps(a) ** 2).sum() for a in range(3)])))
-    background = optics.sign * (typical + _dark_centre(total / 3))
+    background = optics.sign * (typical + float(np.median(centre)))
     noise = float(max(noise, least))
     return replace(optics, background=background, surveyed_level=typical, noise=noise, noise_growth=growth)
 
@@ -73,10 +78,11 @@ def _triples(patch: Patch, optics: Optics) -> Iterator[np.ndarray]:
         yield found[:, known[grids[0]] & known[grids[2]]]
 
 
-def _dark_centre(values: np.ndarray) -> float:
-    """The centre of the normal part of values that have a bright tail."""
+def _dark_side(values: np.ndarray) -> tuple[float, float]:
+    """The centre and standard deviation of the normal part of values that have a bright tail."""
     values, count = np.sort(values), len(values)
     for _ in range(6):
         centre = values[count // 2]
-        count = max(int(np.searchsorted(values, centre + 2.5 * (centre - values[int(0.1587 * count)]), "right")), 1)
-    return float(centre)
+        spread = centre - values[int(0.1587 * count)]
+        count = max(int(np.searchsorted(values, centre + 2.5 * spread, "right")), 1)
+    return float(centre), float(spread)

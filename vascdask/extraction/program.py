@@ -6,11 +6,9 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from vascdask.errors import VascdaskError
-
 SCALE = 2**20  # utilities are rounded to integers this fine
 BATCH_EDGES = 400  # a solve has a fixed cost, so small components go to the solver together
-EFFORT = 5.0  # CP-SAT's deterministic time: the same work on any machine
+EFFORT = 1.0  # CP-SAT's deterministic time: the same work on any machine
 NOWHERE = -1
 DROPPED, KEPT, FREE = range(3)
 
@@ -125,8 +123,8 @@ def _solved(program: Program, edges: np.ndarray, fixed_degree: np.ndarray) -> li
     solver.parameters.linearization_level = 2
     solver.parameters.max_deterministic_time = EFFORT
     solver.parameters.catch_sigint_signal = False
-    for edge in set(x) - set(program.needs[:, 0].tolist()):  # an answer to start from, so that there always is one
-        model.add_hint(x[edge], True)
     if solver.solve(model) not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-        raise VascdaskError("the solver found no answer for a tangle of doubtful vessels; try --longest-bridge 0")
+        # Out of effort in a tangle of noise. Keeping each edge that pays and is under no constraint is always allowed.
+        bound = np.isin(edges, program.needs[:, 0]) | np.isin(edges, program.exclusive[:, 1])
+        return np.where((program.utility[edges] > 0) & ~bound, KEPT, DROPPED).tolist()
     return [KEPT if solver.value(variable) else DROPPED for variable in x.values()]

@@ -29,6 +29,7 @@ SHAPELESS_COST = 1.0  # per half-width of an axis with no round section
 PARENT_SHARE = 0.5  # of its parent's depth: the least that counts as the half-width of a spur
 PARENT_MEAN = 1.0
 LINK_WORTH = 3.0  # of joining two junctions, which no accident of thinning does
+SPECK_COST = 3.0  # per octave by which a dead end outshines its parent and the typical vessel
 DIP_COST = 4.0  # per octave by which a link is dimmer than the vessels that it joins
 
 GAP_COST = 0.25  # per half-width of a bridge outside the mask
@@ -115,6 +116,9 @@ def chain_utilities(sketch: Sketch, tips: Tips, scene: Scene) -> Utilities:
     alignment = -SHAPELESS_COST * np.maximum(length, 0) * exposed_mean(sketch.shapeless[chains.vertices])
     dip = np.log2(contrast[chains.end_rows].min(1) / np.minimum.reduceat(contrast, chains.offsets[:-1]))
     cost = DIP_COST * dip * (is_link & (length < 2)) + FACE_COST * np.bincount(tips.chain, tips.on_face, len(chains))
+    if not scene.optics.is_mask:
+        usual = np.where(parents > 0, contrast[chains.end_rows], scene.optics.contrast / scene.optics.clutter).max(1)
+        cost += SPECK_COST * ~is_link * np.log2(np.clip(np.maximum.reduceat(contrast, chains.offsets[:-1]) / usual, 1, 4))
     return Utilities(localisation, alignment, -SHORTCUT * shortcuts(sketch, scene), cost)
 
 

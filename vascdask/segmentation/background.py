@@ -11,13 +11,16 @@ from vascdask.segmentation.survey import BLANK, LEVEL, PEAK, cell_shape
 
 MEDIAN_CELLS = 5
 FILL_CELLS = 5  # how far the tissue's level is carried into cells with no data
-WIDE_CONTRAST = 0.5  # of a typical vessel's; a plateau dimmer than this is tissue
+WIDE_CONTRAST = 0.35  # of a typical vessel's; a plateau dimmer than this is tissue...
+WIDE_NOISE = 10.0  # ...and so is one within this many times the noise
 WALL_STEEPNESS = 0.5  # of a plateau's height, within two cells; a gentler rise is uneven light
 QUIETEST = 0.5  # of the typical noise; dark regions are never trusted further than this
-LOUDEST = 3.0
-NOISE_POWER = 0.4
-GLARE_CELLS = 3
-STEP_DOUBT = 0.15  # of a step in the background, counted as noise: cells cannot say where in them it lies
+LOUDEST = 5.0
+TEXTURE_POWER = 0.2  # texture grows with the background as this power of the noise's growth in variance
+LEAST_NOISE = 0.8  # of the modelled noise, which the unit of the field never falls below
+STEP_DOUBT = 0.3  # of a bend in the background, counted as noise: cells cannot say where in them a step lies
+RIM_CELLS = 7  # the window in which empty space and brighter tissue together mark the specimen's surface
+RIM_STEP = 3.0  # noise units between them
 
 
 @dataclass(frozen=True)
@@ -27,43 +30,49 @@ class Background:
     level: np.ndarray
     noise: np.ndarray
     glare: np.ndarray  # the contrast of the brightest thing nearby, in noise units
+    rim: np.ndarray  # the specimen's surface, where a bright sheet is no vessel
     cells: Box
 
     @classmethod
     def flat_noise(cls, level: np.ndarray, cells: Box) -> "Background":
-        return cls(level, np.ones_like(level), np.zeros_like(level), cells)
+        return cls(level, np.ones_like(level), np.zeros_like(level), np.zeros(level.shape, bool), cells)
 
 
 def background_reach(optics: Optics) -> Index:
     """The cells on each side that a cell's background depends on."""
-    return tuple(edge + FILL_CELLS + MEDIAN_CELLS + 4 for edge in _opening_cells(optics.largest_radius, optics))
+    return tuple(edge + FILL_CELLS + MEDIAN_CELLS + RIM_CELLS for edge in _opening_cells(optics.largest_radius, optics))
 
 
 def background(maps: np.ndarray, cells: Box, optics: Optics) -> Background:
     """The background of the cells whose survey is `maps`."""
     level = tissue_level(maps, optics.zero_is_missing)
     wide, floor = wide_vessels(level, optics.largest_radius, optics)
-    level = np.where(ndimage.maximum_filter(wide, 3), floor, level)
-    relative = 1 + optics.noise_growth / optics.noise**2 * (level - optics.surveyed_level)
+    wide = _dilated(wide, 3)
+    level = np.where(wide, floor, level)
+    growth = np.clip(1 + optics.noise_growth / optics.noise**2 * (level - optics.surveyed_level), QUIETEST**2, LOUDEST**2)
+    spread = np.maximum(optics.clutter * growth**TEXTURE_POWER, LEAST_NOISE * optics.noise * np.sqrt(growth))
     bend = np.abs(level - ndimage.uniform_filter(level.astype(float), 3, mode="nearest").astype(np.float32))
-    doubt = 3 * STEP_DOUBT * ndimage.maximum_filter(bend, 3)
-    noise = np.sqrt(optics.clutter**2 * np.clip(relative, QUIETEST**2, LOUDEST**2) ** NOISE_POWER + doubt**2).astype(
-        np.float32
-    )
-    glare = (ndimage.maximum_filter(np.nan_to_num(maps[PEAK], nan=-np.inf), GLARE_CELLS) - level) / noise
-    return Background(level + np.float32(optics.sign * optics.background - optics.surveyed_level), noise, glare, cells)
+    noise = np.hypot(spread, STEP_DOUBT * _dilated(bend, 3)).astype(np.float32)
+    peak = np.nan_to_num(maps[PEAK], nan=-np.inf)
+    darkest = -_dilated(-np.where(missing := no_data(maps, optics.zero_is_missing), np.inf, peak), RIM_CELLS)
+    rim = np.minimum(_dilated(level, RIM_CELLS), optics.surveyed_level) - darkest > RIM_STEP * optics.clutter
+    level = np.where(rim & ~wide, np.maximum(level, np.minimum(_dilated(level, RIM_CELLS), optics.surveyed_level)), level)
+    rim, glare = rim | _dilated(missing, 3), (_dilated(peak, 3) - level) / noise
+    level = level + np.float32(optics.sign * optics.background - optics.surveyed_level)
+    return Background(level, noise, glare, rim & ~wide, cells)
+
+
+def no_data(maps: np.ndarray, zero_is_missing: bool) -> np.ndarray:
+    return np.isnan(maps[LEVEL]) | (_dilated(maps[BLANK] > 0, 3) if zero_is_missing else False)
 
 
 def tissue_level(maps: np.ndarray, zero_is_missing: bool) -> np.ndarray:
     """The median of the cells' levels, axis by axis. Cells with no data take the level of the tissue beside them."""
-    level = maps[LEVEL]
-    missing = np.isnan(level)
-    if zero_is_missing:
-        missing |= ndimage.maximum_filter(maps[BLANK] > 0, 3)
+    level, missing = maps[LEVEL], no_data(maps, zero_is_missing)
     if missing.any():
         level = np.where(missing, -np.inf, level)
         for _ in range(FILL_CELLS):
-            level = np.where(np.isinf(level), ndimage.maximum_filter(level, 3), level)
+            level = np.where(np.isinf(level), _dilated(level, 3), level)
         level = np.where(np.isinf(level), np.nan_to_num(maps[LEVEL]), level)
     for axis in range(3):
         level = _median_of_five(level, axis)
@@ -76,11 +85,11 @@ def wide_vessels(level: np.ndarray, radius: float, optics: Optics) -> tuple[np.n
     Such a vessel is a plateau that is narrow, about as bright as other vessels, and has a steep wall.
     """
     size = _opening_cells(radius, optics)
-    floor = ndimage.grey_opening(level, size, mode="mirror")
+    floor = _dilated(-_dilated(-level, size), size)
     height = level - floor
-    wide = height > WIDE_CONTRAST * optics.contrast
+    wide = height > max(WIDE_CONTRAST * optics.contrast, WIDE_NOISE * optics.noise)
     if wide.any():
-        wall = ndimage.maximum_filter(ndimage.morphological_gradient(level, 3), size)
+        wall = _dilated(_dilated(level, 3) + _dilated(-level, 3), size)
         wide &= wall > WALL_STEEPNESS * height
     return wide, floor
 
@@ -89,6 +98,18 @@ def _opening_cells(radius: float, optics: Optics) -> Index:
     """Four times the largest radius, as the thesis has it, which leaves room for a confluence."""
     edges = np.multiply(cell_shape(optics.voxel_size), optics.voxel_size)
     return tuple(2 * int(np.ceil(2 * radius / edge)) + 1 for edge in edges)
+
+
+def _dilated(values: np.ndarray, size: int | Index) -> np.ndarray:
+    """The maximum in a window of odd size. Doubling the reach at each step is several times as quick as SciPy."""
+    for axis, width in enumerate(np.broadcast_to(size, 3)):
+        values, reach = np.moveaxis(values, axis, 0), 0
+        while (step := min(reach + 1, width // 2 - reach)) > 0:
+            before, values, reach = values, values.copy(order="K"), reach + step
+            np.maximum(values[step:], before[:-step], out=values[step:])
+            np.maximum(values[:-step], before[step:], out=values[:-step])
+        values = np.moveaxis(values, 0, axis)
+    return values
 
 
 def _median_of_five(values: np.ndarray, axis: int) -> np.ndarray:

@@ -13,13 +13,14 @@ from vascdask.segmentation.survey import cell_shape
 SEED_NOISE = 4.5  # noise units; white noise reaches this in 3 voxels of a million
 FLOOR_NOISE = 3.0  # noise units; growth stops here whatever the edge test says
 EDGE_SHARE = 0.36  # of the nearby peak; a steeper fall is an edge, the thesis's |grad m| / m test
-RIDGE_SHARE = 0.75  # of the nearby peak; only voxels this close to the top can be on a ridge
+RIDGE_SHARE = 0.65  # of the nearby peak; only voxels this close to the top can be on a ridge
 RIDGE_FALL = 0.3  # of its contrast, that a ridge loses within one half-width in both directions across it
+WIDER_RIDGE = 3  # half-widths: the second scale at which a ridge is sought
 BRIGHT_SHARE = 0.4  # of a typical vessel's contrast; brighter voxels are seeds whatever their shape
-HAZE_SHARE = 0.12  # of the brightest thing nearby; anything dimmer is no seed
+HAZE_SHARE = 0.14  # of the brightest thing nearby; anything dimmer is no seed
 GLARE_SHARE = 0.35  # of the brightest thing nearby; anything dimmer may be its haze
 GROWTH_STEPS = 5
-OUTLINE_NOISE = 4.0
+OUTLINE_NOISE = 4.0  # noise units; about a seventh of a typical vessel in a clear image, where people draw the edge
 OUTLINE_STEPS = 3
 WIDEST_HALF_WIDTH = 8  # voxels; bounds the halo
 
@@ -34,7 +35,7 @@ def half_widths(optics: Optics) -> Index:
 
 def crever_reach(optics: Optics) -> Index:
     """The voxels on each side that a voxel's verdict depends on."""
-    return tuple(width + GROWTH_STEPS for width in half_widths(optics))
+    return tuple(WIDER_RIDGE * width + GROWTH_STEPS for width in half_widths(optics))
 
 
 def crever(codes: np.ndarray, box: Box, background: Background, optics: Optics) -> None:
@@ -43,7 +44,8 @@ def crever(codes: np.ndarray, box: Box, background: Background, optics: Optics) 
     floor, seed = (
         np.maximum(level, HAZE_SHARE * level / SEED_NOISE * background.glare) for level in (FLOOR_NOISE, SEED_NOISE)
     )
-    levels = code_of(np.stack([floor, seed, np.maximum(least, GLARE_SHARE * background.glare)], axis=2))
+    sure = np.where(background.rim, np.inf, np.maximum(least, GLARE_SHARE * background.glare))
+    levels = code_of(np.stack([floor, seed, sure], axis=2))
     lattice = box.start, box.stop, cell_shape(optics.voxel_size), background.cells.start
     z, y, x = (np.arange(start, stop) // edge - first for start, stop, edge, first in zip(*lattice, strict=True))
     state = np.empty_like(codes)
@@ -78,6 +80,7 @@ def _classify(
 ) -> None:
     """Replace the nearby peak in `state` by 0, ALLOWED or SEED. `levels` has three rows for each row of cells."""
     doubtful, (edge, ridge) = SEED + 1, falls
+    wider = WIDER_RIDGE * widths[0], WIDER_RIDGE * widths[1], WIDER_RIDGE * widths[2]
     for z in range(codes.shape[0]):
         for y in range(codes.shape[1]):
             row, out, level = codes[z, y], state[z, y], levels[cell_z[z], cell_y[y]]
@@ -88,7 +91,7 @@ def _classify(
                 out[x] = np.uint8(allowed) + np.uint8(crest) + np.uint8(crest & (code < sure[x]))
             for x in range(len(row)):
                 if out[x] == doubtful:
-                    out[x] = SEED if _on_ridge(codes, z, y, x, widths) else ALLOWED
+                    out[x] = SEED if _on_ridge(codes, z, y, x, widths) or _on_ridge(codes, z, y, x, wider) else ALLOWED
 
 
 @kernel
