@@ -7,7 +7,7 @@ import pytest
 import vascdask
 
 PACKAGE = Path(vascdask.__file__).parent
-PLAIN = ["calibration", "extraction", "segmentation"]
+PLAIN = ["calibration", "extraction", "orientation", "registration", "segmentation"]
 
 
 def imported_by(*modules):

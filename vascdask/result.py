@@ -51,7 +51,7 @@ class Result:
 
         if self.summary["settings"]["segmented"]:
             raise VascdaskError(f"{self.folder} has no mask of its own: its input was one")
-        return open_volume(self.folder / MASK_NAME)
+        return open_volume(self.summary.get("mask") or self.folder / MASK_NAME)  # `orient` leaves it where it was
 
     def to_networkx(self) -> "networkx.MultiGraph":
         """See `Graph.to_networkx`."""

@@ -29,6 +29,7 @@ class Settings:
     """Lengths are in micrometres, and levels in the image's units. What is None is estimated."""
 
     segmented: bool = _option(False, MASK)
+    threshold: float | None = _option(None, MASK, least=-float("inf"))
     dark_vessels: bool = _option(False, MASK)
     segmenter: str = _option("crever", MASK, choices=("crever", "level-set"))
     background: float | None = _option(None, MASK, least=-float("inf"))
@@ -42,14 +43,21 @@ class Settings:
     method: str = _option("network", GRAPH, choices=("network",))
     points: str = _option("medial", GRAPH, choices=("medial", "convexity"))
     longest_bridge: float | None = _option(None, GRAPH, least=0)
+    orient: bool = _option(True, GRAPH)
+    vessels: str | None = _option(None, GRAPH, choices=("arteries", "veins"))
+    root: tuple[float, ...] | None = _option(None, GRAPH, least=-float("inf"), count=3)
 
     def __post_init__(self) -> None:
         for option in fields(self):
             value, rules = getattr(self, option.name), option.metadata
-            if "choices" in rules and value not in rules["choices"]:
+            if "choices" in rules and value not in (*rules["choices"], option.default):
                 raise VascdaskError(f"{flag(option.name)} must be {' or '.join(rules['choices'])}, not {value!r}")
             if value is not None and rules.keys() & {"least", "above"}:
                 object.__setattr__(self, option.name, _numbers(option.name, value, dict(rules)))
+        if not self.orient and (self.vessels or self.root):
+            raise VascdaskError("--vessels and --root need the orientation that --no-orient turns off")
+        if self.threshold is not None and not self.segmented:
+            raise VascdaskError("--threshold turns a probability map into a mask, so it needs --segmented")
         if self.segmented and (unused := [*self.overrides, *["dark_vessels"] * self.dark_vessels]):
             raise VascdaskError(f"{flag(unused[0])} describes an image, but --segmented says that the input is a mask")
 

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Context, Option
 
 import vascdask
-from vascdask.cli.options import Channel, Input, Output, Quiet, Scheduler, Time, Triple, VoxelSize, Workers
+from vascdask.cli.flow import Root, Vessels
+from vascdask.cli.options import Channel, Input, Output, Quiet, Scheduler, Series, Time, Triple, VoxelSize, Workers
+from vascdask.cli.register import print_registration
 
 if TYPE_CHECKING:
     from vascdask.result import Result
@@ -18,12 +20,17 @@ def run(
     voxel_size: VoxelSize = None,
     channel: Channel = None,
     time: Time = None,
+    series: Series = None,
     segmented: Annotated[bool, Option("--segmented", help="The input is a mask: nonzero is vessel.")] = False,
+    threshold: Annotated[float | None, Option(help="With --segmented: only values above this are vessel.")] = None,
     dark_vessels: Annotated[bool, Option("--dark-vessels", help="Vessels are darker than the tissue.")] = False,
     method: Annotated[str, Option(help="network.")] = "network",
     segmenter: Annotated[str, Option(help="crever or level-set.")] = "crever",
     points: Annotated[str, Option(help="How critical points are found: medial or convexity.")] = "medial",
     longest_bridge: Annotated[float | None, Option(help="The longest gap to close, in µm; 0 closes none.")] = None,
+    orient: Annotated[bool, Option(help="Find which way each segment leads, from trunk to periphery.")] = True,
+    vessels: Vessels = None,
+    root: Root = None,
     background: Annotated[float | None, Option(help="The typical grey level of the tissue.")] = None,
     noise: Annotated[float | None, Option(help="The standard deviation of the smoothed tissue.")] = None,
     noise_growth: Annotated[float | None, Option(help="The variance added per grey level of background.")] = None,
@@ -32,6 +39,7 @@ def run(
     blur: Annotated[Triple | None, Option(metavar="Z Y X", help="The same of the point spread, in µm.")] = None,
     smallest_radius: Annotated[float | None, Option(help="Of the thin vessels, in µm.")] = None,
     largest_radius: Annotated[float | None, Option(help="Of the widest vessel, in µm.")] = None,
+    register_to: Annotated[str | None, Option(metavar="FIXED", help="Also register the result to this graph.")] = None,
     chunk: Annotated[int | None, Option(help="The edge of a task's cube, in voxels.")] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -40,7 +48,9 @@ def run(
 ) -> None:
     """Turn an image or a mask into a measured graph. Figures that are not given are estimated."""
     options = {name: value for name, value in context.params.items() if name != "quiet"}
-    print_totals(vascdask.run(**options, progress=not quiet))
+    print_totals(result := vascdask.run(**options, progress=not quiet))
+    if register_to is not None:
+        print_registration(result)
 
 
 def print_totals(result: "Result") -> None:
@@ -48,6 +58,7 @@ def print_totals(result: "Result") -> None:
     print(f"{totals['segments']:,} segments, {totals['junctions']:,} junctions")
     print(f"{totals['length_um'] / 1000:,.3f} mm of vessel, {totals['bridged_um'] / 1000:,.3f} mm of it bridged")
     print(f"{result.summary['timings']['total']:.1f} s; result in {result.folder}")
+    print(f"report: {result.folder / 'report.html'}")
 
 
 COMMANDS = (run,)

@@ -11,8 +11,11 @@ from vascdask.field import field_of_mask
 from vascdask.optics import Optics
 from vascdask.result import MASK_NAME
 from vascdask.segmentation.survey import cell_shape
-from vascdask.settings import MASK, Settings
+from vascdask.settings import GRAPH, MASK, Settings
+from vascdask.storage import Place
 from vascdask.volumes.arrays import StoredArray
+from vascdask.volumes.levels import Pyramid
+from vascdask.volumes.masks import mask_of
 
 SURVEY_VOXELS = 256  # the edge of a survey task, whatever the chunk, so that calibration does not depend on that
 REGION_VOXELS = 512  # the edge of the region that one part of the tables covers, for the same reason
@@ -57,6 +60,14 @@ class Job:
     def mask(self) -> StoredArray:
         return StoredArray(self.workspace.folder / MASK_NAME / "0")
 
+    def table_part(self, table: str, region: int) -> Place:
+        return self.workspace.of(GRAPH, f"{table}.parquet/part-{region:08d}.parquet")
+
+    @property
+    def pyramid(self) -> Pyramid:
+        place, size = self.workspace.folder / MASK_NAME, self.optics.voxel_size
+        return Pyramid(place, self.grid.shape, size, is_mask=True, first_edge=self.grid.chunk[0])
+
     def read_image(self, box: Box) -> np.ndarray:
         return np.asarray(self.image[box.slices])
 
@@ -65,8 +76,7 @@ class Job:
 
     def read_mask(self, box: Box) -> np.ndarray:
         """A segmented input, as booleans."""
-        values = self.read_image(box)
-        return (np.nan_to_num(values) if values.dtype.kind == "f" else values) != 0
+        return mask_of(self.read_image(box), self.settings.threshold)
 
     def read_field(self, box: Box) -> np.ndarray:
         if not self.settings.segmented:

@@ -11,6 +11,8 @@ from zarr.codecs import BloscCodec
 from vascdask.boxes import Box, Grid, Index
 from vascdask.engine import tasks
 from vascdask.engine.job import BYTE, Job
+from vascdask.engine.orienting import oriented
+from vascdask.engine.pyramid import build_pyramid
 from vascdask.engine.stages import Stages
 from vascdask.engine.tasks import Versions, neighbours
 from vascdask.engine.workspace import Arrays
@@ -19,10 +21,9 @@ from vascdask.extraction.block import axis_halo
 from vascdask.extraction.thinning import LAYER, thinning_halo
 from vascdask.graph import stitching
 from vascdask.optics import Optics
-from vascdask.result import MASK_NAME
 from vascdask.settings import GRAPH, MASK
 from vascdask.volumes.arrays import StoredArray
-from vascdask.volumes.ome import CHUNK_VOXELS, create_ome_zarr
+from vascdask.volumes.ome import CHUNK_VOXELS, describe_ome_zarr
 
 DEEPEST_VOXELS = 500  # the largest radius in a mask; an aorta at 25 µm
 FIELD_COMPRESSOR = BloscCodec(cname="lz4", clevel=1, shuffle="noshuffle")  # the quickest on mostly zero bytes
@@ -51,9 +52,8 @@ def segmented(job: Job, stages: Stages) -> list[int]:
     markers, grid = job.workspace.of(MASK, "segmented"), job.grid
     if not markers.names():
         chunks = _stored_chunks(grid)
-        create_ome_zarr(
-            job.workspace.folder / MASK_NAME, grid.shape, np.uint8, job.optics.voxel_size, job.origin, chunks
-        )
+        StoredArray.create(job.mask.place, grid.shape, np.uint8, chunks)
+        job.pyramid.create(np.uint8)
         StoredArray.create(job.field.place, grid.shape, np.uint8, chunks, FIELD_COMPRESSOR)
     results = stages.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n))
     return [number for number, result in results.items() if result["has_vessels"]]
@@ -85,6 +85,12 @@ def thinned(job: Job, stages: Stages, chunks: list[int]) -> tuple[Versions, dict
             deepest = {number: float(result["deepest"]) for number, result in latest.items() if result["axis_voxels"]}
             return {number: versions[number] for number in deepest}, deepest
     raise VascdaskError(f"the mask is solid for over {DEEPEST_VOXELS} voxels around {job.grid.box(chunks[0])}")
+
+
+def finish_mask(job: Job, stages: Stages) -> None:
+    """Add the coarsest levels and then the metadata, once thinning has filled the lumens."""
+    build_pyramid(job.pyramid, job.workspace.of(MASK, "coarsened"), stages, first_pass_done=True)
+    describe_ome_zarr(job.pyramid.place, job.optics.voxel_size, job.origin, job.pyramid.factors)
 
 
 def extracted(
@@ -129,6 +135,7 @@ def written(job: Job, stages: Stages, solved: dict[int, Arrays], versions: Versi
 
     wanted = sorted({0}.union(*(regions.touching(job.grid.box(chunk)) for chunk in solved)))
     results = stages.run("write", job.workspace.of(GRAPH, "written"), tasks.write_region, wanted, arguments)
+    oriented(job, stages, results)
     totals = {name: sum(result[name].item() for result in results.values()) for name in results[0]}
     return totals | {"unpaired_boundary_points": len(stitching.loose_ends(cut, mate))}
 

@@ -23,6 +23,7 @@ class Stages:
     workers: Workers
     shown: bool
     turn: Turn | None = None
+    uses_kernels: bool = True  # if not, nobody waits for them to compile
     seconds: dict[str, float] = field(default_factory=dict)
 
     def run(
@@ -46,7 +47,8 @@ class Stages:
                     window = max(TASKS_PER_SLOT * self.workers.slots(), LEAST_IN_FLIGHT)
                     for number in islice(waiting, max(window - len(running), 0)):
                         marker = markers / f"{number}.npz"
-                        running[self.workers.submit(_marked, task, arguments(number), marker, self.turn)] = number
+                        call = (task, arguments(number), marker, self.turn, self.uses_kernels)
+                        running[self.workers.submit(_marked, *call)] = number
                     for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                         results[running.pop(future)] = self.workers.result(future, name)
                         advance()
@@ -57,8 +59,11 @@ class Stages:
         return {number: results[number] for number in numbers}
 
 
-def _marked(task: Callable[..., Arrays], arguments: tuple[Any, ...], marker: Place, turn: Turn | None) -> Arrays:
-    ensure_compiled()
+def _marked(
+    task: Callable[..., Arrays], arguments: tuple[Any, ...], marker: Place, turn: Turn | None, uses_kernels: bool
+) -> Arrays:
+    if uses_kernels:
+        ensure_compiled()
     check = turn.check if turn else lambda: None
     check()
     result = task(*arguments)

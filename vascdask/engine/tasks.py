@@ -3,7 +3,6 @@
 import json
 from dataclasses import asdict
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from vascdask.boxes import Box, Grid
 from vascdask.calibration.estimation import calibrate
 from vascdask.calibration.sampling import candidates
 from vascdask.engine.job import BYTE, Job
+from vascdask.engine.orienting import evidence
 from vascdask.engine.overlap import over_blocks
 from vascdask.engine.workspace import Arrays, load, save
 from vascdask.extraction.block import axis_halo, extract, field_halo
@@ -27,14 +27,8 @@ from vascdask.segmentation.crever import OUTLINE_STEPS, outline
 from vascdask.segmentation.lumens import WIDEST_LUMEN, fill_balls, lumen_balls, lumen_reach
 from vascdask.segmentation.survey import survey
 from vascdask.settings import GRAPH, MASK
-from vascdask.volumes.arrays import StoredArray
 
 Versions = dict[int, int]  # by chunk, which of its files is the latest
-
-
-def copy_box(source: Any, target: StoredArray, box: Box) -> Arrays:
-    target[box.slices] = np.asarray(source[box.slices])
-    return {}
 
 
 def survey_box(job: Job, number: int) -> Arrays:
@@ -72,6 +66,7 @@ def segment_chunk(job: Job, number: int) -> Arrays:
 
 def _write_mask(job: Job, core: Box, mask: np.ndarray) -> None:
     job.mask[core.slices] = mask.view(np.uint8)
+    job.pyramid.write_below(0, core, mask.view(np.uint8))
 
 
 def _solid_mask(job: Job, core: Box, window: Box) -> np.ndarray:
@@ -135,7 +130,7 @@ def write_region(job: Job, number: int, stitched: Stitched, first_id: int, versi
         graph.segments["contrast_to_noise"] = np.nan
     for table in TABLES:
         if number == 0 or len(getattr(graph, table)):
-            write_table(getattr(graph, table), job.workspace.of(GRAPH, f"{table}.parquet/part-{number:08d}.parquet"))
+            write_table(getattr(graph, table), job.table_part(table, number))
     totals = {
         "nodes": len(graph.nodes),
         "junctions": (degrees > 2).sum(),
@@ -144,7 +139,7 @@ def write_region(job: Job, number: int, stitched: Stitched, first_id: int, versi
         "length_um": graph.segments.length_um.sum(),
         "bridged_um": graph.segments.bridged_um.sum(),
     }
-    return {name: np.array(value) for name, value in totals.items()}
+    return {name: np.array(value) for name, value in totals.items()} | evidence(job, graph)
 
 
 def neighbours(grid: Grid, box: Box, versions: Versions) -> Versions:

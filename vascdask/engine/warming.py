@@ -45,6 +45,8 @@ def _exercise() -> None:
     from vascdask.extraction.thinning import medial_axis, peel_again, peel_mask
     from vascdask.field import VESSEL
     from vascdask.optics import Optics
+    from vascdask.orientation.outline import OUTLINE
+    from vascdask.orientation.outward import directions
     from vascdask.segmentation.background import background
     from vascdask.segmentation.block import segment
     from vascdask.segmentation.crever import outline
@@ -64,3 +66,4 @@ def _exercise() -> None:
     peel_again(peel_mask(field >= VESSEL, box, size), box, size, 1)
     extract(medial_axis(field >= VESSEL, size), Scene(field, box, box, box.shape, optics), box, np.inf, "convexity")
     fill_balls(outline(field), box, lumen_balls(field, box, size), size)
+    directions(np.array([((0, 1), 0, False, 1.0)], OUTLINE))

@@ -5,8 +5,7 @@ import numpy as np
 from vascdask.boxes import Box, Index, reach_in_voxels
 from vascdask.extraction import geometry, probes, profiles, selection
 from vascdask.extraction.sketch import Scene, Sketch
-from vascdask.graph import polylines
-from vascdask.graph.pieces import NODE, Pieces
+from vascdask.graph.pieces import Pieces
 
 HALO = 48  # voxels of the finest axis: the longest bridge, and what its ends depend on
 HALO_DEPTHS = 6  # a junction on a wide vessel depends on the axis this many depths away
@@ -37,20 +36,4 @@ def extract(axis: np.ndarray, scene: Scene, core: Box, longest_bridge: float, po
     sketch = geometry.with_junctions_merged(sketch)
     lines = geometry.centrelines(sketch, scene)
     rows = np.column_stack([lines, probes.contrasts_at(scene.view, lines), sketch.bridged[sketch.chains.vertices]])
-    return _owned(sketch, rows, core)
-
-
-def _owned(sketch: Sketch, points: np.ndarray, core: Box) -> Pieces:
-    """Cut the chains wherever they leave the core."""
-    chains = sketch.chains
-    key, owned = sketch.key[chains.vertices], core.holds(sketch.voxel[chains.vertices])
-    at_node = np.zeros((2, len(key)), bool)
-    at_node[0, chains.end_rows[:, 0]] = at_node[1, chains.end_rows[:, 1]] = True
-    first = np.flatnonzero(owned & (at_node[0] | ~np.roll(owned, 1)))
-    last = np.flatnonzero(owned & (at_node[1] | ~np.roll(owned, -1)))
-    ends, cut = np.column_stack([first, last]), ~np.column_stack([at_node[0, first], at_node[1, last]])
-    beyond = ends + cut * (-1, 1)
-    offsets = polylines.offsets_of(beyond[:, 1] - beyond[:, 0] + 1)
-    out = points[np.arange(offsets[-1]) + np.repeat(beyond[:, 0] - offsets[:-1], np.diff(offsets))]
-    out[np.column_stack([offsets[:-1], offsets[1:] - 1])] = (points[ends] + points[beyond]) / 2
-    return Pieces(key[ends], np.where(cut, key[beyond], NODE), offsets, out.astype(np.float32))
+    return Pieces.of_chains(sketch.chains, sketch.key, core.holds(sketch.voxel), rows)

@@ -73,7 +73,10 @@ def striped(found: Sections, scene: Scene) -> np.ndarray:
     rows, out = np.flatnonzero(found.peaks < STRIPE_CONTRAST), np.zeros(len(found.peaks), bool)
     for axis in (1, 2):
         points = found.centres[rows, None] + STRIPE_PROBES[:, None] * scene.unit * (np.arange(3) == axis)
-        lit = probes.contrasts_at(scene.view, points.reshape(-1, 3)).reshape(-1, len(STRIPE_PROBES)) > found.peaks[rows, None] / 3
+        lit = (
+            probes.contrasts_at(scene.view, points.reshape(-1, 3)).reshape(-1, len(STRIPE_PROBES))
+            > found.peaks[rows, None] / 3
+        )
         out[rows] |= lit.sum(1) >= len(STRIPE_PROBES) - 1
     return out
 

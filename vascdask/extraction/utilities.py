@@ -118,7 +118,9 @@ def chain_utilities(sketch: Sketch, tips: Tips, scene: Scene) -> Utilities:
     cost = DIP_COST * dip * (is_link & (length < 2)) + FACE_COST * np.bincount(tips.chain, tips.on_face, len(chains))
     if not scene.optics.is_mask:
         usual = np.where(parents > 0, contrast[chains.end_rows], scene.optics.contrast / scene.optics.clutter).max(1)
-        cost += SPECK_COST * ~is_link * np.log2(np.clip(np.maximum.reduceat(contrast, chains.offsets[:-1]) / usual, 1, 4))
+        cost += (
+            SPECK_COST * ~is_link * np.log2(np.clip(np.maximum.reduceat(contrast, chains.offsets[:-1]) / usual, 1, 4))
+        )
     return Utilities(localisation, alignment, -SHORTCUT * shortcuts(sketch, scene), cost)
 
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vascdask.graph import polylines
+from vascdask.graph.chains import Chains
+
 NODE = -1  # in `partner`: the piece ends at a node
 SUPPORT, BRIDGED = 4, 5  # columns of `points`, after z, y, x and radius
 
@@ -34,6 +37,21 @@ class Pieces:
             for name in ("key", "partner", "points")
         )
         return cls(key, partner, np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]).cumsum(), points)
+
+    @classmethod
+    def of_chains(cls, chains: Chains, key: np.ndarray, owned: np.ndarray, points: np.ndarray) -> "Pieces":
+        """Cut chains wherever they leave the vertices that are `owned`. `points` has a row for each chain entry."""
+        key, owned = key[chains.vertices], owned[chains.vertices]
+        at_node = np.zeros((2, len(key)), bool)
+        at_node[0, chains.end_rows[:, 0]] = at_node[1, chains.end_rows[:, 1]] = True
+        first = np.flatnonzero(owned & (at_node[0] | ~np.roll(owned, 1)))
+        last = np.flatnonzero(owned & (at_node[1] | ~np.roll(owned, -1)))
+        ends, cut = np.column_stack([first, last]), ~np.column_stack([at_node[0, first], at_node[1, last]])
+        beyond = ends + cut * (-1, 1)
+        offsets = polylines.offsets_of(beyond[:, 1] - beyond[:, 0] + 1)
+        out = points[np.arange(offsets[-1]) + np.repeat(beyond[:, 0] - offsets[:-1], np.diff(offsets))]
+        out[np.column_stack([offsets[:-1], offsets[1:] - 1])] = (points[ends] + points[beyond]) / 2
+        return cls(key[ends], np.where(cut, key[beyond], NODE), offsets, out.astype(np.float32))
 
     @property
     def whole(self) -> np.ndarray:

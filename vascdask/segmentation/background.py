@@ -49,14 +49,18 @@ def background(maps: np.ndarray, cells: Box, optics: Optics) -> Background:
     wide, floor = wide_vessels(level, optics.largest_radius, optics)
     wide = _dilated(wide, 3)
     level = np.where(wide, floor, level)
-    growth = np.clip(1 + optics.noise_growth / optics.noise**2 * (level - optics.surveyed_level), QUIETEST**2, LOUDEST**2)
+    growth = np.clip(
+        1 + optics.noise_growth / optics.noise**2 * (level - optics.surveyed_level), QUIETEST**2, LOUDEST**2
+    )
     spread = np.maximum(optics.clutter * growth**TEXTURE_POWER, LEAST_NOISE * optics.noise * np.sqrt(growth))
     bend = np.abs(level - ndimage.uniform_filter(level.astype(float), 3, mode="nearest").astype(np.float32))
     noise = np.hypot(spread, STEP_DOUBT * _dilated(bend, 3)).astype(np.float32)
     peak = np.nan_to_num(maps[PEAK], nan=-np.inf)
     darkest = -_dilated(-np.where(missing := no_data(maps, optics.zero_is_missing), np.inf, peak), RIM_CELLS)
     rim = np.minimum(_dilated(level, RIM_CELLS), optics.surveyed_level) - darkest > RIM_STEP * optics.clutter
-    level = np.where(rim & ~wide, np.maximum(level, np.minimum(_dilated(level, RIM_CELLS), optics.surveyed_level)), level)
+    level = np.where(
+        rim & ~wide, np.maximum(level, np.minimum(_dilated(level, RIM_CELLS), optics.surveyed_level)), level
+    )
     rim, glare = rim | _dilated(missing, 3), (_dilated(peak, 3) - level) / noise
     level = level + np.float32(optics.sign * optics.background - optics.surveyed_level)
     return Background(level, noise, glare, rim & ~wide, cells)

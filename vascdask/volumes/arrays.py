@@ -1,5 +1,6 @@
 """A 3-D Zarr array that travels between processes as its name."""
 
+import itertools
 import threading
 import warnings
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from zarr.codecs import BloscCodec
 from zarr.storage import LocalStore, ObjectStore, StorePath
 
+from vascdask.errors import VascdaskError
 from vascdask.storage import Place
 from vascdask.volumes.failures import explained
 from vascdask.volumes.regions import Region, describe, region_of, shape_of
@@ -81,8 +83,12 @@ class StoredArray:
     def __getitem__(self, key: Any) -> np.ndarray:
         array = open_zarr(self.place)
         region, dropped = region_of(key, self._in_view(array.shape))
-        with explained(f"cannot read {describe(region)} of {self.place}"):
-            block = np.asarray(array[self._in_store(region)])
+        try:
+            with explained(f"cannot read {describe(region)} of {self.place}"):
+                block = np.asarray(array[self._in_store(region)])
+        except VascdaskError:
+            self._name_bad_chunk(array, self._in_store(region))
+            raise
         block = np.moveaxis(block, self.axes, (0, 1, 2)).reshape(shape_of(region))
         return np.ascontiguousarray(block, block.dtype.newbyteorder("=")).squeeze(dropped)
 
@@ -93,6 +99,14 @@ class StoredArray:
         block = np.expand_dims(np.broadcast_to(value, shape), (*dropped, *range(3, array.ndim)))
         with explained(f"cannot write {describe(region)} of {self.place}"):
             array[self._in_store(region)] = np.moveaxis(block, (0, 1, 2), self.axes)
+
+    def _name_bad_chunk(self, array: zarr.Array, region: Region) -> None:
+        """Read a region again, file by file."""
+        axes = list(zip(region, array.shards or array.chunks, strict=True))
+        for index in itertools.product(*(range(span.start // n, -(-span.stop // n)) for span, n in axes)):
+            part = (slice(max(i * n, s.start), min(i * n + n, s.stop)) for i, (s, n) in zip(index, axes, strict=True))
+            with explained(f"cannot read the chunk {self.place / array.metadata.encode_chunk_key(index)}"):
+                array[tuple(part)]
 
     def _in_view(self, stored: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(stored[axis] for axis in self.axes)
