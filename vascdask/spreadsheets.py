@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from io import StringIO
-from itertools import islice
+from itertools import islice, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -78,7 +78,7 @@ def _cells(place: Place, required: list[str], known: list[str]) -> pd.DataFrame:
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text; save it as 'CSV UTF-8'") from None
     separator, above = _header(text, required, known)
-    rows = pd.DataFrame(_rows(text, separator, above, None), dtype=str).fillna("")
+    rows = pd.DataFrame(dict(enumerate(zip_longest(*_rows(text, separator, above, None), fillvalue=""))), dtype=str)
     rows.index += above + 1
     rows = rows.apply(
         lambda column: column.str.strip().str.normalize("NFC").str.replace(f"^'({FORMULA})", r"\1", regex=True)

@@ -1,0 +1,71 @@
+"""`vascdask measure` and `compare`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+import vascdask
+from vascdask.cli.options import Output, Triple
+
+HEADLINES = (
+    "tissue_volume_mm3",
+    "length_density_mm_per_mm3",
+    "volume_fraction",
+    "junction_density_per_mm3",
+    "loop_density_per_mm3",
+    "dead_end_density_per_mm3",
+    "mean_diameter_um",
+    "mean_distance_um",
+    "contrast_to_noise",
+)
+
+
+def measure(
+    context: Context,
+    graph: Annotated[str, Argument(metavar="GRAPH", help="A result, a folder of tables or a graph file.")],
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FOLDER", help="By default RESULT/measures, or ./NAME-measures.")
+    ] = None,
+    atlas: Annotated[str | None, Option(metavar="LABELS", help="A label volume, or a brainreg folder.")] = None,
+    names: Annotated[str | None, Option(metavar="CSV", help="The atlas's id, name and perhaps parent_id.")] = None,
+    atlas_voxel_size: Annotated[Triple | None, Option(metavar="Z Y X", help="Micrometres; overrides the file.")] = None,
+    tissue: Annotated[str | None, Option(metavar="MASK", help="Nonzero where there is tissue.")] = None,
+    exclude: Annotated[str | None, Option(metavar="MASK", help="Nonzero at tears, bubbles and the like.")] = None,
+    mask_voxel_size: Annotated[Triple | None, Option(metavar="Z Y X", help="The same for both masks.")] = None,
+    shrinkage: Annotated[float, Option(help="A length in the image over the same length in life.")] = 1.0,
+    intensity: Annotated[str | None, Option(metavar="IMAGE", help="A stain to average over each segment.")] = None,
+    intensity_channel: Annotated[int | None, Option(help="Its channel, counted from 0.")] = None,
+    maps: Annotated[bool, Option(help="Make density maps, and distances to the nearest vessel.")] = True,
+    map_cell: Annotated[float | None, Option(help="The edge of a map's cells in µm; by default 50 or more.")] = None,
+    csv: Annotated[bool, Option("--csv", help="Also write the segments and junctions as CSV.")] = False,
+) -> None:
+    """Measure a graph's segments, junctions and regions."""
+    measures = vascdask.measure(**context.params)
+    for name in HEADLINES:
+        if (value := measures.summary["totals"][name]) is not None:
+            print(f"{name:<27}{value:.5g}")
+    print(f"densities are per {measures.summary['tissue']}; measures in {measures.folder}")
+    _warn(measures.summary["notes"])
+
+
+def compare(
+    samples: Annotated[str, Argument(metavar="SHEET", help="A CSV file with the columns result, animal and group.")],
+    output: Output,
+    region: Annotated[list[str] | None, Option(help="A name, acronym or id to plot; may be repeated.")] = None,
+    measure: Annotated[list[str] | None, Option(help="A column to plot; may be repeated.")] = None,
+) -> None:
+    """Join many results into one table with a row per animal and region, and plot the groups."""
+    comparison = vascdask.compare(samples, output, regions=region or (), measures=measure or ())
+    counts = comparison.animals.groupby("group", sort=False).animal.nunique()
+    print("; ".join(f"{group}: n = {count}" for group, count in counts.items()))
+    print(f"tables and figure in {comparison.folder}")
+    _warn(comparison.notes)
+
+
+def _warn(notes: list[str]) -> None:
+    for note in notes:
+        print("warning:", note, file=sys.stderr)
+
+
+COMMANDS = (measure, compare)

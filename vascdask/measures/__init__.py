@@ -1,0 +1,1 @@
+"""What a graph measures: per segment, per junction, per region, and across animals."""

@@ -1,0 +1,232 @@
+"""`measure`: a graph in, a folder of tables and maps out."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vascdask.errors import VascdaskError
+from vascdask.graph.loading import GraphLike, place_and_unit
+from vascdask.graph.tables import Graph, write_table
+from vascdask.measures import folder as stored
+from vascdask.measures.atlas import Atlas, open_atlas
+from vascdask.measures.census import Census
+from vascdask.measures.folder import Measures, path_of
+from vascdask.measures.maps import Maps
+from vascdask.measures.rasters import Frame, Raster, open_raster
+from vascdask.measures.regions import IDENTITY, UM_PER_MM, Regions
+from vascdask.measures.specimen import FULL, Specimen
+from vascdask.measures.streams import Stream
+from vascdask.measures.tissue import TISSUE_NAME
+from vascdask.result import Result, is_result, open_result
+from vascdask.spreadsheets import write_sheet
+from vascdask.storage import Location, Place
+from vascdask.volumes import open_source
+from vascdask.volumes.arrays import _store_path
+
+SHRINKAGES = (0.1, 10.0)  # from far beyond any clearing to the largest one-step expansion; 20 is a percentage
+SHEET_ROWS = 1_048_575  # Excel's limit, less the header
+FEW_POINTS = 200_000  # a run measures a graph of up to this size itself, in about a tenth of a second
+MUCH = 0.1  # of the vessels' length or the image's extent; so large a mismatch is pointed out
+SIZE_OPTION = "pass --mask-voxel-size Z Y X, in micrometres"
+
+
+def measure(
+    graph: GraphLike,
+    output: Location | Place | None = None,
+    *,
+    atlas: Any = None,
+    names: Location | None = None,
+    atlas_voxel_size: Sequence[float] | None = None,
+    tissue: Any = None,
+    exclude: Any = None,
+    mask_voxel_size: Sequence[float] | None = None,
+    shrinkage: float = 1.0,
+    intensity: Any = None,
+    intensity_channel: int | None = None,
+    maps: bool = True,
+    map_cell: float | None = None,
+    csv: bool = False,
+) -> Measures:
+    """Measure a graph's segments, junctions and regions, replacing any earlier measures in `output`.
+
+    That is by default `measures` in a result, or else `NAME-measures` in the current folder. `atlas` is a label volume,
+    named by the CSV file `names`, or a brainreg folder. `tissue` and `exclude` are masks of what counts and what does
+    not, and `intensity` is another channel; each volume is a path, a URL or an array. `shrinkage` is a length in the
+    image over the same length in life. `maps` makes density maps and distances, and `csv` the tables of segments and
+    junctions as CSV files too.
+    """
+    if not SHRINKAGES[0] <= shrinkage <= SHRINKAGES[1]:
+        raise VascdaskError(f"--shrinkage is imaged length over living length, such as 0.8, not {shrinkage:g}")
+    _needs(atlas is not None, "--atlas", names=names, atlas_voxel_size=atlas_voxel_size)
+    _needs(tissue is not None or exclude is not None, "--tissue or --exclude", mask_voxel_size=mask_voxel_size)
+    _needs(intensity is not None, "--intensity", intensity_channel=intensity_channel)
+    _needs(maps, "maps", map_cell=map_cell)
+    place = (
+        None if isinstance(graph, Graph) else graph.folder if isinstance(graph, Result) else place_and_unit(graph)[0]
+    )
+    summary = open_result(place).summary if place and is_result(place) else {}
+    folder, frame = _output(output, place, bool(summary)), Frame.of(summary)
+
+    fitted = None if atlas is None else open_atlas(atlas, names, atlas_voxel_size, frame)
+    masks = [
+        None if mask is None else open_raster(mask, frame, mask_voxel_size, SIZE_OPTION) for mask in (tissue, exclude)
+    ]
+    advice = "`vascdask convert` can give it one"
+    image = None if intensity is None else open_raster(intensity, frame, None, advice, intensity_channel)
+    stream = Stream.of(graph, place)
+    if csv and len(stream.segments) > SHEET_ROWS:
+        raise VascdaskError(f"a spreadsheet holds {SHEET_ROWS:,} rows, and there are more segments; leave out --csv")
+    specimen = _specimen(stream, place, frame, fitted, *masks)
+    census = Census(stream, specimen, 1 / shrinkage, Maps(specimen.bounds, map_cell) if maps else None, image)
+    census.count_tissue()
+    if not census.tally.sums["tissue"].any():
+        raise VascdaskError(f"nothing is left to measure: {specimen.description} has no volume within the graph's")
+
+    stored.discard(folder)
+    stored.write_record(folder / stored.RECORD_NAME, finished=False)
+    regions = _write_tables(census, folder, csv)
+    volumes = {"tissue": tissue, "exclude": exclude, "intensity": intensity}
+    options = {name: None if given is None else path_of(given) or "array" for name, given in volumes.items()}
+    left_out = census.tally.sums["length"][0] / UM_PER_MM
+    stored.write_record(
+        folder / stored.RECORD_NAME,
+        finished=True,
+        graph=path_of(place),
+        tissue=specimen.description,
+        notes=_notes(specimen, regions, left_out),
+        totals=json.loads(regions.drop(columns=IDENTITY).iloc[0].to_json(double_precision=15)),
+        length_left_out_mm=left_out,
+        atlas=fitted and fitted.record,
+        options=options
+        | {
+            "intensity-channel": intensity_channel,
+            "shrinkage": shrinkage,
+            "map-cell": census.maps and census.maps.cell,
+        },
+        run={name: summary.get(name) for name in ("vascdask_version", "settings", "estimated")} if summary else None,
+    )
+    return Measures(folder, (folder / stored.RECORD_NAME).read_json())
+
+
+def measure_if_small(result: Result) -> None:
+    """What `run` does last: drop the measures of any earlier graph, and take the quick ones of a small graph."""
+    folder = result.folder / stored.MEASURES_NAME
+    stored.discard(folder)
+    if result.summary["totals"]["points"] <= FEW_POINTS and not folder.names() and not folder.is_file():
+        measure(result, maps=False)
+
+
+def _needs(present: bool, what: str, **options: Any) -> None:
+    for name, value in options.items():
+        if value is not None and not present:
+            raise VascdaskError(f"--{name.replace('_', '-')} has no effect without {what}")
+
+
+def _output(output: Location | Place | None, graph: Place | None, in_result: bool) -> Place:
+    if output is None:
+        if graph is None:
+            raise VascdaskError("a graph in memory needs an output folder for its measures")
+        output = graph / stored.MEASURES_NAME if in_result else f"{graph.name.rsplit('.', 1)[0]}-measures"
+    stored.check_free(Place.of(output) / stored.RECORD_NAME)
+    return Place.of(output)
+
+
+def _specimen(
+    graph: Stream,
+    place: Place | None,
+    frame: Frame | None,
+    atlas: Atlas | None,
+    tissue: Raster | None,
+    exclude: Raster | None,
+) -> Specimen:
+    """The best account of the tissue that there is."""
+    percent = None
+    if tissue:
+        description = "the tissue mask"
+    elif frame and place and TISSUE_NAME in place.names():
+        source = open_source(place / TISSUE_NAME)
+        values = source.array[:, :, :]
+        if values.min() < FULL:
+            percent = Raster(values, np.diag(source.voxel_size), np.array(source.origin))
+        description = f"the tissue found in the image ({f'{values.mean():.0f}%' if percent else 'all'} of it)"
+    elif atlas:
+        tissue, description = atlas.labels, "the labelled part of the atlas"
+    elif frame:
+        description = "the whole volume (there is no image to find tissue in)"
+    else:
+        description = "the graph's bounding box (there is no image to find tissue in)"
+    if frame:
+        bounds, margin = frame.bounds, frame.voxel_size
+    elif tissue:
+        bounds, margin = tissue.bounds, np.zeros(3)
+    else:
+        bounds, margin = _bounding_box(graph)
+    return Specimen(
+        bounds, margin, description + ", less the exclusion mask" * bool(exclude), percent, tissue, exclude, atlas
+    )
+
+
+def _bounding_box(graph: Stream) -> tuple[np.ndarray, np.ndarray]:
+    """The centrelines' box and its margin. A flat network is as thick as its widest vessel, and has no faces there."""
+    ranges = [(steps.points.min(1), steps.points.max(1)) for _, steps in graph.batches()]
+    if not ranges:
+        raise VascdaskError("the graph has no segments, and no image that gives it a volume")
+    low, high = np.min(ranges, axis=(0, 1)), np.max(ranges, axis=(0, 1))
+    lacking = np.maximum(2 * high[3] - (high - low)[:3], 0)
+    if ((high - low)[:3] + lacking).min() == 0:
+        raise VascdaskError("the graph is flat and has no radii, so it has no volume; pass --tissue")
+    return np.array([low[:3] - lacking / 2, high[:3] + lacking / 2]), np.where(lacking > 0, -np.inf, 0)
+
+
+def _write_tables(census: Census, folder: Place, csv: bool) -> pd.DataFrame:
+    """Returns the table of regions."""
+    parts = []
+    for number, part in enumerate(census.segments()):
+        write_table(part, folder / f"segments.parquet/part-{number:08d}.parquet")
+        parts += [part] * csv
+    if census.graph.segments.empty:
+        parts = [census.graph.segments]
+        write_table(parts[0], folder / "segments.parquet")
+    junctions = census.junctions()
+    write_table(junctions, folder / "junctions.parquet")
+    if csv:
+        write_sheet(pd.concat(parts), folder / "segments.csv")
+        write_sheet(junctions, folder / "junctions.csv")
+    census.count_distances()
+    regions = Regions(census.tally, census.specimen.atlas)
+    write_sheet(table := regions.table(), folder / "regions.csv")
+    write_sheet(regions.distribution("diameter", "length_share"), folder / "diameters.csv")
+    if census.maps:
+        write_sheet(regions.distribution("distance", "tissue_share"), folder / "distances.csv")
+        store: Any = _store_path(folder / stored.MAPS_NAME, read_only=False)
+        census.maps.dataset().to_zarr(store, mode="w", consolidated=False)
+    return table
+
+
+def _notes(specimen: Specimen, regions: pd.DataFrame, left_out: float) -> list[str]:
+    """Signs that a volume does not lie where it should."""
+    notes, length, atlas = [], regions.length_mm.iloc[0], specimen.atlas
+    if left_out > MUCH * (length + left_out):
+        notes.append(f"{left_out / (length + left_out):.0%} of the vessels' length is outside {specimen.description}")
+    volumes = {
+        "atlas": atlas.labels if atlas else None,
+        "tissue mask": specimen.tissue,
+        "exclusion mask": specimen.exclude,
+    }
+    extent = np.ptp(specimen.bounds, axis=0)
+    for raster, name in {raster: name for name, raster in reversed(volumes.items()) if raster}.items():
+        if (np.abs(raster.bounds - specimen.bounds) > MUCH * extent + raster.voxel_size).any():
+            spans = [", ".join(f"{a:.5g} to {b:.5g}" for a, b in box.T) for box in (raster.bounds, specimen.bounds)]
+            notes.append(f"the {name} spans {spans[0]} µm in z, y, x, but the volume spans {spans[1]}")
+    if atlas:
+        labelled = regions[(regions.hemisphere == "both") & (regions.region_id > 0).fillna(False)]
+        unlabelled = length - labelled.length_mm[labelled.depth == 1].sum()
+        if unlabelled > MUCH * length:
+            notes.append(f"{unlabelled / length:.0%} of the vessels' length is in no region of the atlas")
+        unnamed = labelled.region_id[~labelled.region_id.isin(atlas.names.index)]
+        if len(unnamed):
+            notes.append(f"{len(unnamed):,} labels, such as {unnamed.iloc[0]}, have no name or parent; see --names")
+    return notes

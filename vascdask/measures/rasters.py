@@ -1,0 +1,123 @@
+"""Volumes of any resolution and size, laid over a graph and read at positions in micrometres."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from vascdask.boxes import Grid
+from vascdask.errors import VascdaskError
+from vascdask.volumes.choices import Choice
+from vascdask.volumes.source import name_of, read_contents
+from vascdask.volumes.units import checked_voxel_size, is_size, micrometres
+
+HELD_BYTES = 2**29  # of each volume; the Allen atlas at 25 µm fits whole
+BLOCK_VOXELS = 128  # the edge of what is read at once from a volume that does not fit
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The voxels of the image that a graph was traced in."""
+
+    shape: tuple[int, ...]
+    voxel_size: np.ndarray
+    origin: np.ndarray
+    affine: list[list[float]] | None = None  # from positions to the world's coordinates
+    affine_unit: str | None = None
+    name: str = ""
+
+    @classmethod
+    def of(cls, summary: dict[str, Any]) -> "Frame | None":
+        """None unless this is the summary of a traced image or mask."""
+        image, settings = summary.get("input", {}), summary.get("settings", {})
+        if "shape" not in image or "voxel-size" not in settings:
+            return None
+        size, origin = (np.array(settings[name], float) for name in ("voxel-size", "origin"))
+        return cls(tuple(image["shape"]), size, origin, image.get("affine"), image.get("affine_unit"), image["name"])
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """The low and the high corner."""
+        return self.origin + np.outer([0, 1], self.shape) * self.voxel_size - self.voxel_size / 2
+
+
+class Raster:
+    """A volume whose voxel `i` has its centre at `axes @ i + origin`."""
+
+    def __init__(self, array: Any, axes: np.ndarray, origin: np.ndarray) -> None:
+        self.shape, self.dtype, self.axes, self.origin = tuple(array.shape), array.dtype, axes, origin
+        fits = np.prod(self.shape) * self.dtype.itemsize <= HELD_BYTES
+        self._grid = grid = Grid.of(self.shape, self.shape if fits else BLOCK_VOXELS)
+        self._block = lru_cache(max(HELD_BYTES // (grid.box(0).size * self.dtype.itemsize), 1))(
+            lambda number: np.ascontiguousarray(array[grid.box(number).slices])
+        )
+
+    @property
+    def voxel_size(self) -> np.ndarray:
+        """The extent of a voxel along the graph's z, y and x."""
+        return np.abs(self.axes).sum(1)
+
+    @property
+    def bounds(self) -> np.ndarray:
+        corners = (np.array([*product((0, 1), repeat=3)]) * self.shape - 0.5) @ self.axes.T + self.origin
+        return np.array([corners.min(0), corners.max(0)])
+
+    def edges(self, axis: int) -> np.ndarray:
+        """Where its voxels meet along one of the graph's axes; for an oblique volume, as many even cuts."""
+        low, high = self.bounds[:, axis]
+        return np.linspace(low, high, round((high - low) / np.abs(self.axes[axis]).max()) + 1)
+
+    def at(self, positions: np.ndarray, outside: float = 0) -> np.ndarray:
+        """The voxels that hold positions of shape (3, n)."""
+        voxels = np.linalg.inv(self.axes) @ (positions - self.origin[:, None]) + 0.5
+        inside = ((voxels >= 0) & (voxels < np.array(self.shape)[:, None])).all(0)
+        voxels = voxels.astype(np.int64)
+        if len(self._grid) == 1:
+            values = self._block(0).take(
+                (voxels[0] * self.shape[1] + voxels[1]) * self.shape[2] + voxels[2], mode="clip"
+            )
+        else:
+            values, rows = np.zeros(len(inside), self.dtype), np.flatnonzero(inside)
+            blocks = np.ravel_multi_index(tuple(voxels[:, rows] // BLOCK_VOXELS), self._grid.counts)
+            order = np.argsort(blocks, kind="stable")
+            numbers, starts = np.unique(blocks[order], return_index=True)
+            for number, own in zip(numbers, np.split(rows[order], starts[1:]), strict=False):
+                values[own] = self._block(number)[tuple(voxels[:, own] % BLOCK_VOXELS)]
+        return np.where(inside, values, outside)
+
+
+def open_raster(
+    volume: Any, frame: Frame | None, voxel_size: Sequence[float] | None, option: str, channel: int | None = None
+) -> Raster:
+    """Lay a volume over a graph's image. `option` is the one that gives `voxel_size`, for messages.
+
+    If both have an affine, those place it. Otherwise a volume of the image's shape lies on its voxels, and any other
+    needs a voxel size; unless it has an origin of its own it starts at the image's corner, as a resampled copy does.
+    """
+    contents = read_contents(volume, Choice(channel, None, None))
+    array, world = contents.array, contents.world
+    if frame and voxel_size is None:
+        same_shape = tuple(array.shape) == frame.shape
+        same_world = _is_nifti(name_of(volume)) == _is_nifti(frame.name)
+        if world and frame.affine and same_world and bool(world.unit) == bool(frame.affine_unit):
+            factor = (micrometres(1, world.unit) or 1) / (micrometres(1, frame.affine_unit) or 1)
+            matrix = np.linalg.solve(frame.affine, np.vstack([np.multiply(world.matrix, factor), [0, 0, 0, 1]]))
+            placed = Raster(array, matrix[:3, :3], matrix[:3, 3])
+            # A mask that a script saved often has the image's voxels but not its affine.
+            if not same_shape or (np.abs(placed.bounds - frame.bounds) < frame.voxel_size).all():
+                return placed
+        if same_shape:
+            return Raster(array, np.diag(frame.voxel_size), frame.origin)
+    if voxel_size is None and not all(map(is_size, contents.voxel_size)):
+        raise VascdaskError(f"{name_of(volume)} gives no voxel size, and is not the shape of a traced image; {option}")
+    size = np.array(checked_voxel_size(contents.voxel_size if voxel_size is None else voxel_size))
+    origin = np.array([position or 0.0 for position in contents.origin])
+    return Raster(array, np.diag(size), frame.bounds[0] + size / 2 if frame and not origin.any() else origin)
+
+
+def _is_nifti(name: str) -> bool:
+    """NIfTI's world runs to the right and the front, and that of NRRD and MHA as a rule the other way."""
+    return name.lower().endswith((".nii", ".nii.gz"))
