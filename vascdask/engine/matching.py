@@ -11,7 +11,7 @@ from vascdask.engine.stages import TASKS_PER_SLOT
 from vascdask.registration.assignment import Matches, match_nodes
 from vascdask.registration.networks import Network
 
-REGION_NODES = 25_000  # a task then needs a few hundred megabytes
+REGION_NODES = 16_000  # a task then needs a few hundred megabytes
 HALO = 2.0  # in spacings: a node's match depends on its candidates' rivals and neighbours
 
 

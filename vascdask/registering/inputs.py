@@ -59,7 +59,7 @@ class Specimen:
     @property
     def is_left_handed(self) -> bool | None:
         """Whether the file's affine mirrors the graph's frame; None if it had no affine."""
-        affine = self.summary.get("affine")
+        affine = self.summary.get("input", {}).get("affine")
         return None if affine is None else bool(np.linalg.det(np.array(affine)[:3, :3]) < 0)
 
     def side(self) -> Side:
@@ -77,7 +77,9 @@ class Specimen:
             shape, size, origin = self.summary["input"]["shape"], settings["voxel-size"], settings["origin"]
         else:
             return None
-        outline = np.add(origin, ((CORNERS + 1) / 2 * shape - 0.5) * size)
+        # The outermost voxels are left out: a vessel there may have drifted out of the other stack.
+        middle = (np.array(shape) - 1) / 2
+        outline = np.add(origin, (middle + CORNERS * np.maximum(middle - 0.5, 0.5)) * size)
         return View(outline, partial(levels_at, self.image) if self.image else None, max(size))
 
 

@@ -17,10 +17,12 @@ from vascdask.registering import outputs
 from vascdask.registering.inputs import Specimen, read_landmarks
 from vascdask.registering.outputs import CHANGE_COLUMNS, Registration
 from vascdask.registering.overlay import overlay_png
-from vascdask.registration.alignment import RELIABLE_STRENGTH, align
+from vascdask.registration.alignment import MIRROR, RELIABLE_STRENGTH, align
 from vascdask.registration.assignment import FEWEST_MATCHES, refit
 from vascdask.registration.changes import KINDS, View, find_changes
+from vascdask.registration.growth import polished
 from vascdask.registration.networks import norms
+from vascdask.registration.poses import TOLERANCE
 from vascdask.registration.transforms import Transform
 from vascdask.registration.vessels import match_segments
 from vascdask.result import Result
@@ -67,15 +69,18 @@ def register(
 
     # The fits know no reflection, so a mirrored pair is matched in the mirror image of the fixed frame.
     mirrored ^= {specimen.is_left_handed for specimen in pair} == {False, True}
-    mirror = Transform(np.diag([-1.0 if mirrored else 1.0, 1, 1]))
+    mirror = MIRROR if mirrored else Transform()
     one, other = pair[0].side(), pair[1].side()
     target = (one[0].moved(mirror), one[1].moved(mirror)) if mirrored else one
     rough, evidence = align(target, other, None if marks is None else np.array([mirror(marks[0]), marks[1]]))
     with starting as pool:
         nodes = match_regions(target[0], other[0].moved(rough), evidence.tolerance, max_distance, pool)
-    transform = (refit(target[0], other[0], nodes) if len(nodes) >= FEWEST_MATCHES else rough).then(mirror.matrix)
+    if evidence.strength >= RELIABLE_STRENGTH:
+        rough = refit(target[0], other[0], nodes) if len(nodes) >= FEWEST_MATCHES else rough
+        rough = polished(rough, other[1], target[1], max(evidence.tolerance, TOLERANCE * one[0].spacing))
+    transform = rough.then(mirror.matrix)
     moved = other[0].moved(transform), other[1].moved(transform)
-    vessels = match_segments(one, moved, nodes)
+    vessels = match_segments(one, moved, nodes, evidence)
     views = pair[0].view() or View.around(one[0]), pair[1].view() or View.around(other[0])
     changes = find_changes(vessels, (one[1], moved[1]), views, transform)
 
@@ -106,7 +111,8 @@ def register(
     if folder:
         shared = one[0].nodes[nodes.fixed] if len(nodes) else one[0].nodes
         centre = shared[norms(shared - shared.mean(0)).argmin()]
-        outputs.write(registration, folder, overlay_png(one[1], moved[1], centre))
+        spacing = max(one[0].spacing, moved[0].spacing)
+        outputs.write(registration, folder, overlay_png(pair[0].graph, registration.moved, centre, spacing))
         if resample:
             registration.resample(
                 images[1], images[0], folder / outputs.RESAMPLED, workers=workers, scheduler=scheduler

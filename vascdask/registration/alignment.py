@@ -8,6 +8,7 @@ import numpy as np
 from vascdask.errors import VascdaskError
 from vascdask.registration import poses
 from vascdask.registration.evidence import Evidence, weigh
+from vascdask.registration.growth import drawn, grown
 from vascdask.registration.networks import Centrelines, Network, norms, spread_rows
 from vascdask.registration.transforms import Transform, fit_affine, fit_smooth, similarities
 
@@ -19,13 +20,12 @@ FIRST_SAMPLES = 64  # what a pose from one junction is known to fit
 RELIABLE_STRENGTH = 35.0  # see docs/registration.md for what unrelated graphs reach
 CLEAR_STRENGTH = 70.0  # with this much, no wider search is made
 RIVAL_SHARE = 0.85  # of the best pose's strength; another pose that reaches it makes the answer ambiguous
+MIRROR, MIRROR_LEAD = Transform(np.diag([-1.0, 1, 1])), 3.0  # two symmetric subjects fit about alike either way
 TRIED_POSES = 4  # distinct ones, from each search
 GUESSES = (1500, 30_000)  # in the first and second search of junctions, at least
 MOST_STRETCH = 2.0  # of one axis against another; more is a fit that has collapsed
 MOST_STRAIN = 0.25  # that a warp is taken to have, in telling poses apart
-GROWTH_STEP = 1.5  # spacings by which the aligned region widens; the strain over this stays within tolerance
-SHELLS = 3  # a sample is drawn to the target in so many steps running
-GROWTH_SAMPLES = 200_000
+INVERSION_SAMPLES = 200_000
 
 
 class NoAlignment(VascdaskError):
@@ -51,9 +51,12 @@ def align(fixed: Side, moving: Side, landmarks: np.ndarray | None = None) -> tup
         best = _tried(start, mine.mean(0), source[1], target[1], False)
         if best.evidence.strength < RELIABLE_STRENGTH:  # the user's word is then all that there is
             best = Trial(start, weigh(_patch(source[1], best.centre).moved(start), target[1]), best.centre)
-    transform = _grown(best, source[1], target[1]) if best.evidence.strength >= RELIABLE_STRENGTH else best.transform
+    transform = best.transform
+    if best.evidence.strength >= RELIABLE_STRENGTH:
+        tolerance = max(best.evidence.tolerance, poses.TOLERANCE * target[0].spacing)
+        transform = grown(transform, _patch(source[1], best.centre), source[1], target[1], tolerance)
     if swapped:
-        points = source[1].points[spread_rows(len(source[1]), GROWTH_SAMPLES)]
+        points = source[1].points[spread_rows(len(source[1]), INVERSION_SAMPLES)]
         transform = fit_smooth(transform(points), points, np.ones(len(points)), moving[0].spacing)
     return transform, best.evidence
 
@@ -64,18 +67,14 @@ def _search(source: Side, target: Side) -> Trial:
     sample = mine.points[spread_rows(len(mine), PATCH_SAMPLES)]
     shared = sample[theirs.tree.query(sample, distance_upper_bound=theirs.spacing)[0] < np.inf]
     given = [_tried(Transform(), np.median(shared, axis=0), mine, theirs, False)] if len(shared) else []
-    trials, best = list(given), Trial(Transform(), Evidence(), sample[0])
+    trials = [Trial(Transform(), Evidence(), sample[0]), *given]
     for guesses, local in _guesses(source, target):
-        fresh = 0
-        for matrix, shift, centre in zip(guesses.matrices, guesses.shifts, guesses.centres, strict=True):
-            guess = Transform(matrix, shift)
-            found = [trial for trial in trials if trial.evidence.strength >= RELIABLE_STRENGTH]
-            if fresh < TRIED_POSES and not any(_alike(guess, trial, centre, theirs) for trial in found):
-                trials.append(_tried(guess, centre, mine, theirs, local))
-                fresh += 1
-        best = max(trials, key=lambda trial: trial.evidence.strength, default=best)
+        trials += _distinct_trials(guesses, local, trials, mine, theirs)
+        best = max(trials, key=lambda trial: trial.evidence.strength)
         if best.evidence.strength >= CLEAR_STRENGTH:
             break
+    if _mirror_strength(source, target, best.centre) > max(MIRROR_LEAD * best.evidence.strength, CLEAR_STRENGTH):
+        raise NoAlignment("no reliable alignment: the graphs fit far better mirrored; add --mirrored, or take it away")
     if best.evidence.strength < RELIABLE_STRENGTH:
         raise NoAlignment(
             f"no reliable alignment: at the best pose {best.evidence.agreement:.0%} of the vessels agree, against "
@@ -91,6 +90,30 @@ def _search(source: Side, target: Side) -> Trial:
     if rivals and not (given and _alike(given[0].transform, best, given[0].centre, theirs)):
         raise NoAlignment("no reliable alignment: several poses fit as well, as in a symmetric graph; give --landmarks")
     return best
+
+
+def _distinct_trials(
+    guesses: poses.Poses, local: bool, earlier: list[Trial], source: Centrelines, target: Centrelines
+) -> list[Trial]:
+    """Refine the first few guesses that are no repeat. A pose from one junction may fail where its like succeeds."""
+    trials: list[Trial] = []
+    for matrix, shift, centre in zip(guesses.matrices, guesses.shifts, guesses.centres, strict=True):
+        guess, known = Transform(matrix, shift), [] if local else list(trials)
+        known += [trial for trial in earlier + trials if trial.evidence.strength >= RELIABLE_STRENGTH]
+        if len(trials) < TRIED_POSES and not any(_alike(guess, trial, centre, target) for trial in known):
+            trials.append(_tried(guess, centre, source, target, local))
+    return trials
+
+
+def _mirror_strength(source: Side, target: Side, centre: np.ndarray) -> float:
+    """How well a patch fits in mirror image. A stack taken back to front can half fit by its symmetric parts."""
+    patch = _patch(source[1], centre)
+    near = norms(source[0].nodes - centre) <= norms(patch.points[-1] - centre)
+    mirrored = source[0].around(near)[0].moved(MIRROR), patch.moved(MIRROR)
+    guesses = next(_guesses(mirrored, target))[0][:2]
+    return max(
+        (trial.evidence.strength for trial in _distinct_trials(guesses, True, [], mirrored[1], target[1])), default=0
+    )
 
 
 def _guesses(source: Side, target: Side) -> Iterator[tuple[poses.Poses, bool]]:
@@ -125,30 +148,9 @@ def _tried(transform: Transform, centre: np.ndarray, source: Centrelines, target
         steps = [(len(patch), widening) for widening in (4, 3, 3, 2, 2, 1.5, 1.5, 1, 1)]
     for count, widening in steps:
         samples = patch[spread_rows(min(count, len(patch)), FITTED_SAMPLES)]
-        moved = samples.moved(transform)
-        tolerance = widening * poses.TOLERANCE * min(moved.spacing, target.spacing)
-        _, feet, misfit = target.nearest(moved.points, moved.chords, tolerance)
-        transform = fit_affine(samples.points, feet, np.exp(-misfit / 2), source.spacing)
+        tolerance = widening * poses.TOLERANCE * min(source.spacing * transform.scale, target.spacing)
+        transform = fit_affine(samples.points, *drawn(samples, transform, target, tolerance), source.spacing)
         most, _, least = np.linalg.svd(transform.matrix, compute_uv=False)
         if not (most < MOST_STRETCH * least and poses.SCALES[0] < transform.scale < poses.SCALES[1]):
             return Trial(Transform(), Evidence(), centre)
     return Trial(transform, weigh(patch.moved(transform), target), centre)
-
-
-def _grown(trial: Trial, source: Centrelines, target: Centrelines) -> Transform:
-    """Carry an alignment from its patch over the whole source, a shell at a time, bending it as it goes."""
-    samples = source[spread_rows(len(source), int(np.clip(len(source) // 3, PATCH_SAMPLES, GROWTH_SAMPLES)))]
-    samples = samples[np.argsort(norms(samples.points - trial.centre))]
-    distance, step = norms(samples.points - trial.centre), GROWTH_STEP * source.spacing
-    transform, tolerance = trial.transform, max(trial.evidence.tolerance, poses.TOLERANCE * target.spacing)
-    feet, weights = np.zeros_like(samples.points), np.zeros(len(samples))
-    radius, inner, outer = np.median(norms(_patch(source, trial.centre).points - trial.centre)), 0, 0
-    while inner < len(samples):
-        outer = max(int(np.searchsorted(distance, radius)), min(outer + FIRST_SAMPLES, len(samples)))
-        shell = samples[np.arange(inner, outer)].moved(transform)
-        _, feet[inner:outer], misfit = target.nearest(shell.points, shell.chords, tolerance)
-        weights[inner:outer] = np.exp(-misfit / 2)
-        transform = fit_smooth(samples.points[:outer], feet[:outer], weights[:outer], source.spacing)
-        radius = max(radius, distance[outer - 1]) + step
-        inner = min(int(np.searchsorted(distance, radius - SHELLS * step)), outer)
-    return transform

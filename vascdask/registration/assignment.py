@@ -13,11 +13,12 @@ CANDIDATES = 10  # the nearest fixed nodes of each moving one
 GATE = 6.0  # in scatters; farther nodes are no candidates
 LEAST_GATE = 0.5  # in spacings: a junction can slide this far along a vessel in an otherwise exact pair
 LEAST_SCATTER = 0.01  # in spacings; identical graphs have none
-TAILS = 5.0  # degrees of freedom of the Student's t that nodes scatter by
-TWINNED = (0.3, 0.7, 0.9)  # the share of nodes that have a twin: the least believed, the first guess, the most
+TAILS = 8.0  # degrees of freedom of the Student's t that nodes scatter by
+MEDIAN_SCATTERS = 1.6  # the median length of such a vector
+TWINNED = (0.05, 0.7, 0.9)  # the share of nodes that have a twin: the least believed, the first guess, the most
 FATES = (0.25, 0.15, 0.6)  # first guess at how often an arm has no twin, one that ends elsewhere, or a whole one
 FATE_PRIOR_ARMS = 20  # the weight of that guess
-CHANCE_NEIGHBOURS = 0.03  # how often two unrelated arms lead to nodes that match
+CHANCE_NEIGHBOURS = 0.15  # how often two unrelated arms that look alike lead to nodes that match
 ANNEALING = (0.3, 0.45, 0.6, 0.8, 1.0, 1.0, 1.0, 1.0)  # 1 / β
 NORMALISATIONS = 3  # of rows and columns, at each temperature
 ROUNDS = 4  # of assignment, with the transform and the tolerances fitted between them
@@ -54,35 +55,54 @@ class Matches:
 NO_MATCHES = Matches(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
 
+@dataclass(frozen=True)
+class Model:
+    """How twins differ: guessed at first, and then learned from the matches."""
+
+    scatter: float  # of their positions along each axis, in µm
+    farthest: float | None
+    surprise: np.ndarray  # the mean for each of `ATTRIBUTES`
+    fates: np.ndarray
+    twinned: float
+
+
 def match_nodes(fixed: Network, moving: Network, scatter: float, farthest: float | None = None) -> Matches:
     """Match two networks that share a frame, roughly.
 
     `scatter` is a first guess at how far twins lie apart along each axis, and `farthest` a limit on that distance.
     """
-    expected, moved, found = np.full(len(ATTRIBUTES), 2.0), moving, NO_MATCHES
-    fates, twinned = np.array(FATES), TWINNED[1]
-    for left in reversed(range(ROUNDS)):
-        gate = farthest or max(GATE * scatter, LEAST_GATE * fixed.spacing)
-        pairs, distance, density = _candidates(fixed, moved, gate)
-        if not len(distance):
+    model, moved = Model(scatter, farthest, np.full(len(ATTRIBUTES), 2.0), np.array(FATES), TWINNED[1]), moving
+    found, learned = _assign(fixed, moved, model)
+    for _ in range(ROUNDS - 1):
+        if len(found) < FEWEST_MATCHES:
             break
-        arms = signatures.compare(fixed, moved, pairs)
-        closeness = -(TAILS + 3) / 2 * np.log1p((distance / scatter) ** 2 / TAILS)
-        # The odds of a match against two lone nodes, which take the place of the thesis's λ.
-        prior = closeness + np.log(twinned / (1 - twinned) ** 2 / (density * (np.sqrt(2 * np.pi) * scatter) ** 3))
-        belief, counts = _anneal(pairs, prior, arms, expected, fates)
-        found = Matches(pairs[0], pairs[1], belief)[belief > 0.5].one_to_one()
-        if not left or len(found) < FEWEST_MATCHES:
-            break
-        fates = (counts + FATE_PRIOR_ARMS * np.array(FATES)) / (counts.sum() + FATE_PRIOR_ARMS)
-        twinned = np.clip(belief.sum() / _overlapping(fixed, moved), TWINNED[0], TWINNED[2])
-        both = belief[arms.near] * belief[arms.far]
-        expected = np.maximum((arms.surprise @ both + expected) / (both.sum() + 1), 1)
         moved = moving.moved(refit(fixed, moving, found))
         moved = replace(moved, radius=moved.radius * _radius_ratio(fixed, moved, found))
-        apart = norms(fixed.nodes[found.fixed] - moved.nodes[found.moving])
-        scatter = max(np.median(apart) / 1.6, LEAST_SCATTER * fixed.spacing)  # the median length of a 3-D t
+        apart = np.median(norms(fixed.nodes[found.fixed] - moved.nodes[found.moving])) / MEDIAN_SCATTERS
+        twinned = np.clip(found.confidence.sum() / _overlapping(fixed, moved), TWINNED[0], TWINNED[2])
+        model = replace(learned, scatter=max(apart, LEAST_SCATTER * fixed.spacing), twinned=twinned)
+        found, learned = _assign(fixed, moved, model)
     return found
+
+
+def _assign(fixed: Network, moving: Network, model: Model) -> tuple[Matches, Model]:
+    """The matches under a model, and the model with what they tell of the arms."""
+    gate = min(model.farthest or np.inf, max(GATE * model.scatter, LEAST_GATE * fixed.spacing))
+    pairs, distance, density = _candidates(fixed, moving, gate)
+    if not len(distance):
+        return NO_MATCHES, model
+    arms = signatures.compare(fixed, moving, pairs)
+    closeness = (1 + (distance / model.scatter) ** 2 / TAILS) ** (-(TAILS + 3) / 2) / (
+        2 * np.pi * model.scatter**2
+    ) ** 1.5
+    # The odds of a match against two lone nodes take the place of the thesis's λ.
+    belief, counts = _anneal(pairs, np.log(closeness / density * model.twinned / (1 - model.twinned) ** 2), arms, model)
+    both = belief[arms.near] * belief[arms.far]
+    surprise = np.maximum((arms.surprise @ both + model.surprise) / (both.sum() + 1), 1)
+    fates = (counts + FATE_PRIOR_ARMS * np.array(FATES)) / (counts.sum() + FATE_PRIOR_ARMS)
+    return Matches(pairs[0], pairs[1], belief)[belief > 0.5].one_to_one(), replace(
+        model, surprise=surprise, fates=fates
+    )
 
 
 def refit(fixed: Network, moving: Network, matches: Matches) -> Transform:
@@ -115,14 +135,13 @@ def _candidates(fixed: Network, moving: Network, gate: float) -> tuple[np.ndarra
     return np.array([near[theirs, rank], theirs]), distance[theirs, rank], density[theirs]
 
 
-def _anneal(
-    pairs: np.ndarray, prior: np.ndarray, arms: ArmPairs, expected: np.ndarray, fates: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _anneal(pairs: np.ndarray, prior: np.ndarray, arms: ArmPairs, model: Model) -> tuple[np.ndarray, np.ndarray]:
     """The probability of each candidate, given the log odds from its position; and how many arms met each fate.
 
     Each arm adds the odds that it has a twin among the other node's arms, which stands for the thesis's permutation B.
     Those odds grow with the belief in the far ends, less what that belief owes to this very arm.
     """
+    fates, expected = model.fates, model.surprise
     split = fates[1] * likelihood_ratio(arms.local_surprise, expected[:LOCAL])
     whole = fates[2] / CHANCE_NEIGHBOURS * likelihood_ratio(arms.surprise, expected)
     sides = [

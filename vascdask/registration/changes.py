@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import ConvexHull, Delaunay
 
-from vascdask.registration.networks import Centrelines, Network, tree_of, units
+from vascdask.registration.networks import Centrelines, Network, norms, tree_of, units
 from vascdask.registration.transforms import Transform
 from vascdask.registration.vessels import Vessels
 
@@ -19,6 +19,8 @@ WIDENING_DEVIATIONS = 3.0  # of the log ratio of radii, over all matches
 MAD_TO_DEVIATION = 1.4826
 GONE, STILL_THERE = 0.25, 0.5  # visibility below and above which a vessel is absent and present
 FAINT = 0.25  # of its neighbours' contrast; a vessel this dim in its own image proves nothing by its absence
+BRIGHTER_PART = 0.75  # the quantile along a vessel; blood cells leave dark gaps in a vessel that is still there
+SHORTEST = 3.0  # in tolerances or voxels; a shorter stub cannot be told from the vessel that it leaves
 WITNESSES = 24  # samples of matched vessels nearby, that tell how the two images compare there
 WITNESS_REACH = 3.0  # in spacings
 RING = np.linspace(0, 2 * np.pi, 8, endpoint=False)
@@ -56,8 +58,8 @@ def find_changes(
     for side, (name, absent) in enumerate((("fixed", "lost"), ("moving", "gained"))):
         lone = vessels.lone[side]
         places = (lone.points, transform.inverse(lone.points))
-        outside = views[1 - side].hull.find_simplex(places[1 - side]) < 0
-        lone = lone[~np.isin(lone.segment, lone.segment[outside])]
+        inside = views[1 - side].hull.find_simplex(places[1 - side]) >= 0
+        lone = lone[inside & (pd.Series(inside).groupby(lone.segment).transform("mean").to_numpy() > 0.5)]
         rows = np.unique(lone.segment)
         table = _described(lines[side], rows).assign(**{name: rows}, visibility=np.nan)
         if len(rows) and len(matches) and all(view.probe for view in views):
@@ -83,7 +85,7 @@ def _resized(matches: pd.DataFrame, fixed: Centrelines) -> pd.DataFrame:
 def _described(lines: Centrelines, segments: np.ndarray) -> pd.DataFrame:
     """The middle, the length and the radius of some segments."""
     first, last = (np.searchsorted(lines.segment, segments, side) for side in ("left", "right"))  # type: ignore[call-overload]
-    steps = np.linalg.norm(lines.chords, axis=1)
+    steps = norms(lines.chords)
     table = pd.DataFrame(lines.points[(first + last) // 2], columns=["z_um", "y_um", "x_um"])
     length, radius = (np.bincount(lines.segment, values)[segments] for values in (steps, lines.radius))
     return table.assign(length_um=length, radius=radius / (last - first))
@@ -96,18 +98,22 @@ def _visibility(
 
     It is 1 for a vessel that is as plain as ever, 0 for one that is gone, and NaN where the images cannot tell.
     """
-    middles = pd.DataFrame(lone.points).groupby(lone.segment).mean().to_numpy()
+    owner = np.unique(lone.segment, return_inverse=True)[1]
+    middles = pd.DataFrame(lone.points).groupby(owner).mean().to_numpy()
     distance, near = tree_of(matched.points).query(middles, list(range(1, min(WITNESSES, len(matched)) + 1)))
     used, near = np.unique(near, return_inverse=True)
     relative = []
     for view, frame in zip(views, (None, transform), strict=True):
         vessel, witness = (_contrast(lines, view, frame, tolerance) for lines in (lone, matched[used]))
         typical = pd.DataFrame(witness[:, 0][near]).median(axis=1).to_numpy()
-        by_nudge = pd.DataFrame(vessel).groupby(lone.segment).median().to_numpy()
         # Dark vessels have negative contrast, and so have their neighbours.
-        relative.append(np.fmax.reduce(by_nudge / np.where(typical == 0, np.nan, typical)[:, None], axis=1))
+        vessel /= np.where(typical == 0, np.nan, typical)[owner, None]
+        by_nudge = pd.DataFrame(vessel).groupby(owner).quantile(BRIGHTER_PART).to_numpy()
+        relative.append(np.fmax.reduce(by_nudge, axis=1))
     own, other = relative[side], relative[1 - side]
     known = (own > FAINT) & (distance[:, -1] < WITNESS_REACH * lone.spacing)
+    is_long = np.bincount(owner, norms(lone.chords)) > SHORTEST * max(tolerance, *(view.voxel for view in views))
+    known &= is_long | (other > STILL_THERE * own)
     return np.where(known, other, np.nan) / np.where(known, own, 1)
 
 

@@ -26,7 +26,7 @@ class Poses:
     shifts: np.ndarray
     centres: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray) -> "Poses":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Poses":
         return Poses(self.matrices[rows], self.shifts[rows], self.centres[rows])
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-SHEAR_PRIOR_POINTS = 8.0  # a similarity is trusted as much as this many pairs, a spacing from the centre
+SHEAR_PRIOR_POINTS = 20.0  # a similarity is trusted as much as this many pairs, a spacing from the centre
 MOST_CELLS = 50**3  # of the displacement grid; keeps a fit under a second
 EMPTY_WEIGHT = 0.5  # pairs' worth of belief in no further displacement, under each smoothing kernel
 SWEEPS = 3  # per smoothing width; each recovers what the one before flattened

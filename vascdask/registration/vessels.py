@@ -7,7 +7,7 @@ import pandas as pd
 
 from vascdask.registration.alignment import Side
 from vascdask.registration.assignment import Matches
-from vascdask.registration.evidence import AGREEING_MISFIT
+from vascdask.registration.evidence import AGREEING_MISFIT, Evidence
 from vascdask.registration.networks import Centrelines, Network, norms, spread_rows
 
 TOLERANCE_LIMITS = (0.05, 0.3)  # in spacings
@@ -26,7 +26,7 @@ class Vessels:
     tolerance: float  # in µm
 
 
-def match_segments(fixed: Side, moving: Side, nodes: Matches) -> Vessels:
+def match_segments(fixed: Side, moving: Side, nodes: Matches, evidence: Evidence) -> Vessels:
     """Segments whose ends match (Almasi's definition 1), and then the rest by the stretch that they share.
 
     Where a side branch splits a vessel in one graph, the long segment of the other matches each of the pieces.
@@ -49,9 +49,10 @@ def match_segments(fixed: Side, moving: Side, nodes: Matches) -> Vessels:
             }
         )
     ]
+    credit = 1 - evidence.chance / max(evidence.agreement, evidence.chance)  # strangers also run side by side at times
     for table, (own, other) in ((mine, ("fixed", "moving")), (theirs, ("moving", "fixed"))):
         names = {"own": own, "other": other, "own_radius": f"{own}_radius_um", "other_radius": f"{other}_radius_um"}
-        tables.append(table.rename(columns=names).assign(whole=False))
+        tables.append(table.rename(columns=names).assign(whole=False, confidence=table.confidence * credit))
     matches = pd.concat(tables).drop_duplicates(["fixed", "moving"]).sort_values(["fixed", "moving"], ignore_index=True)
     lone = my_lone[~np.isin(my_lone.segment, matches.fixed)], their_lone[~np.isin(their_lone.segment, matches.moving)]
     return Vessels(matches, lone, tolerance)
