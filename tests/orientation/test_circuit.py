@@ -16,6 +16,7 @@ BED = sketch(
         (2, (9, 0, 0), (9, 0, 100)),
     ]
 )
+EQUAL_STRESS = (2 / 5) ** 3 * relative_viscosity(10.0) / relative_viscosity(4.0)  # the flow at node 4 over that at 3
 HEADER = "node_id,kind,pressure_mmhg,flow_nl_per_min\n"
 
 
@@ -43,15 +44,16 @@ def test_one_tube_obeys_poiseuille(solve):
     assert found == pytest.approx(cubic_metres_per_second * 1e12 * 60)
 
 
-def test_given_conditions_are_kept_and_the_rest_follow_murray(solve):
-    found = solve(HEADER + "0,inlet,,13.3\n3,outlet,15\n4,outlet")
-    np.testing.assert_allclose(found.segments.flow_nl_per_min[[0, 3, 4]], [13.3, 12.5, 0.8])
+def test_given_conditions_are_kept_and_the_rest_have_equal_wall_stress(solve):
+    found = solve(HEADER + "0,inlet,,10\n3,outlet,15\n4,outlet")
+    flows = found.segments.flow_nl_per_min
+    assert [flows[0], flows[4] / flows[3]] == pytest.approx([10, EQUAL_STRESS])
     assert found.nodes.pressure_mmhg[3] == 15
 
 
 def test_estimated_flows_are_scaled_to_given_pressures(solve):
     flows = solve(HEADER + "0,inlet,20.01\n3,outlet,20\n4,outlet").segments.flow_nl_per_min
-    assert flows[4] / flows[3] == pytest.approx(8 / 125, rel=0.05)
+    assert flows[4] / flows[3] == pytest.approx(EQUAL_STRESS, rel=0.05)
 
 
 def test_a_sheet_as_people_type_it_gives_the_same(solve):

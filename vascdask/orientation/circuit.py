@@ -13,7 +13,7 @@ from vascdask.errors import VascdaskError
 PLASMA_VISCOSITY = 1.05e-3  # Pa s, at body temperature
 PASCALS_PER_MMHG = 133.322
 CUBIC_UM_PER_NL = 1e6
-SHEAR_RATE = 500.0  # 1/s at the wall of an end, as in small vessels; sets the scale if nothing given does
+SHEAR_STRESS = 2.0  # Pa at the wall of an end, as in small vessels; sets the scale if nothing given does
 NARROWEST_UM = 2.5  # the diameter below which red cells cannot pass, and the viscosity law no longer holds
 SHORTEST = 0.1  # of its radius; a segment of no length would be a short circuit
 IMBALANCE = 0.01  # the share by which given inflow and outflow may differ, as rounded figures do
@@ -51,7 +51,7 @@ def relative_viscosity(diameter: np.ndarray) -> np.ndarray:
 def circulate(links: np.ndarray, radius: np.ndarray, length: np.ndarray, node_count: int, ends: Ends) -> Circulation:
     """`links` are the node numbers of each segment, whose radius is positive. Tips that are not `ends` are closed.
 
-    An end with no condition carries a flow in proportion to its radius cubed (Murray's law), scaled to fit the rest.
+    Ends with no condition carry flows that give them equal wall shear stress, scaled to fit the rest.
     """
     resistance = 8 * PLASMA_VISCOSITY * relative_viscosity(2 * radius) * np.maximum(length, SHORTEST * radius)
     conductance = np.pi * radius**4 / resistance * PASCALS_PER_MMHG * 60 / CUBIC_UM_PER_NL
@@ -62,7 +62,8 @@ def circulate(links: np.ndarray, radius: np.ndarray, length: np.ndarray, node_co
     parts, first, part = np.unique(labels[ends.node], return_index=True, return_inverse=True)
     widest = np.zeros(node_count)
     np.maximum.at(widest, links, radius[:, None])
-    inflow = _inflows(ends, part, np.pi / 4 * SHEAR_RATE * widest[ends.node] ** 3 * 60 / CUBIC_UM_PER_NL)
+    shear_rate = SHEAR_STRESS / PLASMA_VISCOSITY / relative_viscosity(2 * widest[ends.node])
+    inflow = _inflows(ends, part, np.pi / 4 * shear_rate * widest[ends.node] ** 3 * 60 / CUBIC_UM_PER_NL)
 
     held = np.isfinite(ends.pressure_mmhg)
     floating = np.bincount(part, held) == 0

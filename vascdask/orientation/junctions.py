@@ -14,10 +14,13 @@ from vascdask.orientation.signs import Energy
 # Round figures, chosen on traced arteries and capillary beds; benchmarks/flow_orientation.py scores them.
 CURVATURE = 1.5  # of a right-angled turn from the arm that feeds a junction into those that it feeds
 WIDENING = 4.0  # of growing e times wider on the way
-CONFLUENCE = 6.0  # of each feeding arm after the first: negative divergence
+STARVING = 4.0  # of feeding e times more than the feeding arms could, by Murray's law and its SLACK
+SLACK = 2.0
+CONFLUENCE = 3.0  # of each feeding arm after the first: negative divergence
 SPRING = 10.0  # of a junction that nothing feeds
 ROOT = 8.0  # of a tip of ordinary width that feeds its segment
-GIVEN = 30.0  # of flowing into a root that the user named
+WIDE_ROOT = 6.0  # less for each e times that it is wider
+GIVEN = 60.0  # of flowing into a root that the user named
 MOST_ARMS = 6  # a term has 2 ** arms costs; further arms, the thinnest, are only told to lead away
 
 
@@ -57,7 +60,7 @@ def _fill(
     costs: np.ndarray,
 ) -> None:
     """Bit j of `arriving` says that a junction is the target of its arm j, and of `feeding` that the arm leads in."""
-    turns, slot, table = np.empty((MOST_ARMS, MOST_ARMS)), 0, 0
+    turns, carried, slot, table = np.empty((MOST_ARMS, MOST_ARMS)), np.empty(MOST_ARMS), 0, 0
     for node in range(len(starts) - 1):
         degree, size, arriving = starts[node + 1] - starts[node], 0, 0
         for k in range(starts[node], starts[node + 1]):
@@ -68,14 +71,15 @@ def _fill(
                 if wider == MOST_ARMS:
                     break
             if is_root[node] or wider >= MOST_ARMS:
-                unary[arm] += (2 * side - 1) * (GIVEN if is_root[node] else CONFLUENCE)
+                unary[arm] += (2 * side - 1) * (GIVEN if is_root[node] else SPRING)
             elif degree == 1:
-                unary[arm] += (1 - 2 * side) * max(ROOT - WIDENING * calibre[arm], 0.0)
+                unary[arm] += (1 - 2 * side) * max(ROOT - WIDE_ROOT * calibre[arm], 0.0)
             else:
                 members[slot + size] = arm
                 arriving += side << size
                 size += 1
         for i in range(size):
+            carried[i] = np.exp(3 * calibre[members[slot + i]])
             for j in range(size):
                 a, b, cosine = members[slot + i], members[slot + j], 0.0
                 for axis in range(3):
@@ -83,13 +87,17 @@ def _fill(
                 widening = min(max(calibre[b] - calibre[a], -1.0), 1.0)
                 turns[i, j] = CURVATURE * (1 + cosine / UNIT**2) + WIDENING * widening
         for state in range(1 << size if size else 0):
-            feeding, count, total = ~(state ^ arriving), 0, 0.0
+            feeding, count, total, supply, demand = ~(state ^ arriving), 0, 0.0, 0.0, 0.0
             for i in range(size):
                 if feeding >> i & 1:
-                    count += 1
+                    count, supply = count + 1, supply + carried[i]
                     for j in range(size):
                         total += turns[i, j] * (1 - (feeding >> j & 1))
+                else:
+                    demand += carried[i]
             turning = total / (count * (size - count)) if 0 < count < size else CURVATURE
+            if count and demand > SLACK * supply:
+                turning += STARVING * min(np.log(demand / SLACK / supply), 3.0)
             costs[table] = turning + (CONFLUENCE * (count - 1) if count else SPRING)
             table += 1
         slot += size

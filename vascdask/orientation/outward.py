@@ -17,9 +17,8 @@ SWEEPS = 8  # in breadth-first order; trees have settled by then, and more do no
 LEAST_CONFIDENCE = 0.75  # below it, `outward` is 0
 MESH_HOPS = 3  # junctions, over which the share of confluences is averaged
 # Fitted by likelihood to traced arteries and to modelled flow in cortex and mesentery, then rounded.
-TEMPERATURE = 2.0  # divides log odds: neighbouring junctions share their evidence
-MESH_DOUBT = 1.5  # the odds that shape says nothing of a vessel of median width, per share of confluences around it
-CUT_DOUBT = 50.0  # the same where a face cuts the vessel off
+MESH_DOUBT = 5.0  # the odds that shape says nothing of a vessel of median width, per share of confluences around it
+CUT_DOUBT = 30.0  # added where a face cuts the vessel off
 
 
 def directions(outline: np.ndarray, roots: Sequence[int] | np.ndarray = ()) -> np.ndarray:
@@ -77,9 +76,9 @@ def _confidence(
         mesh = (confluence[source] + confluence[target]) * weight
         confluence = summed(mesh, mesh) * inner / degree
     cut = (at_face[:, 0] & ~inner[source]) | (at_face[:, 1] & ~inner[target])
-    doubt = mesh * np.where(cut, CUT_DOUBT, MESH_DOUBT) * np.exp(-calibre.clip(0))
-    yes, no = chance ** (1 / TEMPERATURE), (1 - chance) ** (1 / TEMPERATURE)
-    return 0.5 + (np.where(forward, yes, no) / (yes + no) - 0.5).clip(0) / (1 + doubt)
+    thinness = np.exp(-1.5 * calibre.clip(0))
+    doubt = mesh * (MESH_DOUBT * thinness + cut * CUT_DOUBT * thinness**2)
+    return 0.5 + (np.where(forward, chance, 1 - chance) - 0.5).clip(0) / (1 + doubt)
 
 
 @kernel

@@ -1,0 +1,93 @@
+"""Finish a forest of points: drop its twigs, and put each fork where its arms meet.
+
+A crest fades or merges with its neighbour near a fork, so the links there are in the right order but the wrong place.
+"""
+
+import numpy as np
+
+from vascdask.extraction import lines
+from vascdask.graph import polylines
+from vascdask.graph.chains import Chains, chains
+
+PRUNINGS = 3
+LEAST_EVIDENCE = 30.0  # summed squared clarity of a twig's own points: two at 4 noise units
+LEAST_ALONE = 200.0  # the same for a vessel that joins no other
+STUB_VOXELS = 1.5  # a twig must reach this far beyond its parent's wall
+BLIND_VOXELS = 1.0  # beyond the widest radius at a fork; nearer points are not trusted
+FIT_VOXELS = 4.0  # trust falls off over this distance, as vessels bend
+STAY = 0.02  # the weight that holds a fork where it is, against 1 for a good arm
+TANGENT = 2.0  # voxels squared: the spread of points along an arm that tells its direction as well as their tangents do
+HALF_TRUST = 2.0  # an arm with this many clear points counts for a half
+FITS = 3
+RADIUS_ROWS = 3
+
+
+def pruned(points: np.ndarray, links: np.ndarray, voxel: float) -> Chains:
+    """Without the twigs that noise, or a second crest inside a wide vessel, would explain."""
+    for _ in range(PRUNINGS):
+        found, degree = chains(links, len(points)), np.bincount(links.ravel(), minlength=len(points))
+        tips, own = degree[found.ends] == 1, degree[found.vertices] < 3
+        evidence = polylines.sums(points["clarity"][found.vertices] ** 2 * own, found.offsets)
+        span = np.linalg.norm(np.diff(points["position"][found.ends], axis=1)[:, 0], axis=1)
+        short = span < points["radius"][found.ends].max(1) + STUB_VOXELS * voxel
+        short &= polylines.sums(own * 1, found.offsets) < 3 + 2 * span / voxel
+        weak = tips.any(1) & (short | (evidence < np.where(tips.all(1), LEAST_ALONE, LEAST_EVIDENCE)))
+        # Where a vessel ends in twigs alone, the best of them is its end.
+        forks = found.ends[np.arange(len(found)), tips.argmin(1)]
+        lost, best = np.bincount(forks[weak], minlength=len(points)), np.zeros(len(points))
+        np.maximum.at(best, forks[weak], span[weak])
+        weak &= ~((degree[forks] > 2) & (lost[forks] >= degree[forks] - 1) & (span == best[forks]))
+        links = np.delete(links, found.links[weak[found.link_owners]], axis=0)
+    return chains(links, len(points))
+
+
+def centrelines(points: np.ndarray, found: Chains, voxel: float, fits: int = FITS) -> np.ndarray:
+    """A row of z, y, x and radius for each entry of the chains."""
+    at_fork = np.bincount(found.ends.ravel(), minlength=len(points))[found.ends] > 2
+    path, place = points["position"][found.vertices], points["position"].copy()
+    radius = points["radius"][found.vertices].astype(float)
+    widest = np.zeros(len(points))
+    np.maximum.at(widest, found.ends, points["radius"][found.ends])
+    blind = np.where(at_fork, widest[found.ends] + BLIND_VOXELS * voxel, -np.inf)
+    tangent = points["tangent"][found.vertices].astype(float)
+    forward = lines.tangents(path, found.offsets, 2)
+    tangent *= np.where(np.einsum("na,na->n", tangent, forward) < 0, -1, 1)[:, None]
+    arc = polylines.steps(path, found.offsets).cumsum()
+    along = np.abs(arc[:, None] - arc[found.end_rows][found.owners])
+    beyond = np.linalg.norm(path[:, None] - place[found.ends][found.owners], axis=2)
+    for _ in range(fits):
+        clear = np.clip((beyond - blind[found.owners]) / (1.5 * voxel) + 0.5, 0.02, 1).prod(1)
+        weight = clear[:, None] * np.exp(
+            -0.5 * (np.maximum(along - blind[found.owners].clip(0), 0) / (FIT_VOXELS * voxel)) ** 2
+        )
+        centre, direction, trust = _arms(path, tangent, weight, found, voxel)
+        across = (np.eye(3) - direction[..., None] * direction[..., None, :]) * trust[..., None, None]
+        forks, fork = np.unique(found.ends[at_fork], return_inverse=True)
+        matrix, pull = np.tile(STAY * np.eye(3), (len(forks), 1, 1)), STAY * points["position"][forks]
+        np.add.at(matrix, fork, across[at_fork])
+        np.add.at(pull, fork, np.einsum("nab,nb->na", across[at_fork], centre[at_fork]))
+        place[forks] = np.linalg.solve(matrix, pull[..., None])[..., 0]
+        away = path[:, None] - place[found.ends][found.owners]
+        ahead = np.einsum("nsa,nsa->ns", away, direction[found.owners]) * (1, -1)
+        beyond = np.where(along > 3 * FIT_VOXELS * voxel + blind[found.owners], along, ahead)
+    trusted = (beyond > blind[found.owners]).all(1) if fits else np.ones(len(path), bool)
+    path[found.end_rows] = place[found.ends]
+    radius = lines.running_midmean(radius, trusted, found.offsets, RADIUS_ROWS)
+    trusted[found.end_rows] = True
+    rows = np.arange(len(path))
+    for axis in range(3 * bool(len(path))):
+        path[:, axis] = np.interp(rows, rows[trusted], path[trusted, axis])
+    return np.column_stack([path, radius])
+
+
+def _arms(
+    path: np.ndarray, tangent: np.ndarray, weight: np.ndarray, found: Chains, voxel: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For both ends of each chain, a point on a fitted line, its direction along the chain, and its weight."""
+    total = polylines.sums(weight, found.offsets)[..., None]
+    centre, direction = (polylines.sums(weight[..., None] * v[:, None], found.offsets) / total for v in (path, tangent))
+    away = path[:, None] - centre[found.owners]
+    lever = weight * np.einsum("nsa,nsa->ns", away, direction[found.owners])
+    direction = TANGENT * direction + polylines.sums(lever[..., None] * away, found.offsets) / total / voxel**2
+    direction /= np.maximum(np.linalg.norm(direction, axis=2, keepdims=True), 1e-12)
+    return centre, direction, (total / (total + HALF_TRUST))[..., 0]
