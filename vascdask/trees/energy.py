@@ -144,7 +144,7 @@ class Squares:
 
         divergence[:] = self.joint.leans(lines)[..., :2].reshape(-1, 4) * self.spreading[:, None] * (-1, -1, 1, 1)
         of_divergence[:] = (firsts[..., None] + (2, 3)).reshape(-1, 4)
-        starts = np.arange(0, values.size + 1, 4, np.int32)
+        starts = np.arange(0, values.size + 1, 4, dtype=np.int32)
         return csr_array((values.ravel(), columns.ravel(), starts), (len(values), COLUMNS * count))
 
 
