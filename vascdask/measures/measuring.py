@@ -82,7 +82,7 @@ def measure(
     specimen = _specimen(stream, place, frame, fitted, *masks)
     census = Census(stream, specimen, 1 / shrinkage, Maps(specimen.bounds, map_cell) if maps else None, image)
     census.count_tissue()
-    if not census.tally.sums["tissue"].any():
+    if (specimen.tissue or specimen.exclude) and not census.tally.sums["tissue"].any():
         raise VascdaskError(f"nothing is left to measure: {specimen.description} has no volume within the graph's")
 
     stored.discard(folder)

@@ -49,7 +49,8 @@ def map_tissue(job: "Job", stages: "Stages") -> None:
     positions = table[table[:, 3] < (job.optics.spacing * job.cell).min() / 2, :3]  # a wider vessel sets a cell's level
     holders = np.ravel_multi_index(tuple(((positions - corner) / size).astype(int).T), shape, mode="clip")
     nodes = np.bincount(holders, minlength=maps[0].size).reshape(shape)
-    write_ome_zarr(place, tissue_percent(maps, nodes, job.optics), size, corner + size / 2)
+    spare = [(0, int(count == 1)) for count in shape]  # a single plane would not open as a volume
+    write_ome_zarr(place, np.pad(tissue_percent(maps, nodes, job.optics), spare, "edge"), size, corner + size / 2)
     done.write(b"")
 
 
