@@ -44,6 +44,11 @@ def test_nifti_units_forms_and_scaling(tmp_path, voxels, reads, refused):
     refused("a spacing of 2 0.5 0.32549, but no unit; pass --voxel-size", open_source, path)
     assert open_source(path, (1, 1, 1)).identity()["affine_unit"] is None
 
+    whole = path.read_bytes()
+    path.write_bytes(whole[:80] + bytes(12) + whole[92:280] + bytes(48) + whole[328:])  # no pixdim, and no sform
+    refused("no voxel size along z, y, x", open_source, path)
+    assert "affine" not in open_source(path, (1, 1, 1)).identity()
+
     image = nibabel.Nifti1Image(np.stack([voxels, voxels / 7]).T, None, nibabel.Nifti1Header(endianness=">"))
     image.set_qform(AFFINE, 1)
     image.set_data_dtype(np.int16)

@@ -76,8 +76,9 @@ def test_channels_and_series_in_the_names(tmp_path, stack, reads, refused):
 
 def test_folders_that_are_no_stack(tmp_path, stack, refused):
     refused("there is no .* numbered slices", open_source, tmp_path)
-    save(tmp_path, [stack, stack], "mouse{}.tif", [1, 2])
-    refused("mouse1.tif holds 12 planes", open_source, tmp_path)
+    for options in ({}, {"imagej": True, "truncate": True}):
+        save(tmp_path, [stack, stack], "mouse{}.tif", [1, 2], **options)
+        refused("mouse1.tif holds several planes", open_source, tmp_path)
     for name in ("a.h5", "a.xml", "b.MHD", "b.raw", "c.xml", "d.ome.tif"):
         (tmp_path / name).touch()
     alone = {name: [name] for name in ("d.ome.tif", "mouse1.tif", "mouse2.tif")}

@@ -27,7 +27,10 @@ def read(place: Place, choice: Choice) -> Contents:
     if root.tag != "SpimData" or not stored:
         raise VascdaskError(f"{place} is not the XML of a BigDataViewer image in HDF5 or N5")
     setup = _setup(str(place), root, choice)
-    views = {int(view.attrib["timepoint"]): view for view in root.iterfind(f".//*[@setup='{setup.findtext('id')}']")}
+    views = {
+        int(view.attrib["timepoint"]): view
+        for view in root.iterfind(f".//ViewRegistration[@setup='{setup.findtext('id')}']")
+    }
     time = sorted(views)[choice.pick(str(place), "time", len(views))]
     number, data = int(setup.findtext("id", "")), beside(place, (stored[0].text or "").strip())
 

@@ -8,7 +8,7 @@ from vascdask.storage import Place
 from vascdask.volumes import ome_xml, slices, tiff
 from vascdask.volumes.failures import explained
 from vascdask.volumes.formats import reader_of
-from vascdask.volumes.tiff_stack import open_tiff
+from vascdask.volumes.tiff_stack import is_one_plane, open_tiff
 
 _STORE_MARKERS = {"zarr.json", ".zarray", ".zattrs", ".zgroup", "attributes.json"}
 _DATA_ENDINGS = {"mhd": ("raw", "zraw"), "nhdr": ("raw", "raw.gz", "raw.bz2"), "xml": ("h5",)}  # by their header's
@@ -45,7 +45,7 @@ def _is_slices(folder: Place, names: list[str], readers: dict[str, str]) -> bool
     if numbered[0] not in readers:  # PNG or BMP
         return True
     with suppress(VascdaskError), explained(""), open_tiff(folder / numbered[0]) as opened:
-        return len(opened.pages) == 1 and (opened.imagej_metadata or {}).get("images", 1) == 1
+        return is_one_plane(opened)
     return False
 
 

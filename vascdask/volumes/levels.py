@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numcodecs import Blosc
+from zarr.codecs import BloscCodec
 
 from vascdask.boxes import Box, Grid, Index
 from vascdask.storage import Place
@@ -45,27 +47,45 @@ class Pyramid:
         edge = self.first_edge if level == 0 else (4 if self.is_mask else 2) * CHUNK_VOXELS
         return Grid.of(Box.of(self.shape).coarsened(self.factors[level]).shape, edge)
 
+    def chunks(self, level: int) -> Grid:
+        """The stored chunks of any level but 0: the largest that divide what a block of its pass comes down to."""
+        start = (level - 1) // LEVELS_PER_PASS * LEVELS_PER_PASS
+        blocks, step = self.blocks(start), self.factors[level] // self.factors[start]
+        edges = [
+            max(n for n in range(1, CHUNK_VOXELS + 1) if edge % n == 0) for edge in (blocks.chunk // step).tolist()
+        ]
+        return Grid.of(shape := blocks.whole.coarsened(step).shape, np.minimum(edges, shape))
+
     def create(self, dtype: np.dtype | type) -> None:
         """The arrays of all levels but 0, as zeros."""
         for level in range(1, len(self.factors)):
-            start = (level - 1) // LEVELS_PER_PASS * LEVELS_PER_PASS
-            blocks, step = self.blocks(start), self.factors[level] // self.factors[start]
-            shape = blocks.whole.coarsened(step).shape
-            chunks = Grid.of(shape, [_chunk_edge(edge) for edge in blocks.chunk // step]).box(0).shape
-            StoredArray.create(self.level(level).place, shape, dtype, chunks)
+            grid, codec = self.chunks(level), BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle")
+            StoredArray.create(self.level(level).place, grid.shape, dtype, grid.chunk, codec)
 
     def write_below(self, start: int, box: Box, block: np.ndarray) -> None:
-        """One pass for one of `blocks(start)`, whose voxels are given."""
+        """One pass for one of `blocks(start)`, whose voxels are given. A repeat may add vessel, but not clear it."""
         for level in range(start + 1, min(start + 1 + LEVELS_PER_PASS, len(self.factors))):
-            step = self.factors[level] // self.factors[level - 1]
-            box, block = box.coarsened(step), _halved(block, np.flatnonzero(step > 1), self.is_mask)
-            if block.any():
-                self.level(level)[box.slices] = block
+            step, grid = self.factors[level] // self.factors[level - 1], self.chunks(level)
+            box, block = box.coarsened(step), _coarsened(block, step, self.is_mask)
+            for part in map(grid.box, grid.touching(box)):
+                _write_chunk(self.level(level).place, grid, part, block[part.within(box)])
 
 
-def _chunk_edge(block_edge: int) -> int:
-    """The largest stored chunk that divides a block."""
-    return max(edge for edge in range(1, CHUNK_VOXELS + 1) if block_edge % edge == 0)
+def _write_chunk(array: Place, grid: Grid, box: Box, values: np.ndarray) -> None:
+    """As zarr would, but in a third of the time. Like zarr, it stores no chunk of zeros."""
+    chunk = np.zeros(grid.chunk, values.dtype.newbyteorder("<"))
+    chunk[Box.of(box.shape).slices] = values
+    if np.count_nonzero(chunk):
+        key = "c/{}/{}/{}".format(*box.coarsened(grid.chunk).start)
+        (array / key).write(Blosc("zstd", 1, Blosc.BITSHUFFLE).encode(chunk))
+
+
+def _coarsened(block: np.ndarray, step: np.ndarray, is_mask: bool) -> np.ndarray:
+    """Two planes at a time, which stay in the cache."""
+    coarse = np.empty(Box.of(block.shape).coarsened(step).shape, block.dtype)
+    for z in range(0, len(block), 2):
+        coarse[z // step[0] : (z + 2) // step[0]] = _halved(block[z : z + 2], np.flatnonzero(step > 1), is_mask)
+    return coarse
 
 
 def _halved(block: np.ndarray, axes: np.ndarray, is_mask: bool) -> np.ndarray:

@@ -34,14 +34,11 @@ def read(place: Place, choice: Choice) -> Contents:
     array = RawArray.of(place, layout, view, None if scaling in ((None, None), (1, 0)) else scaling)
 
     unit = _UNITS.get(int(header["xyzt_units"]) & 7)
-    # The shortest decimal that gives the same float32 is what was typed.
-    header["pixdim"][1:4] = np.abs(header["pixdim"][1:4])
-    header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1
-    spacing = [float(str(length)) for length in header["pixdim"][3:0:-1]]
-    if not header["sform_code"] and not all(spacing):
-        return Contents(array, files=(place,))
+    header["pixdim"][:4] = -1 if header["pixdim"][0] < 0 else 1, *np.abs(header["pixdim"][1:4])  # as the qform needs
+    spacing = tuple(float(str(length)) for length in header["pixdim"][3:0:-1])  # a float32's shortest decimal
     is_placed = header["sform_code"] or header["qform_code"]
     affine = header.get_best_affine() if is_placed else np.diag([*spacing[::-1], 1])
-    world = World.of(affine[:3, 2::-1].T, affine[:3, 3], unit)
-    lengths = spacing if np.allclose(spacing, world.spacing, _SPACING_TOLERANCE, 0) else world.spacing
-    return Contents(array, tuple(micrometres(length, unit) for length in lengths), files=(place,), world=world)
+    world = World.of(affine[:3, 2::-1].T, affine[:3, 3], unit) if np.linalg.det(affine) else None
+    if world and not np.allclose(spacing, world.spacing, _SPACING_TOLERANCE, 0):
+        spacing = world.spacing
+    return Contents(array, tuple(micrometres(length, unit) for length in spacing), files=(place,), world=world)

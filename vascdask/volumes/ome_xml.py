@@ -41,7 +41,7 @@ def read_set(place: Place, ome: Element, choice: Choice) -> Contents:
     pages: dict[int, tuple[str, int]] = {}
     for data in pixels.findall("{*}TiffData"):
         uuid = data.find("{*}UUID")
-        name = place.name if uuid is None or uuid.text == ome.get("UUID") else uuid.attrib["FileName"]
+        name = place.name if uuid is None else uuid.get("FileName", place.name)
         first = int(np.ravel_multi_index([int(data.get(f"First{axis}", 0)) for axis in axes[:3]], shape[:3]))
         count = int(data.get("PlaneCount", data.get("NumPlanes", 1 if "IFD" in data.attrib else numbers.size)))
         pages |= {first + k: (name, int(data.get("IFD", 0)) + k) for k in range(count)}

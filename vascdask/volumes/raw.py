@@ -24,7 +24,7 @@ _PIECE_BYTES = 2**22  # of a stream, fetched or decoded at once
 
 
 class _ZlibFile(io.RawIOBase):
-    """What `gzip.open` is to a gzip stream. It seeks only forwards."""
+    """What `gzip.open` is to a gzip stream."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._decoder, self._position = file, zlib.decompressobj(32 + zlib.MAX_WBITS), 0
@@ -40,6 +40,8 @@ class _ZlibFile(io.RawIOBase):
         return len(data)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if offset < self._position:
+            raise io.UnsupportedOperation("a zlib stream cannot be rewound")
         while self._position < offset and self.read(min(offset - self._position, _PIECE_BYTES)):
             pass
         return self._position

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -87,8 +87,8 @@ def stack_of_pages(place: Place, pages: Sequence[tuple[Place, int]], *, only_pag
         with explained(f"cannot read {file}"), open_tiff(file) as tiff:
             if len(tiff.pages) <= max(wanted[file]):
                 raise truncated(file)
-            if only_page and sum(not page.aspage().is_reduced for page in tiff.pages) > 1:
-                raise VascdaskError(f"{file} holds {len(tiff.pages)} planes, so it is no slice; name one stack")
+            if only_page and not is_one_plane(tiff):
+                raise VascdaskError(f"{file} holds several planes, so it is no slice; name one stack")
             found = {number: tiff.pages.get(number).aspage() for number in wanted[file]}
             for page in found.values():
                 check_page(file, page)
@@ -100,6 +100,13 @@ def stack_of_pages(place: Place, pages: Sequence[tuple[Place, int]], *, only_pag
     files = [file for file, _ in pages]
     shape, dtype = common_plane(files, shapes, dtypes)
     return TiffStack.of(place, shape, dtype, list(zip(files, pixels if all(bare) else entries, strict=True)), all(bare))
+
+
+def is_one_plane(tiff: tifffile.TiffFile) -> bool:
+    """Thumbnails do not count. ImageJ may put a whole stack behind one directory entry."""
+    if (tiff.imagej_metadata or {}).get("images", 1) > 1 and tiff.filehandle.size > 2 * tiff.pages.first.nbytes:
+        return False
+    return all(page.aspage().is_reduced for page in islice(tiff.pages, 1, None))
 
 
 def common_plane(files: Sequence[Place], shapes: Sequence[tuple[int, ...]], dtypes: Sequence[Any]) -> tuple[Any, Any]:
