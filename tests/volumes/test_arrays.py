@@ -63,7 +63,7 @@ def test_a_cut_chunk_is_named(place, voxels, refused, compressors, kept, key):
     stored[...] = voxels // 1000
     chunk = place / "c/0/0/0"
     chunk.write(chunk.read()[: int(kept * len(chunk.read()))])
-    refused(rf"cannot read z {key[0].start}:6, y {key[1].start}:10, x 0:14 of .*a\.zarr", stored.__getitem__, key)
+    refused(r"cannot read the chunk .*a\.zarr/c/0/0/0", stored.__getitem__, key)
 
 
 def test_a_missing_array_is_named(place, refused):
