@@ -1,4 +1,4 @@
-"""The blur along each axis, from the shape of the vessels' profiles in the unsmoothed image.
+"""The blur along each axis, from the shape of the vessels' profiles in the image, smoothed as little as it can be.
 
 Sections of like width are pooled, and the pooled profiles are fitted by discs of any radius under one blur.
 """
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vascdask.extraction.discs import disc_profile
-from vascdask.optics import VOXEL_VARIANCE, Optics
+from vascdask.optics import INTERPOLATION_VARIANCE, Optics
 
 FEWEST_SECTIONS = 20  # in a pool
 POOLS = 6
@@ -17,9 +17,7 @@ STEPS = np.linspace(-2.4, 2.4, 25)  # where a diameter is sampled, in half-width
 BINS = 14
 TRIALS = 24
 LEAST_RADIUS = 1.0  # in units of the blur; the profile of a thinner vessel is the blur's own, and tells nothing
-ALIKE = (
-    1.3  # y and x are given one blur if they agree within this factor, as sampling error then outweighs any difference
-)
+ALIKE = 1.15  # y and x are given one blur if vessels look this alike in width along both, as that halves the error
 
 
 @dataclass(frozen=True)
@@ -56,23 +54,22 @@ class Diameters:
         return np.array([offset[band].mean() for band in bands]), np.array([np.median(value[band]) for band in bands])
 
 
-def estimate_blur(found: Diameters, optics: Optics) -> tuple[float, ...]:
-    """An axis that too few sections speak for gets the blur of the others, or else half a voxel."""
-    spacing = optics.spacing
-    usable = np.isfinite(found.value).mean((1, 2)) > 0.75
-    along = found.direction**2 > ALONG_AXIS
-    stretch = max(float(np.median(found.half_width[:, 1] / found.half_width[:, 0])), 1.0)
-    spread = np.full(3, np.nan)
+def estimate_blur(found: Diameters, probe: Optics) -> tuple[float, ...]:
+    """`probe` has the smoothing of the sampled image. With too few sections, the blur is taken as half a voxel."""
+    spacing, usable = probe.spacing, np.isfinite(found.value).mean((1, 2)) > 0.75
+    added, along = probe.added_variance - INTERPOLATION_VARIANCE * spacing**2, found.direction**2 > ALONG_AXIS
+    if usable.sum() < FEWEST_SECTIONS:
+        return tuple((spacing / 2).tolist())
+    groups = [usable & along[:, 0, axis] for axis in (1, 2)]
+    widths = [np.median(found.half_width[group, 0]) for group in groups if group.sum() >= FEWEST_SECTIONS]
+    if len(widths) < 2 or max(widths) < ALIKE * min(widths):
+        groups = [usable]
+    stretch, spread = max(float(np.median(found.half_width[:, 1] / found.half_width[:, 0])), 1.0), np.empty(3)
     for _ in range(2):
-        for axis in (1, 2):
-            spread[axis] = _sideways(found, usable & along[:, 0, axis], spacing[axis], stretch)
-        if not spread[1:].max() > ALIKE * spread[1:].min():
-            spread[1:] = _sideways(found, usable, spacing[1:].min(), stretch)
-        if np.isnan(spread[1:]).any():
-            return tuple((spacing / 2).tolist())
-        spread[0] = _upright(found, usable & along[:, 1, 0], spacing[0], spread[1:].mean(), stretch)
+        spread[1:] = [_sideways(found, group, added[1:].min(), stretch) for group in groups]
+        spread[0] = _upright(found, usable & along[:, 1, 0], added[0], spread[1:].mean(), stretch)
         stretch = spread[0] / spread[1:].mean()
-    return tuple(np.sqrt(np.maximum(spread**2 - VOXEL_VARIANCE * spacing**2, 0)).tolist())
+    return tuple(np.sqrt(np.maximum(spread**2 - added, 0)).tolist())
 
 
 def _pools(found: Diameters, chosen: np.ndarray) -> list[np.ndarray]:
@@ -90,32 +87,33 @@ def _misfit(
     return value @ value - (model @ value) ** 2 / np.maximum((model**2).sum(-1), 1e-30)
 
 
-def _discs(found: Diameters, rows: np.ndarray, blur: np.ndarray, stretch: float) -> tuple[np.ndarray, np.ndarray]:
+def _discs(found: Diameters, rows: np.ndarray, blur: np.ndarray, added: float, stretch: float) -> tuple[np.ndarray, np.ndarray]:
     """For each blur, the radius that fits a pool's first diameters best, and its misfit."""
-    radii = np.maximum(
-        np.median(found.half_width[rows, 0]) * np.linspace(0.4, 1.15, 2 * TRIALS), LEAST_RADIUS * blur[:, None]
-    )
+    least = LEAST_RADIUS * np.sqrt(np.maximum(blur**2 - added, 0))
+    radii = np.maximum(np.median(found.half_width[rows, 0]) * np.linspace(0.4, 1.15, TRIALS), least[:, None])
     misfit = _misfit(*found.pooled(rows, 0), radii, blur[:, None], stretch * blur[:, None])
     return radii[np.arange(len(blur)), misfit.argmin(1)], misfit.min(1)
 
 
-def _sideways(found: Diameters, chosen: np.ndarray, side: float, stretch: float) -> float:
-    if not (pools := _pools(found, chosen)):
-        return np.nan
-    trials = np.geomspace(0.25 * side, max(np.median(found.half_width[chosen, 0]), side), TRIALS)
-    return _lowest(trials, [_discs(found, rows, trials, stretch)[1] for rows in pools])
+def _trials(half_widths: np.ndarray, added: float) -> np.ndarray:
+    return np.geomspace(np.sqrt(added), max(np.median(half_widths), 2 * np.sqrt(added)), TRIALS)
 
 
-def _upright(found: Diameters, chosen: np.ndarray, side: float, sideways: float, stretch: float) -> float:
+def _sideways(found: Diameters, chosen: np.ndarray, added: float, stretch: float) -> float:
+    trials = _trials(found.half_width[chosen, 0], added)
+    return _lowest(trials, [_discs(found, rows, trials, added, stretch)[1] for rows in _pools(found, chosen)])
+
+
+def _upright(found: Diameters, chosen: np.ndarray, added: float, sideways: float, stretch: float) -> float:
     """Along z, vessels are taken to be round, so their radius is known."""
     if not (pools := _pools(found, chosen)):
-        return max(sideways, side / 2)
-    trials, misfits = np.geomspace(0.25 * side, max(np.median(found.half_width[chosen, 1]), side), TRIALS), []
+        return max(sideways, 2 * np.sqrt(added))
+    trials, misfits = _trials(found.half_width[chosen, 1], added), []
     for rows in pools:
-        radius = _discs(found, rows, np.array([sideways]), stretch)[0]
+        radius = _discs(found, rows, np.array([sideways]), np.inf, stretch)[0]
         misfits.append(_misfit(*found.pooled(rows, 1), radius, trials, np.array([sideways])))
     lean = np.mean(found.direction[chosen, 1, 0] ** 2)
-    return float(np.sqrt(max(_lowest(trials, misfits) ** 2 - (1 - lean) * sideways**2, (0.25 * side) ** 2) / lean))
+    return float(np.sqrt(max(_lowest(trials, misfits) ** 2 - (1 - lean) * sideways**2, added) / lean))
 
 
 def _lowest(trials: np.ndarray, misfits: list[np.ndarray]) -> float:

@@ -28,10 +28,12 @@ from vascdask.segmentation.survey import PEAK, cell_shape
 
 SMOOTHINGS = (0.7, 0.9, 1.15, 1.5, 1.9, 2.4)  # voxels, tried in turn
 CLEAR_ENOUGH = 16.0  # noise units; a typical vessel this clear needs no more smoothing
+LEAST_CLARITY = 10.0  # noise units at which a typical vessel is put when it is fainter...
+BOLDEST = 0.65  # ...but the noise is never taken as less than this share of what was measured
 FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
 POOLED_ROWS = 12  # on each side
-TUBULAR = 0.1  # the least share of a sample's axis that is round and clear of its ends, if it is vessels
-TUBULAR_DENSITY = 1e-4  # or the least such axis per voxel; brain tissue has ten times this
+TUBULAR = (0.01, 0.1)  # shares of a sample's axis that are round and clear of its ends: clutter below, vessels above
+TUBULAR_DENSITY = 1e-4  # such axis per voxel, which decides in between; brain tissue has ten times this
 CLUTTER_PEAK = 2.0  # noise units at which the typical peak is put when it is not a vessel's
 PATCH_MARGIN = 4  # cells of survey around a patch
 WIDE_WINDOW = 48  # cells on each side of a bright place, which bounds the radius that is found unaided
@@ -109,13 +111,14 @@ def _typical_peak(patches: list[Patch], optics: Optics) -> float:
 
 def _with_vessels(patches: list[Patch], optics: Optics, given: dict[str, Any]) -> Optics:
     """Trace the patches, and take the blur, the radii and the contrast from their cross-sections."""
+    probe = replace(optics, smoothing=optics.smoothing / 2 * (optics.smoothing > min(optics.voxel_size)))
     found, peaks, traced, tubular = [], [], 0, 0
     for patch in patches:
         field, box = segment(patch.image, patch.box, _near(patch, optics), optics), Box.of(patch.box.shape)
         scene = Scene(field, box, box, field.shape, optics)
         sketch = tidied(Sketch.of_axis(medial_axis(field >= VESSEL, optics.voxel_size), scene), scene)
         cut, offsets = profiles.sections(sketch, scene), sketch.chains.offsets
-        raw, smooth = (noise.residuals(patch, o)[1] for o in (replace(optics, smoothing=0), optics))
+        raw, smooth = (noise.residuals(patch, o)[1] for o in (probe, optics))
         # Each section is placed and sized by its neighbours, lest its own noise make its profile look sharp.
         centres = lines.smoothed(cut.centres, offsets, np.full(len(cut.centres), 1 + optics.smoothing / scene.unit))
         height = ndimage.map_coordinates(smooth, (centres / optics.spacing).T, order=1, mode="nearest")
@@ -125,12 +128,12 @@ def _with_vessels(patches: list[Patch], optics: Optics, given: dict[str, Any]) -
             for v in (*cut.widths.T.copy(), height.astype(float))
         )
         peaks.append(height)
-        traced, tubular = traced + len(plain), tubular + (plain & ~profiles.striped(cut, scene)).sum()
+        traced, tubular = traced + len(plain), tubular + plain.sum()
         sampled = Diameters.sampled(
             raw, centres[plain], cut.directions[plain], np.transpose(widths), height, optics.spacing
         )
         found.append(vars(sampled))
-    rare = tubular < min(TUBULAR * traced, TUBULAR_DENSITY * sum(patch.box.size for patch in patches))
+    rare = tubular < np.clip(TUBULAR_DENSITY * sum(patch.box.size for patch in patches), *np.multiply(TUBULAR, traced))
     if rare and "noise" not in given and optics.contrast < CLEAR_ENOUGH * optics.noise:
         # What stands out is not tubes, so it is all clutter. Any vessels are brighter still.
         optics = replace(optics, noise=optics.contrast / CLUTTER_PEAK, noise_growth=0.0)
@@ -138,11 +141,14 @@ def _with_vessels(patches: list[Patch], optics: Optics, given: dict[str, Any]) -
     if sum(map(len, peaks)) < FEWEST_SECTIONS:
         return replace(replace(optics, blur=tuple(optics.spacing / 2), largest_radius=optics.smallest_radius), **given)
     diameters = Diameters(**{name: np.concatenate([part[name] for part in found]) for name in found[0]})
-    optics = replace(optics, blur=given.get("blur") or estimate_blur(diameters, optics))
+    optics = replace(optics, blur=given.get("blur") or estimate_blur(diameters, probe))
     radii = disc_radius(diameters.half_width[:, 0], *blur_along(diameters.direction, optics.spread).T)
     smallest, largest = np.maximum(np.quantile(radii, [0.2, 0.995]), min(optics.blur)).tolist()
     contrast = float(np.median(np.concatenate(peaks)))
-    return replace(optics, **{"smallest_radius": smallest, "largest_radius": largest, "contrast": contrast} | given)
+    # Vessels have been seen. If they are hardly above the noise, chance more of it rather than lose them.
+    trusted = float(np.clip(contrast / LEAST_CLARITY, BOLDEST * optics.noise, optics.noise))
+    optics = replace(optics, noise=trusted, noise_growth=optics.noise_growth * (trusted / optics.noise) ** 2)
+    return replace(replace(optics, smallest_radius=smallest, largest_radius=largest, contrast=contrast), **given)
 
 
 def _widest(maps: np.ndarray, shape: Index, optics: Optics) -> float:

@@ -13,7 +13,8 @@ from vascdask.segmentation.survey import BLANK, LEVEL, PEAK, cell_shape
 
 STRIDE = 4  # voxels between samples, whose noise is correlated anyway
 BINS = 5
-COARSE_SHARE = 0.85  # of the dark side's spread, which sees stripes but also errors of the background
+LEAST_TISSUE = 0.15  # of the sample, whose patches were chosen for having structure
+LEAST_LAG = 4  # voxels, beyond the smoothing; about the width of a stripe
 RANGE = 1500  # the noise is taken as at least the brightest contrast over this, which is all that a field can hold
 ROUNDING = 0.2  # grey levels; an integer image is never quieter than its rounding
 
@@ -32,18 +33,19 @@ def with_noise(patches: list[Patch], optics: Optics) -> Optics:
     The lag is long enough for the smoothing, and any correlation of the noise, to have died away. A slow error in the
     background cancels. Only the darker triples of voxels count: their sum is independent of their second difference.
     """
-    level, total, bend = np.concatenate([found for patch in patches for found in _triples(patch, optics)], axis=1)
+    triples = [np.concatenate(found, axis=1) for found in zip(*(_triples(p, optics) for p in patches), strict=True)]
+    level, total, bend = np.concatenate(triples, axis=1)
+    along_x = np.arange(len(level)) >= triples[0].shape[1]
     if len(level) < 2 * BINS:
         return optics
     rows = []
     for group in np.array_split(np.argsort(level, kind="stable"), BINS):
         dark = group[total[group] <= np.median(total[group])]
-        fine = np.quantile(np.abs(bend[dark]), 0.6827) / np.sqrt(6)
-        centre, coarse = _dark_side((total[group] - bend[group]) / 3)
-        rows.append((np.median(level[group]), centre, max(fine, COARSE_SHARE * coarse)))
-    middle, centre, spread = np.array(rows).T
-    # The typical level is that of the tissue around the vessels, however much empty space there is.
-    typical = float(min(np.median(level[total >= np.quantile(total, 0.98)]), middle[-2]))
+        spreads = [np.quantile(np.abs(bend[part]), 0.6827) for part in (dark[along_x[dark]], dark[~along_x[dark]]) if len(part)]
+        rows.append((np.median(level[group]), max(spreads) / np.sqrt(6)))  # stripes show along one axis only
+    middle, spread = np.array(rows).T
+    lit = level > np.quantile(level, 0.05) + 2 * spread.min()  # the darkest even level may be the empty space around
+    typical = float(np.median(level[lit] if lit.mean() > LEAST_TISSUE else level))
     low, high = np.triu_indices(BINS, 1)
     rise = middle[high] - middle[low]
     slopes = (spread[high] ** 2 - spread[low] ** 2)[rise > np.median(spread)] / rise[rise > np.median(spread)]
@@ -52,7 +54,7 @@ def with_noise(patches: list[Patch], optics: Optics) -> Optics:
     least = max(total.max() / 3 / RANGE, 1e-6 * abs(typical), 1e-30)
     if patches[0].image.dtype.kind != "f":
         least = max(least, ROUNDING * np.sqrt(np.prod([(optics.smoothing_taps(a) ** 2).sum() for a in range(3)])))
-    background = optics.sign * (typical + float(np.median(centre)))
+    background = optics.sign * (typical + _dark_centre(total / 3))
     noise = float(max(noise, least))
     return replace(optics, background=background, surveyed_level=typical, noise=noise, noise_growth=growth)
 
@@ -69,7 +71,7 @@ def _triples(patch: Patch, optics: Optics) -> Iterator[np.ndarray]:
     known = np.isfinite(patch.image) & ((patch.image != 0) | (not optics.zero_is_missing))
     lattice = patch.box.start, cell_shape(optics.voxel_size), patch.cells.start
     for axis in (1, 2):
-        lags = int(3 * optics.smoothing / optics.voxel_size[axis] + 1.5) * (np.arange(3) == axis)
+        lags = int(3 * optics.smoothing / optics.voxel_size[axis] + LEAST_LAG) * (np.arange(3) == axis)
         middles = [np.arange(lag, size - lag, STRIDE) for lag, size in zip(lags, values.shape, strict=True)]
         grids = [np.ix_(*map(np.add, middles, way * lags)) for way in (-1, 0, 1)]
         before, middle, after = (values[grid] for grid in grids)
@@ -78,11 +80,11 @@ def _triples(patch: Patch, optics: Optics) -> Iterator[np.ndarray]:
         yield found[:, known[grids[0]] & known[grids[2]]]
 
 
-def _dark_side(values: np.ndarray) -> tuple[float, float]:
-    """The centre and standard deviation of the normal part of values that have a bright tail."""
+def _dark_centre(values: np.ndarray) -> float:
+    """The centre of the normal part of values that have a bright tail."""
     values, count = np.sort(values), len(values)
     for _ in range(6):
         centre = values[count // 2]
         spread = centre - values[int(0.1587 * count)]
         count = max(int(np.searchsorted(values, centre + 2.5 * spread, "right")), 1)
-    return float(centre), float(spread)
+    return float(centre)

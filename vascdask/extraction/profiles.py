@@ -11,8 +11,6 @@ from vascdask.extraction.sketch import Scene, Sketch
 DEEPEST_PROFILE = 18  # voxels; the rays of a wider vessel would leave the halo, and blur no longer matters to it
 THINNEST = 0.6  # of the blur across a vessel; no profile can tell radii below this apart
 SHAPELY_SHARE = 0.6  # of a typical vessel's contrast; anything brighter is a vessel whatever its shape
-STRIPE_CONTRAST = 12.0  # noise units; dark stripes count as noise, so bright ones stay under this
-STRIPE_PROBES = np.array([-30, -20, -10, 10, 20, 30])  # voxels along the streak, of which all but one must be lit
 WIDTH_ROWS = 3  # on each side, over which widths are pooled before the model is inverted
 
 
@@ -68,25 +66,12 @@ def radii(found: Sections, sketch: Sketch, scene: Scene) -> np.ndarray:
     return np.maximum(radius, THINNEST * np.hypot(min(scene.optics.blur), scene.unit / 2))
 
 
-def striped(found: Sections, scene: Scene) -> np.ndarray:
-    """Which chain entries are barely above the noise, and on a streak along y or x, as a light sheet's stripes are."""
-    rows, out = np.flatnonzero(found.peaks < STRIPE_CONTRAST), np.zeros(len(found.peaks), bool)
-    for axis in (1, 2):
-        points = found.centres[rows, None] + STRIPE_PROBES[:, None] * scene.unit * (np.arange(3) == axis)
-        lit = (
-            probes.contrasts_at(scene.view, points.reshape(-1, 3)).reshape(-1, len(STRIPE_PROBES))
-            > found.peaks[rows, None] / 3
-        )
-        out[rows] |= lit.sum(1) >= len(STRIPE_PROBES) - 1
-    return out
-
-
 def measured(sketch: Sketch, scene: Scene) -> Sketch:
     """The sketch with sub-voxel positions, radii and contrasts."""
     found, contrast = sections(sketch, scene), np.zeros(len(sketch.key))
     np.maximum.at(contrast, sketch.chains.vertices, found.peaks)
     radius = sketch.scattered(radii(found, sketch, scene), sketch.radius)
     faint = found.peaks < SHAPELY_SHARE * scene.optics.contrast / scene.optics.clutter
-    shapeless = sketch.scattered((faint & np.isnan(found.widths).any(1)) | striped(found, scene), sketch.shapeless)
+    shapeless = sketch.scattered(faint & np.isnan(found.widths).any(1), sketch.shapeless)
     position = sketch.scattered(found.centres, sketch.position)
     return sketch.with_values(position=position, radius=radius, contrast=contrast, shapeless=shapeless)

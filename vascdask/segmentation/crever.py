@@ -3,19 +3,19 @@
 import numpy as np
 
 from vascdask.boxes import Box, Index
-from vascdask.field import CODES_PER_OCTAVE, CONTRAST, VESSEL, code_of
+from vascdask.field import CODES_PER_OCTAVE, TOP_CODE, VESSEL, code_of
 from vascdask.jit import kernel
 from vascdask.optics import Optics
 from vascdask.segmentation.background import Background
 from vascdask.segmentation.morphology import box_maximum
+from vascdask.segmentation.shapes import STRIPE_STEP, is_solid, on_ridge, on_stripe
 from vascdask.segmentation.survey import cell_shape
 
 SEED_NOISE = 4.5  # noise units; white noise reaches this in 3 voxels of a million
 FLOOR_NOISE = 3.0  # noise units; growth stops here whatever the edge test says
 EDGE_SHARE = 0.36  # of the nearby peak; a steeper fall is an edge, the thesis's |grad m| / m test
 RIDGE_SHARE = 0.65  # of the nearby peak; only voxels this close to the top can be on a ridge
-RIDGE_FALL = 0.3  # of its contrast, that a ridge loses within one half-width in both directions across it
-WIDER_RIDGE = 3  # half-widths: the second scale at which a ridge is sought
+STRIPE_NOISE = 12.0  # noise units; stripes count as noise, so even the brightest stay under this
 BRIGHT_SHARE = 0.4  # of a typical vessel's contrast; brighter voxels are seeds whatever their shape
 HAZE_SHARE = 0.14  # of the brightest thing nearby; anything dimmer is no seed
 GLARE_SHARE = 0.35  # of the brightest thing nearby; anything dimmer may be its haze
@@ -35,23 +35,22 @@ def half_widths(optics: Optics) -> Index:
 
 def crever_reach(optics: Optics) -> Index:
     """The voxels on each side that a voxel's verdict depends on."""
-    return tuple(WIDER_RIDGE * width + GROWTH_STEPS for width in half_widths(optics))
+    return tuple((np.maximum(np.add(half_widths(optics), 1), (0, 2 * STRIPE_STEP, 2 * STRIPE_STEP)) + GROWTH_STEPS).tolist())
 
 
 def crever(codes: np.ndarray, box: Box, background: Background, optics: Optics) -> None:
     """Set the VESSEL bit in a block of contrast codes."""
-    least = max(SEED_NOISE, BRIGHT_SHARE * optics.contrast / optics.clutter)
-    floor, seed = (
-        np.maximum(level, HAZE_SHARE * level / SEED_NOISE * background.glare) for level in (FLOOR_NOISE, SEED_NOISE)
-    )
-    sure = np.where(background.rim, np.inf, np.maximum(least, GLARE_SHARE * background.glare))
-    levels = code_of(np.stack([floor, seed, sure], axis=2))
+    seed = np.maximum(SEED_NOISE, HAZE_SHARE * background.glare)
+    bright = np.maximum(max(SEED_NOISE, BRIGHT_SHARE * optics.contrast / optics.clutter), GLARE_SHARE * background.glare)
+    beyond_doubt = np.where(background.rim, np.inf, np.maximum(bright, STRIPE_NOISE))
+    levels = code_of(np.stack([seed * FLOOR_NOISE / SEED_NOISE, seed, bright, beyond_doubt], axis=2))
     lattice = box.start, box.stop, cell_shape(optics.voxel_size), background.cells.start
     z, y, x = (np.arange(start, stop) // edge - first for start, stop, edge, first in zip(*lattice, strict=True))
     state = np.empty_like(codes)
     box_maximum(codes, half_widths(optics), state)
-    falls = np.uint8(_codes_below(EDGE_SHARE)), np.uint8(_codes_below(RIDGE_SHARE))
-    _classify(codes, state, np.take(levels, x, axis=3), z, y, falls, half_widths(optics))
+    shares = np.rint(-CODES_PER_OCTAVE * np.log2([EDGE_SHARE, RIDGE_SHARE])).astype(np.uint8)
+    used = np.take(levels[z[0] : z[-1] + 1], x, axis=3)
+    _classify(codes, state, used, z - z[0], y, (*shares, code_of(STRIPE_NOISE)), half_widths(optics))
     _grow(state, GROWTH_STEPS)
     _mark(codes.ravel(), state.ravel())
 
@@ -64,59 +63,27 @@ def outline(field: np.ndarray) -> np.ndarray:
     return np.greater_equal(state, SEED, out=state.view(bool))
 
 
-def _codes_below(share: float) -> int:
-    return round(-CODES_PER_OCTAVE * np.log2(share))
-
-
 @kernel
 def _classify(
-    codes: np.ndarray,
-    state: np.ndarray,
-    levels: np.ndarray,
-    cell_z: np.ndarray,
-    cell_y: np.ndarray,
-    falls: tuple,
-    widths: tuple,
+    codes: np.ndarray, state: np.ndarray, levels: np.ndarray, cell_z: np.ndarray, cell_y: np.ndarray, limits: tuple, widths: tuple
 ) -> None:
-    """Replace the nearby peak in `state` by 0, ALLOWED or SEED. `levels` has three rows for each row of cells."""
-    doubtful, (edge, ridge) = SEED + 1, falls
-    wider = WIDER_RIDGE * widths[0], WIDER_RIDGE * widths[1], WIDER_RIDGE * widths[2]
+    """Replace the nearby peak in `state` by 0, ALLOWED or SEED. `levels` has four rows for each row of cells."""
+    doubtful, (edge, ridge, stripe) = SEED + 1, limits
     for z in range(codes.shape[0]):
         for y in range(codes.shape[1]):
             row, out, level = codes[z, y], state[z, y], levels[cell_z[z], cell_y[y]]
-            floor, seed, sure = level[0], level[1], level[2]
+            floor, seed, bright, sure = level[0], level[1], level[2], level[3]
+            doubts = np.uint8(0)
             for x in range(len(row)):
                 code, fall = row[x], np.uint8(out[x] - row[x])
                 allowed, crest = (code >= floor[x]) & (fall <= edge), (code >= seed[x]) & (fall <= ridge)
-                out[x] = np.uint8(allowed) + np.uint8(crest) + np.uint8(crest & (code < sure[x]))
-            for x in range(len(row)):
+                doubt = np.uint8(crest & (code < sure[x]))
+                out[x], doubts = np.uint8(allowed) + np.uint8(crest) + doubt, np.uint8(doubts | doubt)
+            for x in range(len(row) if doubts else 0):
                 if out[x] == doubtful:
-                    out[x] = SEED if _on_ridge(codes, z, y, x, widths) or _on_ridge(codes, z, y, x, wider) else ALLOWED
-
-
-@kernel
-def _at(codes: np.ndarray, z: int, y: int, x: int) -> float:
-    nz, ny, nx = codes.shape
-    return CONTRAST[codes[min(max(z, 0), nz - 1), min(max(y, 0), ny - 1), min(max(x, 0), nx - 1)]]
-
-
-@kernel
-def _on_ridge(codes: np.ndarray, z: int, y: int, x: int, widths: tuple) -> bool:
-    """Does the Hessian have two eigenvalues below -2 RIDGE_FALL times the contrast? Haze and sheets have not."""
-    a, b, c = widths
-    centre = _at(codes, z, y, x) * (2 - 2 * RIDGE_FALL)
-    zz = _at(codes, z - a, y, x) + _at(codes, z + a, y, x) - centre
-    yy = _at(codes, z, y - b, x) + _at(codes, z, y + b, x) - centre
-    xx = _at(codes, z, y, x - c) + _at(codes, z, y, x + c) - centre
-    zy = zx = yx = 0.0
-    for s in (-1, 1):
-        zy += s * (_at(codes, z + a, y + s * b, x) - _at(codes, z - a, y + s * b, x)) / 4
-        zx += s * (_at(codes, z + a, y, x + s * c) - _at(codes, z - a, y, x + s * c)) / 4
-        yx += s * (_at(codes, z, y + b, x + s * c) - _at(codes, z, y - b, x + s * c)) / 4
-    trace, minors = zz + yy + xx, zz * yy + zz * xx + yy * xx - zy * zy - zx * zx - yx * yx
-    determinant = zz * (yy * xx - yx * yx) - zy * (zy * xx - yx * zx) + zx * (zy * yx - yy * zx)
-    # Descartes' rule counts the negative eigenvalues by the sign changes among these.
-    return int(trace < 0) + int(trace * minors < 0) + int(minors * determinant < 0) >= 2
+                    shaped = row[x] >= bright[x] and (sure[x] < TOP_CODE or is_solid(codes, z, y, x, widths))
+                    shaped = shaped or on_ridge(codes, z, y, x, widths)
+                    out[x] = SEED if shaped and not (row[x] < stripe and on_stripe(codes, z, y, x)) else ALLOWED
 
 
 @kernel
