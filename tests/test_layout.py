@@ -7,7 +7,7 @@ import pytest
 import vascdask
 
 PACKAGE = Path(vascdask.__file__).parent
-PLAIN = ["calibration", "extraction", "orientation", "registration", "segmentation"]
+PLAIN = ["calibration", "extraction", "orientation", "registration", "segmentation", "trees"]
 
 
 def imported_by(*modules):

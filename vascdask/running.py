@@ -16,6 +16,8 @@ from vascdask.engine.warming import is_compiled
 from vascdask.engine.workspace import Workspace, as_json
 from vascdask.errors import VascdaskError
 from vascdask.graph.loading import GraphLike, load_graph
+from vascdask.measures.measuring import measure_if_small
+from vascdask.measures.tissue import map_tissue
 from vascdask.optics import Optics
 from vascdask.reporting.page import report_task
 from vascdask.result import FORMAT_VERSION, Result, is_result, open_result
@@ -87,6 +89,7 @@ def run(
         if source.files and as_json(source.identity()) != request["input"]:
             raise VascdaskError(f"{source.name} changed during the run; repeat the command once it is complete")
         workspace.finish(summary | {"request": request})
+        measure_if_small(open_result(workspace.folder))
     return finished()
 
 
@@ -106,7 +109,13 @@ def _compute(
     axes, deepest = pipeline.thinned(job, stages, chunks)
     if not settings.segmented:
         pipeline.finish_mask(job, stages)
-    totals = pipeline.written(job, stages, *pipeline.extracted(job, stages, axes, deepest))
+    if settings.method == "tree":
+        from vascdask.engine.tree_stages import traced
+
+        totals = traced(job, stages)
+    else:
+        totals = pipeline.written(job, stages, *pipeline.extracted(job, stages, axes, deepest))
+    map_tissue(job, stages)
     summary = {
         "format_version": FORMAT_VERSION,
         "vascdask_version": version("vascdask"),

@@ -40,9 +40,12 @@ class Settings:
     blur: tuple[float, ...] | None = _option(None, MASK, least=0, count=3)
     smallest_radius: float | None = _option(None, MASK, above=0)
     largest_radius: float | None = _option(None, MASK, above=0)
-    method: str = _option("network", GRAPH, choices=("network",))
+    method: str = _option("network", GRAPH, choices=("network", "tree"))
     points: str = _option("medial", GRAPH, choices=("medial", "convexity"))
     longest_bridge: float | None = _option(None, GRAPH, least=0)
+    least_vesselness: float = _option(0.3, GRAPH, above=0)
+    curvature: str = _option("absolute", GRAPH, choices=("absolute", "quadratic", "unoriented", "none"))
+    topology: str = _option("spanning", GRAPH, choices=("spanning", "arborescence"))
     orient: bool = _option(True, GRAPH)
     vessels: str | None = _option(None, GRAPH, choices=("arteries", "veins"))
     root: tuple[float, ...] | None = _option(None, GRAPH, least=-float("inf"), count=3)
@@ -54,6 +57,11 @@ class Settings:
                 raise VascdaskError(f"{flag(option.name)} must be {' or '.join(rules['choices'])}, not {value!r}")
             if value is not None and rules.keys() & {"least", "above"}:
                 object.__setattr__(self, option.name, _numbers(option.name, value, dict(rules)))
+        for name in ("points",) if self.method == "tree" else ("least_vesselness", "curvature", "topology"):
+            if getattr(self, name) != getattr(Settings, name):
+                raise VascdaskError(f"{flag(name)} does not apply to --method {self.method}")
+        if not 0 < (self.least_vesselness or 0) <= 0.85:  # a perfect tube scores 0.86
+            raise VascdaskError(f"--least-vesselness must be above 0 and at most 0.85, not {self.least_vesselness}")
         if not self.orient and (self.vessels or self.root):
             raise VascdaskError("--vessels and --root need the orientation that --no-orient turns off")
         if self.threshold is not None and not self.segmented:

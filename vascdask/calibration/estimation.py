@@ -32,8 +32,7 @@ LEAST_CLARITY = 10.0  # noise units at which a typical vessel is put when it is 
 BOLDEST = 0.65  # ...but the noise is never taken as less than this share of what was measured
 FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
 POOLED_ROWS = 12  # on each side
-TUBULAR = (0.01, 0.1)  # shares of a sample's axis that are round and clear of its ends: clutter below, vessels above
-TUBULAR_DENSITY = 1e-4  # such axis per voxel, which decides in between; brain tissue has ten times this
+TUBULAR = 0.018  # of a sample's axis is narrow and clear of its ends if it is vessels; brain tissue gives 0.1 to 0.6
 CLUTTER_PEAK = 2.0  # noise units at which the typical peak is put when it is not a vessel's
 PATCH_MARGIN = 4  # cells of survey around a patch
 WIDE_WINDOW = 48  # cells on each side of a bright place, which bounds the radius that is found unaided
@@ -122,19 +121,19 @@ def _with_vessels(patches: list[Patch], optics: Optics, given: dict[str, Any]) -
         # Each section is placed and sized by its neighbours, lest its own noise make its profile look sharp.
         centres = lines.smoothed(cut.centres, offsets, np.full(len(cut.centres), 1 + optics.smoothing / scene.unit))
         height = ndimage.map_coordinates(smooth, (centres / optics.spacing).T, order=1, mode="nearest")
-        plain = profiles.far_from_ends(sketch) & np.isfinite(cut.widths).all(1) & (cut.peaks > SEED_NOISE)
+        clear = profiles.far_from_ends(sketch) & (cut.peaks > SEED_NOISE)
+        plain = clear & np.isfinite(cut.widths).all(1)
         *widths, height = (
             lines.running_midmean(v, plain, offsets, POOLED_ROWS)[plain]
             for v in (*cut.widths.T.copy(), height.astype(float))
         )
         peaks.append(height)
-        traced, tubular = traced + len(plain), tubular + plain.sum()
+        traced, tubular = traced + len(plain), tubular + (clear & np.isfinite(cut.widths).any(1)).sum()
         sampled = Diameters.sampled(
             raw, centres[plain], cut.directions[plain], np.transpose(widths), height, optics.spacing
         )
         found.append(vars(sampled))
-    rare = tubular < np.clip(TUBULAR_DENSITY * sum(patch.box.size for patch in patches), *np.multiply(TUBULAR, traced))
-    if rare and "noise" not in given and optics.contrast < CLEAR_ENOUGH * optics.noise:
+    if tubular < TUBULAR * traced and "noise" not in given and optics.contrast < CLEAR_ENOUGH * optics.noise:
         # What stands out is not tubes, so it is all clutter. Any vessels are brighter still.
         optics = replace(optics, noise=optics.contrast / CLUTTER_PEAK, noise_growth=0.0)
         return _with_vessels(patches, optics, given | {"noise": optics.noise})

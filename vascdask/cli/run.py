@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Context, Option
 
 import vascdask
-from vascdask.cli.flow import Root, Vessels
+from vascdask.cli.flow import Curvature, LeastVesselness, Root, Topology, Vessels
 from vascdask.cli.options import Channel, Input, Output, Quiet, Scheduler, Series, Time, Triple, VoxelSize, Workers
 from vascdask.cli.register import print_registration
 
@@ -24,10 +24,13 @@ def run(
     segmented: Annotated[bool, Option("--segmented", help="The input is a mask: nonzero is vessel.")] = False,
     threshold: Annotated[float | None, Option(help="With --segmented: only values above this are vessel.")] = None,
     dark_vessels: Annotated[bool, Option("--dark-vessels", help="Vessels are darker than the tissue.")] = False,
-    method: Annotated[str, Option(help="network.")] = "network",
+    method: Annotated[str, Option(help="network, or tree for thin trees.")] = "network",
     segmenter: Annotated[str, Option(help="crever or level-set.")] = "crever",
     points: Annotated[str, Option(help="How critical points are found: medial or convexity.")] = "medial",
     longest_bridge: Annotated[float | None, Option(help="The longest gap to close, in µm; 0 closes none.")] = None,
+    least_vesselness: LeastVesselness = 0.3,
+    curvature: Curvature = "absolute",
+    topology: Topology = "spanning",
     orient: Annotated[bool, Option(help="Find which way each segment leads, from trunk to periphery.")] = True,
     vessels: Vessels = None,
     root: Root = None,

@@ -113,7 +113,11 @@ def extract_chunk(job: Job, number: int, factor: int, deepest: float, versions: 
     scene = Scene(job.read_field(box), box, window, job.grid.shape, job.optics)
     longest = np.inf if job.settings.longest_bridge is None else job.settings.longest_bridge
     pieces = extract(_peeled(job, window, versions).axis, scene, job.grid.box(number), longest, job.settings.points)
-    save(job.workspace.of(GRAPH, f"pieces/{factor}/{number}.npz"), vars(pieces))
+    return saved_pieces(job, number, factor, pieces)
+
+
+def saved_pieces(job: Job, number: int, version: int, pieces: Pieces) -> Arrays:
+    save(job.workspace.of(GRAPH, f"pieces/{version}/{number}.npz"), vars(pieces))
     regions, counts = np.unique(job.regions.owners(pieces.key[pieces.whole].min(1)), return_counts=True)
     return {"cut": cut_pieces(pieces, number), "regions": regions, "counts": counts}
 

@@ -3,6 +3,7 @@
 import hashlib
 import sys
 import threading
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -19,12 +20,14 @@ def is_compiled() -> bool:
     return _stamp().exists()
 
 
-def ensure_compiled() -> None:
-    if not is_compiled():
+def ensure_compiled(exercise: Callable[[], None] | None = None) -> None:
+    """A method that few runs use passes its own `exercise`, so that the others do not wait for its kernels."""
+    stamp = _stamp().with_suffix(f".{exercise.__name__}" if exercise else "")
+    if not stamp.exists():
         with _THREAD_LOCK, locket.lock_file(_stamp().with_name("compiling.lock")):
-            if not is_compiled():
-                _exercise()
-                _stamp().touch()
+            if not stamp.exists():
+                (exercise or _exercise)()
+                stamp.touch()
 
 
 @cache

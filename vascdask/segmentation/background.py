@@ -91,7 +91,7 @@ def wide_vessels(level: np.ndarray, radius: float, optics: Optics) -> tuple[np.n
     size = _opening_cells(radius, optics)
     floor = _dilated(-_dilated(-level, size), size)
     height = level - floor
-    wide = height > max(WIDE_CONTRAST * optics.contrast, WIDE_NOISE * optics.noise)
+    wide = level - np.maximum(floor, optics.surveyed_level) > max(WIDE_CONTRAST * optics.contrast, WIDE_NOISE * optics.noise)
     if wide.any():
         wall = _dilated(_dilated(level, 3) + _dilated(-level, 3), size)
         wide &= wall > WALL_STEEPNESS * height

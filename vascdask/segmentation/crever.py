@@ -8,7 +8,7 @@ from vascdask.jit import kernel
 from vascdask.optics import Optics
 from vascdask.segmentation.background import Background
 from vascdask.segmentation.morphology import box_maximum
-from vascdask.segmentation.shapes import STRIPE_STEP, is_solid, on_ridge, on_stripe
+from vascdask.segmentation.shapes import STRIPE_STEP, is_solid, on_ridge, on_sheet, on_stripe
 from vascdask.segmentation.survey import cell_shape
 
 SEED_NOISE = 4.5  # noise units; white noise reaches this in 3 voxels of a million
@@ -81,8 +81,11 @@ def _classify(
                 out[x], doubts = np.uint8(allowed) + np.uint8(crest) + doubt, np.uint8(doubts | doubt)
             for x in range(len(row) if doubts else 0):
                 if out[x] == doubtful:
-                    shaped = row[x] >= bright[x] and (sure[x] < TOP_CODE or is_solid(codes, z, y, x, widths))
-                    shaped = shaped or on_ridge(codes, z, y, x, widths)
+                    if sure[x] < TOP_CODE:
+                        shaped = row[x] >= bright[x] or on_ridge(codes, z, y, x, widths)
+                    else:  # at the specimen's surface
+                        shaped = row[x] >= bright[x] and is_solid(codes, z, y, x, widths)
+                        shaped = shaped or (on_ridge(codes, z, y, x, widths) and not on_sheet(codes, z, y, x, widths))
                     out[x] = SEED if shaped and not (row[x] < stripe and on_stripe(codes, z, y, x)) else ALLOWED
 
 
