@@ -67,10 +67,11 @@ def test_vtk_lines_are_joined_where_they_overlap(tmp_path):
 @pytest.mark.parametrize("given", ["", "/Nodes.csv", "/Edges.csv"])
 def test_node_and_edge_sheets_as_people_save_them(tmp_path, given):
     (tmp_path / "Nodes.csv").write_text("Mouse 3\n\nID;X (µm);Y (µm);Z (µm)\n4;0;0;0\n8;1,5;2;0\n6;1,5;2;7\n")
-    (tmp_path / "Edges.csv").write_text("From\tTo\tRadius (nm)\tLength (µm)\n4\t8\t2000\t3\n8\t6\t1000\t7\n")
+    (tmp_path / "Edges.csv").write_text("From\tTo\tRadius (nm)\tLength (µm)\tFlow\n4\t8\t2000\t3\t1\n8\t6\t1000\t7\n")
     graph = load_graph(f"{tmp_path}{given}")
     assert graph.nodes.to_numpy().tolist() == [[4, 0, 0, 0, 2], [8, 0, 2, 1.5, 2], [6, 7, 2, 1.5, 1]]
     assert graph.segments.length_um.tolist() == [3, 7]
+    assert graph.segments.flow.tolist() == [1, 0]
     assert graph.points.radius_um.tolist() == [2, 2, 1, 1]
 
 
@@ -84,6 +85,7 @@ NODES = "id,x,y,z,radius\n1,0,0,0,1\n2,1,0,0,1\n"
         ({"nodes.csv": NODES, "edges.csv": "source,target\n1,2\n"}, "edges.csv", "states no unit"),
         ({"nodes.csv": NODES, "edges.csv": "source,target\n1,3\n"}, "edges.csv:um", "node 3, which is not listed"),
         ({"nodes.csv": NODES, "edges.csv": "a,b\n1,2\n"}, "edges.csv:um", "no column source"),
+        ({"nodes.csv": NODES + "Total,1,0,0,2", "edges.csv": "from,to\n1,2"}, "edges.csv:um", "number, not 'Total'"),
         ({"a.swc": "# unit: mm\n1 1 0 0 0 1 -1\n"}, "a.swc:um", "says that it is in mm"),
         ({"a.swc": "1 1 0 0 0 1 -1\n2 1 0 0 1 1 9\n"}, "a.swc:um", "has the parent 9"),
         ({"a.swc": "1 1 0 0 0\n"}, "a.swc:um", "is not SWC"),

@@ -43,7 +43,7 @@ def test_a_graph_may_be_empty(tmp_path):
         ({"segments": lambda t: t.assign(flow=5)}, "flow must be 1, 0 or -1"),
         ({"segments": lambda t: t.assign(source=1.5)}, "source must be a whole number"),
         ({"points": lambda t: t[1:]}, "segment 3 .* fewer than two points"),
-        ({"points": lambda t: t.assign(z_um=[0, np.nan, 0, 0])}, "row 2 .* z_um must be a number"),
+        ({"points": lambda t: t.assign(z_um=[0, np.nan, 0, 0])}, "entry 2 .* z_um must be a number"),
         ({"points": lambda t: t.assign(radius_um=-1)}, "radius_um must be a number of at least 0"),
     ],
 )

@@ -19,6 +19,8 @@ SEGMENT_IDS = {
     "segment_id": ["edge_id", "id"],
     "source": ["node1id", "node1", "from"],
     "target": ["node2id", "node2", "to"],
+    "outward": [],
+    "flow": [],
 }
 POINT_LENGTHS = {"x_um": ["x", "pos_x"], "y_um": ["y", "pos_y"], "z_um": ["z", "pos_z"], "radius_um": ["radius", "r"]}
 SEGMENT_LENGTHS = {"length_um": ["length"], "mean_radius_um": ["mean_radius", "radius", "avgRadiusAvg"]}
@@ -104,7 +106,9 @@ def _numbered(nodes: pd.DataFrame, edges: pd.DataFrame, file: Place) -> tuple[pd
     for kind, table, names in (("nodes", nodes, ["node_id"]), ("edges", edges, ["source", "target"])):
         if missing := [name for name in names if name not in table]:
             raise VascdaskError(f"the {kind} of {file} have no column {missing[0]}, only {', '.join(table.columns)}")
-    if nodes.node_id.dtype.kind in "iuf" or nodes.node_id.astype(str).str.fullmatch(r"-?\d+").all():
+    named = pd.concat([edges.source, edges.target]) if len(edges) else nodes.node_id
+    if nodes.node_id.dtype.kind in "iuf" or named.astype(str).str.fullmatch(r"-?\d+").all():
+        nodes = checked(nodes, ["node_id"], [], f"the nodes of {file}")
         return nodes, checked(edges, ["source", "target"], [], f"the edges of {file}")
     names = unique(nodes.node_id, file)
     ends = {

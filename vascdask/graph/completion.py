@@ -54,7 +54,7 @@ def checked(table: pd.DataFrame, whole: list[str], real: list[str], name: str) -
             good, kind = good & (values >= 0), "a number of at least 0"
         if not good.all():
             row = int(good.argmin())
-            raise VascdaskError(f"in row {row + 1} of {name}, {column} must be {kind}, not '{table[column][row]}'")
+            raise VascdaskError(f"in entry {row + 1} of {name}, {column} must be {kind}, not '{table[column][row]}'")
         table[column] = numbers.astype(np.int64 if column in whole else float)
     return table
 

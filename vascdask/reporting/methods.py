@@ -9,7 +9,8 @@ SEGMENTERS = {
 METHODS = {
     "network": "The mask was thinned to its axis, and a graph with loops was chosen from candidate vessels by binary "
     "integer programming (Almasi, 2015), with {points} critical points",
-    "tree": "Centrelines were traced as trees, with a divergence prior (Zhang, 2019)",
+    "tree": "Centrelines were traced as trees (Zhang, 2019), with a least vesselness of {least-vesselness:g}, the "
+    "curvature term '{curvature}' and the topology '{topology}'",
 }
 REFERENCES = {
     "Almasi": "Almasi S (2015). Identification and Registration of Vascular Networks via Geometrical Graph-based "
@@ -35,6 +36,8 @@ def paragraph(summary: dict[str, Any]) -> str:
         f"A vessel graph was extracted with vascdask {summary['vascdask_version']} from a 3-D {kind} of "
         f"{spelled(summary['input']['shape'], 9)} voxels, each {spelled(settings['voxel-size'], 6)} µm (z, y, x)"
     ]
+    if settings.get("threshold") is not None:
+        sentences.append(f"Values above {spelled(settings['threshold'], 9)} were taken as vessel")
     if not settings["segmented"]:
         vessels = "Vessels, darker than the tissue," if settings["dark-vessels"] else "Vessels"
         sentences.append(f"{vessels} were segmented {SEGMENTERS.get(settings['segmenter'], settings['segmenter'])}")
@@ -44,10 +47,12 @@ def paragraph(summary: dict[str, Any]) -> str:
             f"{FIGURES[name][0]} {spelled(settings[name], 4 if wanted else 9)}{FIGURES[name][1]}" for name in given
         ]
         sentences += [f"{opening}: {'; '.join(figures)}"] if figures else []
-    sentences += [METHODS[settings["method"]].format(points=settings["points"]), _bridging(summary)]
+    sentences += [METHODS[settings["method"]].format_map(settings), _bridging(summary)]
     sentences.append(f"Radii were measured from the {'mask' if settings['segmented'] else 'profile of the image'}")
     if settings.get("vessels"):
         sentences.append(f"Flow was inferred from the branching, taking the vessels to be {settings['vessels']}")
+    if settings.get("ends"):
+        sentences.append("Flows and pressures were solved from a list of inlets and outlets")
     return ". ".join(sentences) + "."
 
 

@@ -25,14 +25,15 @@ def report_task(tables: Place, summary: dict[str, Any], image: Any, folder: Plac
     return {}
 
 
-def page(tables: Place, summary: dict[str, Any], image: Backdrop) -> bytes:
-    """The report on the tables in a folder."""
+def page(tables: Place, summary: dict[str, Any], image: Backdrop, atlas: dict[str, Any] | None = None) -> bytes:
+    """The report on the tables in a folder. `atlas` has the `planes` of an `overlay`, and a `note`."""
     settings, shape = summary["settings"], summary["input"]["shape"]
     origin, voxel_size = np.array(settings["origin"], float), np.array(settings["voxel-size"], float)
     extent, lines = shape * voxel_size, Centrelines(tables, origin)
     sums = tally(tables, origin, extent, voxel_size, summary["totals"]["segments"])
     data = sums | {
         "extent": extent.tolist(),
+        "atlas": atlas,
         "scene": scene(lines),
         "slabs": [] if image.array is None else slabs(image, voxel_size, lines, sums["mean_diameter_um"]),
     }
@@ -66,7 +67,7 @@ def _totals(totals: dict[str, Any], sums: dict[str, Any], box_mm3: float) -> dic
         "segments": (totals["segments"], "{:,}"),
         "junctions": (totals["junctions"], "{:,}"),
         "mean diameter, by length": (sums["mean_diameter_um"], "{:,.2f} µm"),
-        "volume imaged": (methods.spelled(box_mm3, 3), "{} mm³"),
+        "volume imaged": (box_mm3, "{:,.0f} mm³" if box_mm3 >= 100 else "{:.3g} mm³"),
         "dead ends inside": (sums["dead_ends"], "{:,}"),
         "of the length is doubtful": (sums["doubtful_share"], "{:.1%}"),
     }

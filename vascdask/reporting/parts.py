@@ -69,13 +69,13 @@ class Centrelines:
         return Lines(points, np.append(False, ids[1:] == ids[:-1]))
 
     def within(self, low: np.ndarray, high: np.ndarray) -> Lines:
-        """The steps that have an end in a box."""
+        """The steps at whose either end the vessel reaches into a box."""
         found = []
         for number in np.flatnonzero(((self.bounds[:, 0] <= high) & (self.bounds[:, 1] >= low)).all(1)).tolist():
             lines = self.part(number)
             inside = np.ones(len(lines.points), bool)
-            for axis in range(3):
-                inside &= (lines.points[:, axis] >= low[axis]) & (lines.points[:, axis] <= high[axis])
+            for column, middle, half in zip(lines.points.T, (low + high) / 2, (high - low) / 2, strict=False):
+                inside &= np.abs(column - float(middle)) <= float(half) + lines.points[:, 3]
             found.append(lines.where(inside | (np.roll(inside, 1) & lines.joined) | np.roll(inside & lines.joined, -1)))
         return Lines.together(found)
 

@@ -8,7 +8,7 @@ from vascdask.graph import polylines
 from vascdask.reporting.encoding import packed
 from vascdask.reporting.parts import CACHED_PARTS, Centrelines, Lines
 
-MOST_POINTS = 250_000  # 5.7 MB in the page, and still turns smoothly
+MOST_POINTS = 250_000  # 5.7 MB in the page
 LONGEST_STRIDE = 4  # of a segment's points, one in this many still shows its bends
 
 

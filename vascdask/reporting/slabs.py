@@ -1,5 +1,6 @@
 """Centrelines over projections of the image, in a few thin slabs."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from vascdask.boxes import Box
 from vascdask.reporting.encoding import grey_png, packed
-from vascdask.reporting.parts import Centrelines
+from vascdask.reporting.parts import READING_THREADS, Centrelines
 
 WIDTH = 384  # voxels; a slab starts at a multiple of STORED_EDGE where it can, so as to touch few stored chunks
 STORED_EDGE = 128
+WHOLE_WIDTH = 512  # voxels; an ordinary stack is shown from edge to edge
 THICKEST = 32  # voxels
 DIAMETERS_THICK = 4  # shows how vessels join, and few of them overlap
 AXES = (0, 0, 0, 1)  # the direction of view of each slab
@@ -29,7 +31,8 @@ class Backdrop:
 
     @classmethod
     def of_input(cls, array: Any, summary: dict[str, Any]) -> "Backdrop":
-        return cls(array, summary["settings"]["segmented"], summary["settings"]["dark-vessels"])
+        settings = summary["settings"]  # a map that was given a threshold says more than its mask does
+        return cls(array, settings["segmented"] and settings.get("threshold") is None, settings["dark-vessels"])
 
     def projected(self, box: Box, axis: int) -> np.ndarray:
         """The most vessel-like value along an axis."""
@@ -47,10 +50,12 @@ def slabs(
     for number, axis in enumerate(axes):
         share = (number - axes.index(axis) + 0.5) / axes.count(axis)
         centre = _anchor(lines, axis, share) / voxel_size if len(lines.counts) else _middle(whole, axis, share)
-        thickness = np.clip(DIAMETERS_THICK * (diameter_um or np.inf) / voxel_size[axis], 1, THICKEST)
+        thickest = min(THICKEST, -(-whole.shape[axis] // axes.count(axis)))
+        thickness = np.clip(DIAMETERS_THICK * (diameter_um or np.inf) / voxel_size[axis], 1, thickest)
         if (slab := (_box(whole, centre, axis, round(thickness)), axis)) not in found:
             found.append(slab)
-    return [_slab(image, voxel_size, lines, box, axis) for box, axis in found]
+    with ThreadPoolExecutor(READING_THREADS) as pool:
+        return list(pool.map(lambda slab: _slab(image, voxel_size, lines, *slab), found))
 
 
 def _anchor(lines: Centrelines, axis: int, share: float) -> np.ndarray:
@@ -67,7 +72,8 @@ def _middle(whole: Box, axis: int, share: float) -> np.ndarray:
 
 def _box(whole: Box, centre: np.ndarray, axis: int, thickness: int) -> Box:
     across = np.arange(3) != axis
-    shape, step = np.minimum(np.where(across, WIDTH, thickness), whole.shape), np.where(across, STORED_EDGE, 1)
+    width = WHOLE_WIDTH if max(whole.shape) <= WHOLE_WIDTH else WIDTH
+    shape, step = np.minimum(np.where(across, width, thickness), whole.shape), np.where(across, STORED_EDGE, 1)
     return Box.of(shape, np.clip(np.round((centre + 0.5 - shape / 2) / step) * step, 0, whole.shape - shape))
 
 

@@ -13,7 +13,7 @@ from vascdask.storage import Place
 MOST_PARTS = 2048  # of 512³ voxels each; of more than this, a random choice is read
 FAINT = 5.0  # the contrast-to-noise ratio below which a feature is uncertain, by Rose's criterion
 BINS_PER_DECADE, DECADES = 24, (-2, 7)
-SEGMENTS_PER_CELL, FEWEST_CELLS, MOST_CELLS = 8, 4, 48  # of a map; the last two along the volume's longest edge
+SEGMENTS_PER_CELL, FEWEST_CELLS, MOST_CELLS = 8, 4, 48  # of a map; the last two along an edge
 FACE_RADII, FACE_VOXELS = 2, 2  # a tip within this many radii plus voxels of a face is cut by it
 SUMS = ("length", "doubtful", "contrast", "tips")
 
@@ -25,7 +25,7 @@ def tally(
     segments, nodes = parts_of(tables, "segments"), parts_of(tables, "nodes")
     names = sorted(np.random.default_rng(0).permutation(list(segments))[:MOST_PARTS].tolist())
     edge = np.sqrt(np.prod(np.sort(extent)[1:]) * SEGMENTS_PER_CELL / max(segment_count, 1))
-    shape = np.maximum(np.round(extent / np.clip(edge, extent.max() / MOST_CELLS, extent.max() / FEWEST_CELLS)), 1)
+    shape = np.maximum(np.round(extent / max(edge, extent.max() / MOST_CELLS)), FEWEST_CELLS).astype(int)
 
     def of_part(name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         own = read_columns(nodes.get(name, nodes[min(nodes)]), ["node_id", *POSITION, "radius_um"])
@@ -33,7 +33,7 @@ def tally(
         cells = np.clip(places / extent * shape, 0, shape - 1).astype(int)
         margin = FACE_RADII * own["radius_um"][:, None] + FACE_VOXELS * voxel_size
         interior = (np.minimum(places, extent - places) > margin).all(1)
-        return _of_segments(segments[name], own["node_id"], cells, interior, shape.astype(int))
+        return _of_segments(segments[name], own["node_id"], cells, interior, shape)
 
     sums, loose = dict[Any, Any](), []
     with ThreadPoolExecutor(READING_THREADS) as pool:
@@ -42,7 +42,7 @@ def tally(
             loose.append(ends)
     tips, cells, foreign = (np.concatenate([ends[key] for ends in loose]) for key in ("tips", "cells", "foreign"))
     cells = cells[~np.isin(tips, foreign)]
-    sums |= _projected("tips", cells, np.ones(len(cells)), shape.astype(int))
+    sums |= _projected("tips", cells, np.ones(len(cells)), shape)
     complete = len(names) == len(segments)
     return {
         "complete": complete,

@@ -1,6 +1,7 @@
 // The histograms and the quality maps.
 
 function histogram({ first, step, heights }, quantity, amount) {
+  if (quantity.endsWith("µm") && first > 2) [first, quantity] = [first - 3, quantity.replace("µm", "mm")];
   const [left, right, top, bottom] = [52, 348, 22, 190];
   const svg = figure(find("#histograms .row"), 360, 210, `${quantity}, on a log scale`);
   const margin = Math.max(0.25 - (heights.length * step) / 2, step);
@@ -38,7 +39,7 @@ for (const [name, quantity, amount] of [
 // Each layer is a value of one cell's sums and its volume. Dark is bad in all of them. `top` is the least range shown.
 const LAYERS = {
   "doubtful length": { shown: true, unit: "%", top: 50, of: (cell) => (100 * cell.doubtful) / cell.length },
-  "dead ends": { shown: data.complete, unit: "per mm", top: 1, of: (cell) => (1000 * cell.tips) / cell.length },
+  "dead ends": { shown: data.complete, unit: "per mm", top: 0.01, of: (cell) => (1000 * cell.tips) / cell.length },
   "contrast to noise": { shown: data.histograms.contrasts, falling: true, of: (cell) => cell.contrast / cell.length },
   "length per volume": { shown: data.complete, unit: "mm/mm³", falling: true, of: (cell) => cell.length / 1000 / cell.mm3 },
 };

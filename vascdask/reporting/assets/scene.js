@@ -34,6 +34,8 @@ function sphere(x, y, depth, radius, colour, light) {
   }
 }
 
+const along = (index, share) => seen[index] + (seen[index + 4] - seen[index]) * share;
+
 function draw() {
   const axes = basis(view), scale = (view.zoom * 0.56 * frame.height) / reach;
   const middle = [frame.width / 2 + view.right, frame.height / 2 + view.down, 0];
@@ -46,12 +48,12 @@ function draw() {
   depths.fill(Infinity);
   for (let i = 1; i < count; i++) {
     if (!joined[i]) continue;
-    const a = 4 * i - 4, b = 4 * i, along = (k, share) => seen[a + k] + (seen[b + k] - seen[a + k]) * share;
-    const steps = Math.ceil(Math.hypot(seen[b] - seen[a], seen[b + 1] - seen[a + 1]) / Math.max(seen[b + 3] / 3, 1)) || 1;
+    const a = 4 * i - 4, b = 4 * i, dx = seen[b] - seen[a], dy = seen[b + 1] - seen[a + 1];
+    const steps = Math.ceil(Math.sqrt(dx * dx + dy * dy) / Math.max(seen[b + 3] / 3, 1)) || 1;
     const light = Math.min(0.8 - (0.45 * seen[b + 2]) / scale / reach, 1);
     for (let step = joined[i - 1]; step <= steps; step++) {
       const share = step / steps;
-      sphere(along(0, share), along(1, share), along(2, share), along(3, share), 3 * i, light);
+      sphere(along(a, share), along(a + 1, share), along(a + 2, share), along(a + 3, share), 3 * i, light);
     }
   }
   pen.putImageData(frame, 0, 0);

@@ -1,14 +1,14 @@
-// Pictures of the image, with centrelines over them.
+// Pictures of the image, with centrelines or an atlas over them.
 
-const PICTURE_WIDTH = 540; // in the units of its SVG
+const PICTURE_WIDTH = 540, RUNG_SPACING = 7; // in the units of its SVG
 
 /** A picture seen along `axis`, of the box from `low` to `high`. Returns its SVG and how to place things in it. */
 function picture(parent, { axis, low, high, image }, caption) {
   const [down, right] = others(axis), scale = PICTURE_WIDTH / (high[right] - low[right]);
   const size = { width: PICTURE_WIDTH, height: (high[down] - low[down]) * scale };
   const svg = add(figure(parent, size.width, size.height, `${caption}; ${facing(axis)}`), "svg", size);
-  const layer = (href) => add(svg, "image", { ...size, href, preserveAspectRatio: "none" });
-  layer(image);
+  const layer = (holder, href) => add(holder, "image", { ...size, href, preserveAspectRatio: "none" });
+  layer(svg, image);
   const bar = roundedDown(PICTURE_WIDTH / scale / 5);
   const ruler = () => {
     add(svg, "rect", { x: 6, y: 6, width: Math.max(bar * scale, 44) + 12, height: 28, fill: "#000a" });
@@ -16,15 +16,19 @@ function picture(parent, { axis, low, high, image }, caption) {
     add(svg, "text", { x: 12, y: 29, style: "fill: #fff" }, distance(bar));
   };
   const at = (row) => [right, down].map((other) => ((row[other] - low[other]) * scale).toFixed(1));
-  return { svg, scale, at, layer, ruler };
+  return { svg, size, scale, at, layer, ruler };
 }
 
 for (const slab of data.slabs) {
   const { svg, scale, at, ruler } = picture(find("#slabs .row"), slab, `Voxels ${slab.voxels}`);
   const { points, joined } = unpacked(slab.lines), row = (i) => points.subarray(4 * i, 4 * i + 4);
   const [down, right] = others(slab.axis), paths = { centrelines: "", widths: "" };
+  let rung = 0;
   joined.forEach((isJoined, i) => {
     paths.centrelines += `${isJoined ? "L" : "M"}${at(row(i))}`;
+    const apart = Math.hypot(row(i)[down] - row(rung)[down], row(i)[right] - row(rung)[right]) * scale;
+    if (apart < RUNG_SPACING) return;
+    rung = i;
     const before = row(isJoined ? i - 1 : i), after = row(joined[i + 1] ? i + 1 : i);
     const angle = Math.atan2(after[down] - before[down], after[right] - before[right]), radius = row(i)[3] * scale;
     const [dx, dy] = [-Math.sin(angle) * radius, Math.cos(angle) * radius];
@@ -32,5 +36,16 @@ for (const slab of data.slabs) {
   });
   const path = add(svg, "path", { class: "lines", fill: "none", stroke: "#ff3d71", "stroke-width": 1.3 });
   follow(find("#slabs select"), (choice) => path.setAttribute("d", paths[choice] ?? ""));
+  ruler();
+}
+
+find("#atlas").hidden = !data.atlas;
+find("#atlas .notice").textContent = data.atlas?.note;
+for (const plane of data.atlas?.planes ?? []) {
+  const { svg, size, layer, ruler } = picture(find("#atlas .row"), plane, `Plane ${AXES[plane.axis]} = ${plane.voxel}`);
+  const regions = add(svg, "g", { class: "regions" });
+  layer(regions, plane.regions);
+  for (const [y, x, name] of plane.names) add(regions, "text", { x: x * size.width, y: y * size.height + 4 }, name);
+  follow(find("#atlas select"), (choice) => (regions.style.display = choice === "regions" ? "" : "none"));
   ruler();
 }

@@ -1,0 +1,117 @@
+from base64 import b64decode
+
+import numpy as np
+import pytest
+import tifffile
+
+import vascdask
+from vascdask import Graph, VascdaskError
+from vascdask.cli import main
+from vascdask.graph.tables import TABLES, write_table
+from vascdask.reporting import methods, overlay, scene, tally
+from vascdask.reporting.parts import Centrelines
+from vascdask.storage import Place
+
+ONES, ZEROS = np.ones(3), np.zeros(3)
+
+
+def points_of(lines):
+    return np.frombuffer(b64decode(lines["points"]), "<f4").reshape(-1, 4)
+
+
+def test_the_sums_are_those_of_the_tables(phantom_result, data_of):
+    data, segments = data_of(phantom_result), phantom_result.segments
+    length = segments.length_um.sum()
+    assert sum(data["histograms"]["lengths"]["heights"]) == len(segments)
+    assert sum(data["histograms"]["diameters"]["heights"]) == pytest.approx(length / 1000)
+    assert [np.sum(view["length"]) for view in data["maps"]] == pytest.approx([length] * 3, rel=1e-4)
+    assert data["mean_diameter_um"] == pytest.approx(
+        2 * np.average(segments.mean_radius_um, weights=segments.length_um)
+    )
+    assert len(points_of(data["scene"]["lines"])) == len(phantom_result.points)
+
+
+@pytest.fixture
+def chain(tmp_path):
+    """One vessel along x, from a face to a dead end, in ten parts of one segment each. The eighth is faint."""
+    for number in range(10):
+        path = np.column_stack(
+            [[50] * 11, [50] * 11, np.linspace(100, 200, 11) + 100 * (number - 1), [number + 1] * 11]
+        )
+        part = Graph.from_arrays([number, number + 1], path, np.array([0, 11]), np.array([number]))
+        part.segments["contrast_to_noise"] = 2.0 if number == 7 else 20.0
+        tables = part.nodes[: 2 if number == 9 else 1], part.segments, part.points
+        for name, table in zip(TABLES, tables, strict=True):
+            write_table(table, Place.of(tmp_path / f"{name}.parquet/part-{number}.parquet"))
+    return Place.of(tmp_path)
+
+
+def test_doubt_is_mapped_where_it_is_and_seams_are_no_dead_ends(chain):
+    sums = tally.tally(chain, ZEROS, np.array([100, 100, 1200]), ONES, 10)
+    assert (sums["dead_ends"], sums["doubtful_share"]) == (1, 0.1)
+    assert sums["maps"][0]["doubtful"] == [[0] * 4, [0] * 4, [0, 0, 100, 0], [0] * 4]
+    assert sums["maps"][0]["tips"][2] == [0, 0, 0, 1]
+
+
+def test_a_large_graph_is_sampled_and_says_so(chain, monkeypatch):
+    monkeypatch.setattr(tally, "MOST_PARTS", 4)
+    monkeypatch.setattr(scene, "MOST_POINTS", 12)
+    sums = tally.tally(chain, ZEROS, np.array([100, 100, 1200]), ONES, 10)
+    assert (sums["complete"], sums["segments"], sums["dead_ends"]) == (False, 4, None)
+    view = scene.scene(Centrelines(chain, ZEROS))
+    points = points_of(view["lines"])
+    assert not view["whole"] and 0 < len(points) <= 12
+    assert points[:, 3].min() == view["least_radius_um"] > 6
+
+
+def test_a_slab_reads_only_the_parts_that_reach_it(chain):
+    lines = Centrelines(chain, ZEROS)
+    found = lines.within(np.array([0, 0, 285]), np.array([99, 99, 315]))
+    assert found.points[:, 2].tolist() == [280, 290, 300, 300, 310, 320]
+    assert found.joined.tolist() == [False, True, True, False, True, True]
+    assert lines.part.cache_info().misses == 2
+
+
+def test_a_plane_of_a_large_image_comes_from_few_chunks():
+    class Ramp:
+        shape, chunks, reads = (12800, 12800, 12800), (128, 128, 128), 0
+
+        def __getitem__(self, key):
+            self.reads += 1
+            return np.broadcast_to(np.arange(12800)[key[2]], [span.stop - span.start for span in key])
+
+    image, voxels = Ramp(), np.arange(16, 12800, 32)
+    plane = overlay._sampled(image, [np.array([6400]), voxels, voxels])[0]
+    assert image.reads <= overlay.MOST_CHUNKS**2
+    assert np.abs(plane - voxels).max() < 12800 / overlay.MOST_CHUNKS
+
+
+def test_the_report_is_made_again_from_the_input_or_else_the_mask(phantom, tmp_path, capsys, data_of):
+    tifffile.imwrite(tmp_path / "a.tif", phantom.image[:32, :64, :64])
+    result = vascdask.run(tmp_path / "a.tif", tmp_path / "result", voxel_size=phantom.voxel_size)
+    file, slabs = tmp_path / "result" / "report.html", data_of(result)["slabs"]
+    first = file.read_bytes()
+    file.unlink()
+    assert main(["report", str(result.folder)]) == 0
+    assert str(file) in capsys.readouterr().out
+    assert file.read_bytes() == first
+
+    (tmp_path / "a.tif").rename(tmp_path / "b.tif")
+    vascdask.report(result)
+    assert "This is the mask" in file.read_text()
+    assert data_of(result)["slabs"] != slabs
+    vascdask.report(result, image=tmp_path / "b.tif")
+    assert file.read_bytes() == first
+    with pytest.raises(VascdaskError, match="has the shape"):
+        vascdask.report(result, image=phantom.image)
+
+
+def test_the_methods_tell_estimates_from_choices(phantom_result):
+    summary = phantom_result.summary
+    settings = summary["settings"] | {"blur": [2.0, 0.32549, 0.32549], "vessels": "veins"}
+    estimated = [name for name in summary["estimated"] if name != "blur"]
+    text = methods.paragraph(summary | {"settings": settings, "estimated": estimated})
+    assert "Set by the user were: point spread σ 2 × 0.32549 × 0.32549 µm" in text
+    assert "Estimated from the image were: background" in text
+    assert "to be veins" in text
+    assert [entry[:6] for entry in methods.references(text)] == ["Almasi"]
