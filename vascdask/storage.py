@@ -4,14 +4,15 @@ import json
 import os
 import re
 import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
-from urllib.parse import unquote, urlsplit
+from typing import Any, Literal, NamedTuple
+from urllib.parse import quote, unquote, urlsplit
 from uuid import uuid4
 
 import obstore
@@ -26,6 +27,16 @@ RETRY_SECONDS = 30  # for how long a request is repeated while a store is busy, 
 STALL_SECONDS = 20  # of silence, after which a request is given up and repeated
 _PARTIAL = ".partial-"  # starts the name of a file that is being written; table readers skip names with a dot first
 _WEB = ("http://", "https://")
+
+
+class Entry(NamedTuple):
+    """A file or folder in a listing."""
+
+    name: str
+    is_folder: bool
+    size: int = 0
+    version: str = ""  # differs whenever the content may
+    changed: float = 0  # when it was last written here, which a copy that keeps the original's time cannot hide
 
 
 @dataclass(frozen=True)
@@ -79,6 +90,11 @@ class Place:
         scheme, _, rest = self.url.partition("://")
         host, _, key = rest.partition("/")
         return _store(f"{scheme}://{host}"), unquote(key) if self.is_web else key
+
+    def as_store(self) -> ObjectStore:
+        """A store with this URL as its root. Zarr writes metadata into every folder from the root down to an array."""
+        scheme, _, rest = self.url.partition("://")
+        return _store(self.url if self.is_web else f"{scheme}://{quote(rest)}")
 
     def read(self) -> bytes:
         """Raises FileNotFoundError if there is no such file."""
@@ -155,13 +171,31 @@ class Place:
         """What this folder holds, sorted; nothing if it does not exist."""
         if path := self.path:
             return sorted(name for name in os.listdir(path) if not name.startswith(_PARTIAL)) if path.is_dir() else []
-        if self.is_web:
-            return []
+        return sorted({entry.name for entry in self.entries()})
+
+    def entries(self) -> Iterator[Entry]:
+        """What this folder holds, in any order. Links are followed."""
+        if self.path:
+            for name in self.names():
+                with suppress(FileNotFoundError):
+                    yield _on_disk(f"{self.url}/{name}", name)
+        elif not self.is_web:
+            store, key = self.located()
+            with self._asking("list"):
+                found = obstore.list_with_delimiter(store, key or None)
+            yield from (Entry(inner.rpartition("/")[2], True) for inner in found["common_prefixes"])
+            # Consoles make a folder as an empty object of its name.
+            yield from (_in_store(meta, key) for meta in found["objects"] if meta["path"] != key)
+
+    def files(self) -> Iterator[Entry]:
+        """This file, named "", or every file under this folder, named by its path from here; in any order."""
+        if "://" not in self.url:
+            yield from _files_on_disk(self.url, "")
+            return
         store, key = self.located()
         with self._asking("list"):
-            found = obstore.list_with_delimiter(store, key or None)
-        keys = {*found["common_prefixes"], *(entry["path"] for entry in found["objects"])}
-        return sorted(inner.rpartition("/")[2] for inner in keys - {key})  # consoles make a folder as an empty object
+            for batch in [[obstore.head(store, key)]] if self.is_file() else obstore.list(store, key, chunk_size=1000):
+                yield from (_in_store(meta, key) for meta in batch)
 
     def delete(self) -> None:
         """Remove this file or folder, if it exists."""
@@ -192,6 +226,24 @@ class Place:
             status = re.search(r"status code: (\d{3}[ A-Za-z]*)", str(error))
             answer = f"the store answered {status[1].strip()}" if status else f"no answer ({type(error).__name__})"
             raise VascdaskError(f"cannot {verb} {self}: {answer}; check the URL and the credentials") from None
+
+
+def _on_disk(path: str, name: str) -> Entry:
+    facts = os.stat(path)
+    return Entry(name, stat.S_ISDIR(facts.st_mode), facts.st_size, str(facts.st_mtime_ns), facts.st_ctime)
+
+
+def _files_on_disk(path: str, name: str) -> Iterator[Entry]:
+    if (entry := _on_disk(path, name)).is_folder:
+        for inner in os.listdir(path):
+            yield from _files_on_disk(f"{path}/{inner}", f"{name}/{inner}".lstrip("/"))
+    else:
+        yield entry
+
+
+def _in_store(meta: Any, folder: str) -> Entry:
+    name, changed = meta["path"].removeprefix(folder).lstrip("/"), meta["last_modified"].timestamp()
+    return Entry(name, False, meta["size"], meta["e_tag"] or str(changed), changed)
 
 
 @lru_cache

@@ -159,13 +159,13 @@ def test_a_finished_result_is_replaced_only_on_request(small, undisturbed, tmp_p
     assert again.mask.shape == undisturbed.mask.shape
 
 
-def test_a_graph_setting_reuses_the_mask_and_leaves_the_tiff_unread(small, tmp_path, monkeypatch, same_tables):
+def test_a_graph_setting_reuses_the_mask_and_converts_no_tiff(small, tmp_path, monkeypatch, same_tables):
     tifffile.imwrite(tmp_path / "in.tif", vascdask.open_volume(small).values)
     options = {"voxel_size": (2, 1.3, 1.3), "overwrite": True}
     fresh = vascdask.run(tmp_path / "in.tif", tmp_path / "fresh", longest_bridge=0, **options)
     vascdask.run(tmp_path / "in.tif", tmp_path / "out", **options)
     before = stamps(tmp_path / "out", "mask.ome.zarr/0/c/*/*/*")
-    monkeypatch.delattr("vascdask.volumes.tiff_stack.TiffStack.__getitem__")
+    monkeypatch.delattr("vascdask.running.readable")
     same_tables(vascdask.run(tmp_path / "in.tif", tmp_path / "out", longest_bridge=0, **options), fresh)
     assert before and before == stamps(tmp_path / "out", "mask.ome.zarr/0/c/*/*/*")
 

@@ -25,13 +25,14 @@ def folder(request, bucket, tmp_path):
 
 
 def test_a_killed_run_resumes_on_s3_through_passing_errors(write_small, undisturbed, bucket, forked, same_tables):
-    image, out = write_small(f"{bucket.url}/in.zarr"), f"{bucket.url}/out"
+    image, out = write_small(f"{bucket.url}/in #1%.zarr"), f"{bucket.url}/out"
     first = f"trap('{out}/points.parquet', kill)"
     assert status_of(forked("run", image, "-o", out, "--quiet", first=first)) == -signal.SIGKILL
     with pytest.raises(VascdaskError, match="unfinished"):
         vascdask.open_result(out)
     bucket.refusal = lambda number: {0: "503 Slow Down", 10: "500 Internal Error"}.get(number % 20)
     same_tables(vascdask.run(image, out), undisturbed)
+    assert Place.of(bucket.url).names() == ["in #1%.zarr", "out"] and "zarr.json" not in Place.of(out).names()
 
 
 def test_google_storage_uses_the_same_code(write_small, undisturbed, bucket, same_tables):

@@ -59,6 +59,14 @@ def lease(folder: Place, what: Place) -> Iterator[None]:
                 claim.delete()
 
 
+def is_held(folder: Place) -> bool:
+    try:
+        _dead_claims(folder, folder)
+    except Busy:
+        return True
+    return False
+
+
 def _dead_claims(folder: Place, what: Place, but: str = "") -> list[str]:
     """Raises Busy if any claim is alive."""
     names = [name for name in folder.names() if name.isdigit() and name != but]

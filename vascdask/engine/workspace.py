@@ -19,7 +19,8 @@ from vascdask.settings import GRAPH, MASK
 from vascdask.storage import Place
 
 Arrays = dict[str, np.ndarray]
-PRODUCTS = {MASK: [MASK_NAME], GRAPH: [f"{table}.parquet" for table in TABLES]}
+TABLE_NAMES = [f"{table}.parquet" for table in TABLES]
+PRODUCTS = {MASK: [MASK_NAME], GRAPH: [*TABLE_NAMES, "report.html"]}
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Workspace:
 
     def finish(self, summary: dict[str, Any]) -> None:
         """Move the tables into place, and only then write the summary."""
-        for name in PRODUCTS[GRAPH]:
+        for name in TABLE_NAMES:
             self.of(GRAPH, name).move_into(self.folder / name)
         self.summary.write_json(summary)
         self._discard_graph_work()

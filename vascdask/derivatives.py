@@ -1,0 +1,22 @@
+"""What is made from a result's graph and kept in its folder, and so must go when the graph is replaced."""
+
+from vascdask.measures import folder as measures
+from vascdask.storage import Place
+
+EXPORTS_NAME, EXPORT_STEM = "exports", "graph"  # those that a settings file asks for
+
+
+def discard_derivatives(result: Place) -> None:
+    """Other people's files in the same folders stay."""
+    from vascdask.registering import outputs
+
+    measures.discard(result / measures.MEASURES_NAME)
+    exports, registration = result / EXPORTS_NAME, result / outputs.IN_RESULT
+    for name in exports.names():
+        if name.startswith(f"{EXPORT_STEM}."):
+            (exports / name).delete()
+    if {outputs.SUMMARY, outputs.UNFINISHED} & set(registration.names()):
+        (registration / outputs.UNFINISHED).write(b"")
+        files = (outputs.SUMMARY, outputs.TRANSFORM, outputs.CHANGES, outputs.OVERLAY, outputs.MOVED, outputs.RESAMPLED)
+        for name in (*files, *(f"{table}.parquet" for table in outputs.MATCHES), outputs.UNFINISHED):
+            (registration / name).delete()

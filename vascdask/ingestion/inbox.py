@@ -1,0 +1,166 @@
+"""Find the datasets in an inbox and the settings of each. Nothing here writes."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from vascdask.errors import VascdaskError
+from vascdask.result import WORK_NAME
+from vascdask.settings_file import CLUSTER, Options, merged, read_settings
+from vascdask.storage import Place
+from vascdask.volumes.datasets import datasets_in
+from vascdask.volumes.slices import families
+
+SETTINGS_NAME = "vascdask.toml"
+ARCHIVE_NAME = "vascdask-archive.json"
+LITTER = ("._", ".DS_Store", "Thumbs.db", "desktop.ini")  # what looking at a folder leaves in it
+HIDDEN = (".", "@eaDir", "#recycle", "$RECYCLE.BIN", "lost+found", "System Volume Information", "__MACOSX")
+NOT_INPUTS = {ARCHIVE_NAME, WORK_NAME, "nodes.parquet"}  # mark a folder as an output of ours
+
+Places = tuple[Place, ...]
+
+log = logging.getLogger("vascdask")
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What a dataset's files were like at one moment."""
+
+    digest: str
+    size: int
+    changed: float
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str  # its path within the inbox
+    place: Place
+    parts: Places  # its files or its folder, and its own settings file
+    layers: Places  # the settings files that apply, the most general first
+
+    @cached_property
+    def found(self) -> Stamp:
+        return self._stamp()
+
+    def has_changed(self) -> bool:
+        try:
+            return self._stamp().digest != self.found.digest
+        except FileNotFoundError:
+            return True
+        except (OSError, VascdaskError):  # which reading it will meet too, and report
+            return False
+
+    def _stamp(self) -> Stamp:
+        total, size, changed = 0, 0, 0.0
+        for part in self.parts:
+            for file in part.files():
+                if not file.name.rpartition("/")[2].startswith(LITTER):
+                    facts = repr((part.name, file.name, file.size, file.version)).encode()
+                    total += int.from_bytes(hashlib.blake2b(facts, digest_size=16).digest())
+                    size, changed = size + file.size, max(changed, file.changed)
+        return Stamp(f"{total % 2**128:032x}", size, changed)
+
+
+def settings_in_inbox(file: Place, *, at_top: bool) -> Options:
+    """Whoever can drop a file in the inbox must not be able to choose machines or run commands."""
+    options = read_settings(file)
+    for name in options.keys() & {*CLUSTER, *([] if at_top else ["ingest"])}:
+        raise VascdaskError(f"{file} may not set {name}; put that in the file given with --settings")
+    return options
+
+
+class Inbox:
+    def __init__(self, folder: Place, given: Options) -> None:
+        if folder.is_web or (folder.path and not folder.path.is_dir()):
+            raise VascdaskError(f"the inbox {folder} is not a folder")
+        self.folder, self.unreadable, self._read = folder, list[str](), dict[Place, Options]()
+        self._links: dict[str, Place] = {}
+        top = folder / SETTINGS_NAME
+        self.options = merged(given, settings_in_inbox(top, at_top=True) if top.is_file() else {})
+        named = [self.options.get("register_to"), *self.options.get("measure", {}).values()]
+        self._named = {path for path in named if isinstance(path, str)}  # an atlas in the inbox is no dataset
+
+    def options_of(self, dataset: Dataset) -> Options:
+        """Those that decide its result."""
+        for file in dataset.layers:
+            if file not in self._read:
+                self._read[file] = settings_in_inbox(file, at_top=False)
+        options = merged(self.options, *(self._read[file] for file in dataset.layers))
+        return {name: value for name, value in options.items() if name not in (*CLUSTER, "ingest")}
+
+    def datasets(self) -> Iterator[Dataset]:
+        return self._under(self.folder, "", (), ())
+
+    def _under(self, folder: Place, prefix: str, layers: Places, own: Places) -> Iterator[Dataset]:
+        """`own` are the settings files beside the folder, which count if it is a dataset."""
+        is_folder = {entry.name: entry.is_folder for entry in folder.entries()}
+        if prefix and NOT_INPUTS & is_folder.keys():
+            return
+        inside = (folder / SETTINGS_NAME,) if prefix and SETTINGS_NAME in is_folder else ()
+        layers, whole = (*layers, *inside), prefix.rstrip("/")
+        found, slices = _volumes(folder, [name for name in is_folder if not is_folder[name]])
+        if "" in found or folder.name.lower().endswith(".zarr"):  # whose metadata may be the last to arrive
+            if not prefix:
+                raise VascdaskError(f"{folder} is itself one volume; the inbox is the folder that holds volumes")
+            yield Dataset(whole, folder, (folder, *own), (*layers, *own))
+            return
+        if slices and prefix:
+            yield Dataset(whole, folder, (*(folder / name for name in slices), *inside, *own), (*layers, *own))
+        elif slices:
+            _ignore(f"{min(slices)} and its like are slices, which need a folder of their own")
+        found |= {name: [] for name in is_folder if is_folder[name] and not name.startswith(HIDDEN)}
+        tomls = {name.lower(): name for name in is_folder if name.lower().endswith(".toml") and name != SETTINGS_NAME}
+        unused = {name for name in tomls.values() if not name.startswith(HIDDEN)}
+        for name, parts in sorted(found.items()):
+            beside = [tomls[key] for stem in _stems(name.lower()) if (key := f"{stem}.toml") in tomls]
+            unused.difference_update(beside)
+            place, mine = folder / name, tuple(folder / toml for toml in beside)
+            if place.url in self._named:
+                continue
+            if not is_folder[name]:
+                yield Dataset(prefix + name, place, (*(folder / part for part in parts), *mine), (*layers, *mine))
+            elif self._is_new(place):
+                try:
+                    yield from self._under(place, f"{prefix}{name}/", layers, mine)
+                except (OSError, VascdaskError) as error:
+                    self.passed_over(prefix + name, error)
+        for name in sorted(unused):
+            _ignore(f"{prefix}{name} is the settings file of no dataset")
+
+    def _is_new(self, folder: Place) -> bool:
+        """Links can lead round in circles, or to one folder by two ways."""
+        if not os.path.islink(folder.url):
+            return True
+        if folder.is_within(self.folder) or self.folder.is_within(folder) or folder.parent.is_within(folder):
+            return False
+        target = os.path.realpath(folder.url)
+        return self._links.setdefault(target, folder) == folder
+
+    def passed_over(self, name: str, error: Exception) -> None:
+        if not isinstance(error, FileNotFoundError):  # which means that it is being moved or copied
+            self.unreadable.append(name)
+            log.warning("cannot list %s: %s", name, error, extra={"event": "unreadable", "dataset": name})
+
+
+def _volumes(folder: Place, files: list[str]) -> tuple[dict[str, list[str]], set[str]]:
+    """The volumes among some files, and apart from them any slices, so that a few snapshots hide nothing else."""
+    found = datasets_in(folder, files)
+    if "" not in found or not (numbered := max(families(files).values(), key=len, default=None)):
+        return found, set()
+    ending = numbered[0].lower().rpartition(".")[2][:3]  # .tif and .tiff are one kind
+    slices = {name for name in files if name.lower().rpartition(".")[2].startswith(ending) and name[0] != "."}
+    return datasets_in(folder, [name for name in files if name not in slices]), slices
+
+
+def _ignore(reason: str) -> None:
+    log.warning("ignored: %s", reason, extra={"event": "ignored"})
+
+
+def _stems(name: str) -> list[str]:
+    """`a.ome.tif` has its settings in a.toml, a.ome.toml or a.ome.tif.toml."""
+    once = name.rpartition(".")[0]
+    twice = once.rpartition(".")[0] if once.endswith((".ome", ".nii")) else ""
+    return [stem for stem in (twice, once, name) if stem]
