@@ -68,15 +68,15 @@ class Specimen:
             graph.nodes[POSITION].to_numpy(float), graph.ends, graph.points[POINT].to_numpy(float), graph.offsets
         )
 
-    def view(self) -> View | None:
-        """The box that was imaged, if that is known."""
+    def view(self) -> View:
+        """The box that was imaged, or failing that the graph's own outline."""
         if self.image:
             shape, size, origin = self.image.array.shape, self.image.voxel_size, self.image.origin
         elif self.summary:
             settings = self.summary["settings"]
             shape, size, origin = self.summary["input"]["shape"], settings["voxel-size"], settings["origin"]
         else:
-            return None
+            return View.around(self.graph.nodes[POSITION].to_numpy(float))
         # The outermost voxels are left out: a vessel there may have drifted out of the other stack.
         middle = (np.array(shape) - 1) / 2
         outline = np.add(origin, (middle + CORNERS * np.maximum(middle - 0.5, 0.5)) * size)
@@ -110,9 +110,14 @@ def _image(given: Any, summary: dict[str, Any]) -> "Source | None":
     if isinstance(given, Source):
         return given
     if given is not None:
-        return open_source(
-            given, settings.get("voxel-size"), channel=settings.get("channel"), time=settings.get("time")
-        )
+        choice = {name: settings.get(name) for name in ("channel", "time", "series")}
+        try:
+            image = open_source(given, settings.get("voxel-size"), **choice)
+        except VascdaskError as error:
+            raise VascdaskError(str(error).replace("; pass --", "; first `vascdask convert` it with --")) from error
+        if summary and list(image.array.shape) != summary["input"]["shape"]:
+            raise VascdaskError(f"{image.name} is not the shape of {summary['input']['name']}, which was traced")
+        return image
     try:
         source = _image(summary["input"]["name"], summary)
         return source if source and source.identity() == summary["input"] else None

@@ -84,7 +84,7 @@ def open_registration(folder: Location | Place) -> Registration:
     return Registration(nodes, segments, changes, transform, read_graph(place / MOVED), (place / SUMMARY).read_json())
 
 
-def check_output(folder: Place, inputs: list[Place], overwrite: bool) -> None:
+def check_output(folder: Place, graphs: list[Place], images: list[Place], overwrite: bool) -> None:
     """Refuse a folder that holds anything but a registration, or that overlaps an input."""
     names = [name for name in folder.names() if not name.startswith(".")]
     if folder.is_file():
@@ -93,8 +93,9 @@ def check_output(folder: Place, inputs: list[Place], overwrite: bool) -> None:
         raise VascdaskError(f"{folder} already holds other files, such as {names[0]}; choose another output")
     if SUMMARY in names and not overwrite:
         raise VascdaskError(f"{folder} holds a registration already; --overwrite replaces it")
-    if inside := [place for place in inputs if place.is_within(folder)]:
-        raise VascdaskError(f"the input {inside[0]} lies inside the output {folder}; choose another output")
+    for place in (*graphs, *images):
+        if place.is_within(folder) or (place in images and folder.is_within(place)):
+            raise VascdaskError(f"the input {place} and the output {folder} overlap; choose another output")
 
 
 def write(registration: Registration, folder: Place, overlay: bytes) -> None:

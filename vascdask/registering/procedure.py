@@ -1,6 +1,6 @@
 """`register`: two graphs in; their matches, the transform and the changes out."""
 
-import time
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from importlib.metadata import version
 from math import isfinite
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vascdask.engine.cluster import Workers
 from vascdask.engine.matching import match_regions
 from vascdask.engine.sizing import workers_for
 from vascdask.errors import VascdaskError
@@ -17,9 +18,10 @@ from vascdask.registering import outputs
 from vascdask.registering.inputs import Specimen, read_landmarks
 from vascdask.registering.outputs import CHANGE_COLUMNS, Registration
 from vascdask.registering.overlay import overlay_png
-from vascdask.registration.alignment import MIRROR, RELIABLE_STRENGTH, align
-from vascdask.registration.assignment import FEWEST_MATCHES, refit
-from vascdask.registration.changes import KINDS, View, find_changes
+from vascdask.registration.alignment import MIRROR, RELIABLE_STRENGTH, Side, align
+from vascdask.registration.assignment import FEWEST_MATCHES, Matches, refit
+from vascdask.registration.changes import KINDS, find_changes
+from vascdask.registration.evidence import Evidence
 from vascdask.registration.growth import polished
 from vascdask.registration.networks import norms
 from vascdask.registration.poses import TOLERANCE
@@ -54,7 +56,7 @@ def register(
     The images tell a lost vessel from a missed one; those that results were traced from are found without being given.
     `resample` also writes the moving image on the fixed one's voxels. Raises VascdaskError if no pose is reliable.
     """
-    start, folder = time.perf_counter(), None if output is None else Place.of(output)
+    folder = None if output is None else Place.of(output)
     if max_distance is not None and not (isfinite(max_distance) and max_distance > 0):
         raise VascdaskError(f"--max-distance must be a number above 0, not {max_distance}")
     marks = None if landmarks is None else read_landmarks(landmarks)
@@ -63,62 +65,33 @@ def register(
     if resample and not (folder and len(images) == 2):
         raise VascdaskError("--resample needs an output and both images; give --fixed-image and --moving-image")
     if folder:
-        inputs = [*(specimen.place for specimen in pair if specimen.place), *(f for i in images for f in i.files)]
-        outputs.check_output(folder, inputs, overwrite)
+        graphs = [specimen.place for specimen in pair if specimen.place]
+        outputs.check_output(folder, graphs, [file for image in images for file in image.files], overwrite)
     starting = workers_for((len(pair[1].graph.nodes), *VOXELS_PER_NODE), workers, scheduler)
-
-    # The fits know no reflection, so a mirrored pair is matched in the mirror image of the fixed frame.
     mirrored ^= {specimen.is_left_handed for specimen in pair} == {False, True}
-    mirror = MIRROR if mirrored else Transform()
-    one, other = pair[0].side(), pair[1].side()
-    target = (one[0].moved(mirror), one[1].moved(mirror)) if mirrored else one
-    rough, evidence = align(target, other, None if marks is None else np.array([mirror(marks[0]), marks[1]]))
-    with starting as pool:
-        nodes = match_regions(target[0], other[0].moved(rough), evidence.tolerance, max_distance, pool)
-    if evidence.strength >= RELIABLE_STRENGTH:
-        rough = refit(target[0], other[0], nodes) if len(nodes) >= FEWEST_MATCHES else rough
-        rough = polished(rough, other[1], target[1], max(evidence.tolerance, TOLERANCE * one[0].spacing))
-    transform = rough.then(mirror.matrix)
-    moved = other[0].moved(transform), other[1].moved(transform)
-    vessels = match_segments(one, moved, nodes, evidence)
-    views = pair[0].view() or View.around(one[0]), pair[1].view() or View.around(other[0])
-    changes = find_changes(vessels, (one[1], moved[1]), views, transform)
 
-    distance = norms(one[0].nodes[nodes.fixed] - moved[0].nodes[nodes.moving])
-    node_table = pd.DataFrame(asdict(nodes)).assign(distance_um=distance).sort_values("fixed", ignore_index=True)
-    ratio = (vessels.matches.moving_radius_um / vessels.matches.fixed_radius_um).replace(np.inf, np.nan).median()
+    one = pair[0].side()
+    transform, evidence, nodes, moved = _placed(one, pair[1].side(), marks, mirrored, max_distance, starting)
+    tables = _compared(pair, one, moved, transform, evidence, nodes)
+    shared, spacing = one[0].nodes[nodes.fixed if len(nodes) else slice(None)], max(one[0].spacing, moved[0].spacing)
+    del one, moved  # a million nodes' worth must make room for the moved graph
+
     summary = {
         "vascdask_version": version("vascdask"),
-        **{role: str(one.place) if one.place else None for role, one in zip(("fixed", "moving"), pair, strict=True)},
+        "inputs": [specimen.place and str(specimen.place) for specimen in pair],
         "settings": {"landmarks": landmarks and str(landmarks), "mirrored": mirrored, "max-distance": max_distance},
         "alignment": asdict(evidence) | {"confirmed": evidence.strength >= RELIABLE_STRENGTH},
         "scale": transform.scale,
-        "node_matches": len(nodes),
-        "segment_matches": len(vessels.matches),
-        "median_distance_um": float(np.median(distance)) if len(nodes) else None,
-        "median_radius_ratio": None if np.isnan(ratio) else float(ratio),
         "images_checked": len(images) == 2,
-        "changes": {kind: int((changes.change == kind).sum()) for kind in KINDS},
+        **_totals(*tables),
     }
-    registration = Registration(
-        _with_ids(node_table, [specimen.graph.nodes.node_id for specimen in pair]),
-        _with_ids(vessels.matches, segment_ids := [specimen.graph.segments.segment_id for specimen in pair]),
-        _with_ids(changes, segment_ids, "Int64")[list(CHANGE_COLUMNS)],
-        transform,
-        outputs.moved_graph(pair[1].graph, transform),
-        summary,
-    )
+    registration = Registration(*tables, transform, outputs.moved_graph(pair[1].graph, transform), summary)
     if folder:
-        shared = one[0].nodes[nodes.fixed] if len(nodes) else one[0].nodes
         centre = shared[norms(shared - shared.mean(0)).argmin()]
-        spacing = max(one[0].spacing, moved[0].spacing)
         outputs.write(registration, folder, overlay_png(pair[0].graph, registration.moved, centre, spacing))
         if resample:
-            registration.resample(
-                images[1], images[0], folder / outputs.RESAMPLED, workers=workers, scheduler=scheduler
-            )
-    summary["seconds"] = round(time.perf_counter() - start, 3)
-    if folder:
+            volume = folder / outputs.RESAMPLED
+            registration.resample(images[1], images[0], volume, workers=workers, scheduler=scheduler)
         outputs.finish(registration, folder)
     return registration
 
@@ -130,6 +103,58 @@ def register_result(fixed: GraphLike, result: Result, source: Any, workers: int 
         register(fixed, result, folder, moving_image=image, workers=workers, scheduler=scheduler, overwrite=True)
     except VascdaskError as error:
         raise VascdaskError(f"the graph is in {result.folder}, but it was not registered: {error}") from error
+
+
+def _placed(
+    fixed: Side,
+    moving: Side,
+    marks: np.ndarray | None,
+    mirrored: bool,
+    max_distance: float | None,
+    starting: AbstractContextManager[Workers],
+) -> tuple[Transform, Evidence, Matches, Side]:
+    """Align, match the nodes, and fit the final transform. Returns the moving side in the fixed frame too."""
+    # The fits know no reflection, so a mirrored pair is matched in the mirror image of the fixed frame.
+    mirror = MIRROR if mirrored else Transform()
+    if mirrored:
+        fixed = fixed[0].moved(mirror), fixed[1].moved(mirror)
+    transform, evidence = align(fixed, moving, None if marks is None else np.array([mirror(marks[0]), marks[1]]))
+    with starting as pool:
+        nodes = match_regions(fixed[0], moving[0].moved(transform), evidence.tolerance, max_distance, pool)
+    if evidence.strength >= RELIABLE_STRENGTH:
+        transform = refit(fixed[0], moving[0], nodes) if len(nodes) >= FEWEST_MATCHES else transform
+        transform = polished(transform, moving[1], fixed[1], max(evidence.tolerance, TOLERANCE * fixed[0].spacing))
+    transform = transform.then(mirror.matrix)
+    return transform, evidence, nodes, (moving[0].moved(transform), moving[1].moved(transform))
+
+
+def _compared(
+    pair: tuple[Specimen, Specimen], fixed: Side, moved: Side, transform: Transform, evidence: Evidence, nodes: Matches
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The tables of node matches, of segment matches and of changes."""
+    vessels = match_segments(fixed, moved, nodes, evidence)
+    changes = find_changes(vessels, (fixed[1], moved[1]), (pair[0].view(), pair[1].view()), transform)
+    distance = norms(fixed[0].nodes[nodes.fixed] - moved[0].nodes[nodes.moving])
+    node_table = pd.DataFrame(asdict(nodes)).assign(distance_um=distance).sort_values("fixed", ignore_index=True)
+    segment_ids = [specimen.graph.segments.segment_id for specimen in pair]
+    return (
+        _with_ids(node_table, [specimen.graph.nodes.node_id for specimen in pair]),
+        _with_ids(vessels.matches, segment_ids),
+        _with_ids(changes, segment_ids, "Int64")[list(CHANGE_COLUMNS)],
+    )
+
+
+def _totals(nodes: pd.DataFrame, segments: pd.DataFrame, changes: pd.DataFrame) -> dict[str, Any]:
+    medians = {
+        "median_distance_um": nodes.distance_um.median(),
+        "median_radius_ratio": (segments.moving_radius_um / segments.fixed_radius_um).median(),
+    }
+    return {
+        "node_matches": len(nodes),
+        "segment_matches": len(segments),
+        **{name: float(value) if isfinite(value) else None for name, value in medians.items()},
+        "changes": {kind: int((changes.change == kind).sum()) for kind in KINDS},
+    }
 
 
 def _with_ids(table: pd.DataFrame, ids: list[pd.Series], dtype: str = "int64") -> pd.DataFrame:

@@ -22,6 +22,7 @@ CLEAR_STRENGTH = 70.0  # with this much, no wider search is made
 RIVAL_SHARE = 0.85  # of the best pose's strength; another pose that reaches it makes the answer ambiguous
 MIRROR, MIRROR_LEAD = Transform(np.diag([-1.0, 1, 1])), 3.0  # two symmetric subjects fit about alike either way
 TRIED_POSES = 4  # distinct ones, from each search
+RETRIES = 2
 GUESSES = (1500, 30_000)  # in the first and second search of junctions, at least
 MOST_STRETCH = 2.0  # of one axis against another; more is a fit that has collapsed
 MOST_STRAIN = 0.25  # that a warp is taken to have, in telling poses apart
@@ -73,6 +74,10 @@ def _search(source: Side, target: Side) -> Trial:
         best = max(trials, key=lambda trial: trial.evidence.strength)
         if best.evidence.strength >= CLEAR_STRENGTH:
             break
+    else:  # two subjects agree only loosely, and a pose settles slowly between them
+        for _ in range(RETRIES):
+            trials.append(_tried(best.transform, best.centre, mine, theirs, False))
+            best = max(best, trials[-1], key=lambda trial: trial.evidence.strength)
     if _mirror_strength(source, target, best.centre) > max(MIRROR_LEAD * best.evidence.strength, CLEAR_STRENGTH):
         raise NoAlignment("no reliable alignment: the graphs fit far better mirrored; add --mirrored, or take it away")
     if best.evidence.strength < RELIABLE_STRENGTH:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vascdask.registration import signatures
-from vascdask.registration.networks import Network, norms
+from vascdask.registration.networks import SPACING_RANK, Network, norms
 from vascdask.registration.signatures import ATTRIBUTES, LOCAL, ArmPairs, likelihood_ratio
 from vascdask.registration.transforms import Transform, fit_smooth
 
-CANDIDATES = 10  # the nearest fixed nodes of each moving one
+CANDIDATES = (10, 40)  # the nearest fixed nodes of each moving one: the fewest, and the most under a wide scatter
 GATE = 6.0  # in scatters; farther nodes are no candidates
 LEAST_GATE = 0.5  # in spacings: a junction can slide this far along a vessel in an otherwise exact pair
 LEAST_SCATTER = 0.01  # in spacings; identical graphs have none
@@ -71,6 +71,7 @@ def match_nodes(fixed: Network, moving: Network, scatter: float, farthest: float
 
     `scatter` is a first guess at how far twins lie apart along each axis, and `farthest` a limit on that distance.
     """
+    scatter = max(scatter, min((farthest or 0) / 4, fixed.spacing))  # whoever allows so much expects a wide scatter
     model, moved = Model(scatter, farthest, np.full(len(ATTRIBUTES), 2.0), np.array(FATES), TWINNED[1]), moving
     found, learned = _assign(fixed, moved, model)
     for _ in range(ROUNDS - 1):
@@ -79,8 +80,7 @@ def match_nodes(fixed: Network, moving: Network, scatter: float, farthest: float
         moved = moving.moved(refit(fixed, moving, found))
         moved = replace(moved, radius=moved.radius * _radius_ratio(fixed, moved, found))
         apart = np.median(norms(fixed.nodes[found.fixed] - moved.nodes[found.moving])) / MEDIAN_SCATTERS
-        twinned = np.clip(found.confidence.sum() / _overlapping(fixed, moved), TWINNED[0], TWINNED[2])
-        model = replace(learned, scatter=max(apart, LEAST_SCATTER * fixed.spacing), twinned=twinned)
+        model = replace(learned, scatter=max(apart, LEAST_SCATTER * fixed.spacing))
         found, learned = _assign(fixed, moved, model)
     return found
 
@@ -88,7 +88,7 @@ def match_nodes(fixed: Network, moving: Network, scatter: float, farthest: float
 def _assign(fixed: Network, moving: Network, model: Model) -> tuple[Matches, Model]:
     """The matches under a model, and the model with what they tell of the arms."""
     gate = min(model.farthest or np.inf, max(GATE * model.scatter, LEAST_GATE * fixed.spacing))
-    pairs, distance, density = _candidates(fixed, moving, gate)
+    pairs, distance, density = _candidates(fixed, moving, gate, model.scatter)
     if not len(distance):
         return NO_MATCHES, model
     arms = signatures.compare(fixed, moving, pairs)
@@ -100,9 +100,9 @@ def _assign(fixed: Network, moving: Network, model: Model) -> tuple[Matches, Mod
     both = belief[arms.near] * belief[arms.far]
     surprise = np.maximum((arms.surprise @ both + model.surprise) / (both.sum() + 1), 1)
     fates = (counts + FATE_PRIOR_ARMS * np.array(FATES)) / (counts.sum() + FATE_PRIOR_ARMS)
-    return Matches(pairs[0], pairs[1], belief)[belief > 0.5].one_to_one(), replace(
-        model, surprise=surprise, fates=fates
-    )
+    twinned = np.clip(belief.sum() / _overlapping(fixed, moving), TWINNED[0], TWINNED[2])
+    found = Matches(pairs[0], pairs[1], belief)[belief > 0.5].one_to_one()
+    return found, replace(model, surprise=surprise, fates=fates, twinned=twinned)
 
 
 def refit(fixed: Network, moving: Network, matches: Matches) -> Transform:
@@ -124,9 +124,12 @@ def _radius_ratio(fixed: Network, moving: Network, matches: Matches) -> float:
     return float(mine / theirs) if mine > 0 and theirs > 0 else 1.0
 
 
-def _candidates(fixed: Network, moving: Network, gate: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _candidates(
+    fixed: Network, moving: Network, gate: float, scatter: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pairs of rows in ascending order, their distances, and the nodes per µm³ around each."""
-    count = min(CANDIDATES, len(fixed.nodes))
+    within_reach = SPACING_RANK * (GATE / 2 * scatter / fixed.spacing) ** 3
+    count = min(int(np.clip(within_reach, *CANDIDATES)), len(fixed.nodes))
     distance, near = fixed.tree.query(moving.nodes, list(range(1, count + 1)))
     density = count / (4 / 3 * np.pi * np.maximum(distance[:, -1], LEAST_GATE * fixed.spacing) ** 3)
     theirs, rank = np.nonzero((distance < gate) & (fixed.degree[near] > 0) & (moving.degree[:, None] > 0))
@@ -143,7 +146,8 @@ def _anneal(pairs: np.ndarray, prior: np.ndarray, arms: ArmPairs, model: Model) 
     """
     fates, expected = model.fates, model.surprise
     split = fates[1] * likelihood_ratio(arms.local_surprise, expected[:LOCAL])
-    whole = fates[2] / CHANCE_NEIGHBOURS * likelihood_ratio(arms.surprise, expected)
+    chance = min(CHANCE_NEIGHBOURS, len(np.unique(pairs[1])) / len(prior))  # less, the more candidates a node has
+    whole = fates[2] / chance * likelihood_ratio(arms.surprise, expected)
     sides = [
         (fates[0] + np.bincount(line, split) / size, line[arms.whole], size, owner, far_line)
         for line, size, owner, far_line in (
@@ -151,7 +155,7 @@ def _anneal(pairs: np.ndarray, prior: np.ndarray, arms: ArmPairs, model: Model) 
             (arms.column, arms.column_size, arms.column_owner, arms.far_column),
         )
     ]
-    support, free = np.full(len(whole), CHANCE_NEIGHBOURS), np.ones(len(prior))
+    support, free = np.full(len(whole), chance), np.ones(len(prior))
     for coolness in ANNEALING:
         score, owed = prior.copy(), np.zeros(len(whole))
         for base, line, size, owner, far_line in sides:

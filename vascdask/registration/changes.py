@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import ConvexHull, Delaunay
 
-from vascdask.registration.networks import Centrelines, Network, norms, tree_of, units
+from vascdask.registration.networks import Centrelines, norms, spacing_of, tree_of, units
 from vascdask.registration.transforms import Transform
 from vascdask.registration.vessels import Vessels
 
@@ -39,11 +39,10 @@ class View:
     voxel: float = 0.0  # the longest side of one, in µm
 
     @classmethod
-    def around(cls, network: Network) -> "View":
+    def around(cls, nodes: np.ndarray) -> "View":
         """For a graph with no image: the hull of its nodes, given a little thickness in case they lie flat."""
-        nodes = network.nodes[network.degree > 0]
         extremes = nodes[ConvexHull(nodes, qhull_options="QJ").vertices]
-        return cls((extremes[:, None] + 0.05 * network.spacing * CORNERS).reshape(-1, 3))
+        return cls((extremes[:, None] + 0.05 * spacing_of(nodes) * CORNERS).reshape(-1, 3))
 
     @cached_property
     def hull(self) -> Delaunay:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from vascdask.graph import polylines
-from vascdask.registration.transforms import Transform
+from vascdask.registration.transforms import BATCH, Transform
 
 SPACING_RANK = 4  # the spacing is the distance to this nearest node: past the tight clusters that tracing leaves
 SPACING_SAMPLE = 5000  # nodes; enough for a median
@@ -17,7 +17,7 @@ HEADING_REACH = 0.5  # spacings from a node, over which a vessel's heading is ta
 SAMPLE_STEP = 0.3  # spacings between samples of the centrelines; chords this short follow a vessel's bends
 NEAREST_SAMPLES = 3  # the nearest sample may belong to a crossing vessel
 TURN = 0.45  # the sine of the angle between two tangents that counts as one tolerance
-BATCH = 2**18  # points looked up at once, to bound memory
+SMALL = np.float32  # for what is bulky and need not be exact: a whole brain has tens of millions of samples
 
 
 def tree_of(points: np.ndarray) -> KDTree:
@@ -67,9 +67,9 @@ class Network:
         return tree_of(self.nodes)
 
     def moved(self, transform: Transform) -> "Network":
-        places = {name: transform(getattr(self, name)) for name in ("nodes", "stations", "headings")}
+        places = {name: transform(getattr(self, name)).astype(SMALL) for name in ("stations", "headings")}
         sizes = {name: getattr(self, name) * transform.scale for name in ("length", "radius", "spacing")}
-        return replace(self, **places, **sizes)  # type: ignore[arg-type]
+        return replace(self, nodes=transform(self.nodes), **places, **sizes)  # type: ignore[arg-type]
 
     def around(self, chosen: np.ndarray) -> tuple["Network", np.ndarray]:
         """The segments that touch the nodes of a boolean mask, and the row here of each node of that network."""
@@ -101,7 +101,7 @@ class Centrelines:
 
     def moved(self, transform: Transform) -> "Centrelines":
         """The chords follow the affine part alone: a smooth displacement barely turns them."""
-        chords, scale = self.chords @ transform.matrix.T, transform.scale
+        chords, scale = self.chords @ transform.matrix.T.astype(SMALL), transform.scale
         return Centrelines(transform(self.points), chords, self.radius * scale, self.segment, self.spacing * scale)
 
     def nearest(
@@ -117,7 +117,7 @@ class Centrelines:
         for start in range(0, len(points), BATCH):
             part = slice(start, start + BATCH)
             near = self.tree.query(points[part, 0], list(range(1, min(count, len(self)) + 1)))[1]
-            gap, chord = points[part] - self.points[near], self.chords[near]
+            gap, chord = points[part] - self.points[near], self.chords[near].astype(float)
             squared = np.einsum("...i,...i", chord, chord) + 1e-24
             gap -= chord * np.clip(np.einsum("...i,...i", gap, chord) / squared, -0.5, 0.5)[..., None]
             turn = 1 - np.einsum("...i,...i", chord, tangents[part]) ** 2 / squared
@@ -134,8 +134,8 @@ def attributed(
     length, rows = polylines.lengths(points, offsets), np.arange(len(ends))
     along, spacing = _follower(points, offsets), spacing_of(nodes[np.unique(ends)])
     reach = np.minimum(HEADING_REACH * spacing, length)
-    stations = along(rows[:, None], length[:, None] * STATIONS, slice(3))
-    headings = along(rows[:, None], np.column_stack([reach, length - reach]), slice(3))
+    stations = along(rows[:, None], length[:, None] * STATIONS, slice(3)).astype(SMALL)
+    headings = along(rows[:, None], np.column_stack([reach, length - reach]), slice(3)).astype(SMALL)
     network = Network(nodes, ends, stations, headings, length, polylines.means(points[:, 3], points, offsets), spacing)
 
     # Nodes may crowd while their vessels are long; the mean length then bounds the number of samples.
@@ -146,7 +146,14 @@ def attributed(
     start = (np.arange(len(segment)) - first[segment]) * piece
     chords = along(segment, start + piece, slice(3)) - along(segment, start, slice(3))
     middles, radius = along(segment, start + piece / 2, slice(3)), along(segment, start + piece / 2, slice(3, 4))
-    return network, Centrelines(middles, chords, radius[:, 0], segment, spacing)
+    return network, Centrelines(
+        middles, chords.astype(SMALL), radius[:, 0].astype(SMALL), segment.astype(np.int32), spacing
+    )
+
+
+def total_turn(network: Network) -> np.ndarray:
+    """Each segment's curvature summed along it, in about radians. Fixed stations keep it free of the sampling."""
+    return norms(np.diff(units(np.diff(network.stations, axis=1)), axis=1)).sum(1)
 
 
 def spacing_of(nodes: np.ndarray) -> float:

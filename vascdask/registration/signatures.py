@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vascdask.graph import polylines
-from vascdask.registration.networks import STATIONS, Network, norms, units
+from vascdask.registration.networks import STATIONS, Network, norms, total_turn, units
 
 ATTRIBUTES = ("heading", "radius", "length", "curvature", "bow")
 LOCAL = 2  # the first so many still hold when a side branch has split the vessel in one graph
@@ -95,10 +95,8 @@ def _attributes(network: Network) -> list[np.ndarray]:
     """A row per arm for each of `ATTRIBUTES`, in forms whose differences mean the same at any size."""
     stations, tiny = network.stations, 1e-6 * network.spacing
     heading = units(network.headings - network.nodes[network.ends]).reshape(-1, 3)
-    legs = units(np.diff(stations, axis=1))
-    curvature = norms(np.diff(legs, axis=1)).sum(1)  # the total turn; fixed stations keep it free of the sampling
     chord = stations[:, :1] + STATIONS[:, None] * (stations[:, -1:] - stations[:, :1])
     bow = (stations - chord)[:, 1:-1] / (network.length[:, None, None] + tiny)
-    scalars = np.log(np.nan_to_num(network.radius).clip(tiny)), np.log(network.length + tiny), curvature
+    scalars = np.log(np.nan_to_num(network.radius).clip(tiny)), np.log(network.length + tiny), total_turn(network)
     both_ways = np.stack([bow, bow[:, ::-1]], axis=1).reshape(len(heading), -1)
     return [heading, *(np.repeat(values, 2)[:, None] for values in scalars), both_ways]

@@ -10,6 +10,7 @@ SHEAR_PRIOR_POINTS = 20.0  # a similarity is trusted as much as this many pairs,
 MOST_CELLS = 50**3  # of the displacement grid; keeps a fit under a second
 EMPTY_WEIGHT = 0.5  # pairs' worth of belief in no further displacement, under each smoothing kernel
 SWEEPS = 3  # per smoothing width; each recovers what the one before flattened
+BATCH = 2**18  # points handled at once, to bound memory
 INVERSE_STEPS = 12  # each shrinks the error by the local strain, which is well under a half
 
 
@@ -29,7 +30,10 @@ class Transform:
     def __call__(self, points: Any) -> np.ndarray:
         """Moving points of shape (..., 3), in the fixed frame."""
         points = np.asarray(points, float)
-        return points @ self.matrix.T + self.shift + self._displaced(points)
+        moved = self._displaced(points)
+        moved += points @ self.matrix.T
+        moved += self.shift
+        return moved
 
     def inverse(self, points: Any) -> np.ndarray:
         """Fixed points of shape (..., 3), in the moving frame."""
@@ -52,12 +56,13 @@ class Transform:
         displacement = np.tensordot(matrix, self.displacement, 1)
         return replace(self, matrix=matrix @ self.matrix, shift=matrix @ self.shift, displacement=displacement)
 
-    def _displaced(self, points: np.ndarray) -> np.ndarray | float:
-        if not self.is_warped:
-            return 0.0
-        index = np.moveaxis((np.atleast_2d(points) - self.origin) / self.step, -1, 0)
-        parts = [map_coordinates(part, index, order=1, mode="nearest") for part in self.displacement]
-        return np.stack(parts, axis=-1).reshape(points.shape)
+    def _displaced(self, points: np.ndarray) -> np.ndarray:
+        flat, moves = points.reshape(-1, 3), np.zeros((points.size // 3, 3))
+        for start in range(0, len(flat) * self.is_warped, BATCH):
+            index = (flat[start : start + BATCH] - self.origin).T / self.step
+            for axis, part in enumerate(self.displacement):
+                moves[start : start + BATCH, axis] = map_coordinates(part, index, order=1, mode="nearest")
+        return moves.reshape(points.shape)
 
 
 def similarities(
