@@ -30,6 +30,7 @@ SMOOTHINGS = (0.7, 0.9, 1.15, 1.5, 1.9, 2.4)  # voxels, tried in turn
 CLEAR_ENOUGH = 16.0  # noise units; a typical vessel this clear needs no more smoothing
 LEAST_CLARITY = 10.0  # noise units at which a typical vessel is put when it is fainter...
 BOLDEST = 0.65  # ...but the noise is never taken as less than this share of what was measured
+NOISY_CHOICES = 4  # an image that none makes clear gets one of the last few
 FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
 POOLED_ROWS = 12  # on each side
 TUBULAR = 0.018  # of a sample's axis is narrow and clear of its ends if it is vessels; brain tissue gives 0.1 to 0.6
@@ -83,14 +84,14 @@ def _near(patch: Patch, optics: Optics) -> Background:
 
 def _with_smoothing(patches: list[Patch], optics: Optics, given: dict[str, Any]) -> Optics:
     """The least smoothing that makes a typical vessel clear, or else that which makes it clearest."""
-    best, trials = optics, np.multiply(SMOOTHINGS, min(optics.voxel_size)).tolist()
+    tried, trials = list[Optics](), np.multiply(SMOOTHINGS, min(optics.voxel_size)).tolist()
     for smoothing in [given["smoothing"]] if "smoothing" in given else trials:
         trial = replace(noise.with_noise(patches, replace(optics, smoothing=smoothing)), **given)
         trial = replace(trial, contrast=given.get("contrast") or _typical_peak(patches, trial) * trial.clutter)
-        best = max(best, trial, key=lambda found: found.contrast / found.noise)
-        if best.contrast >= CLEAR_ENOUGH * best.noise:
-            break
-    return best
+        if trial.contrast >= CLEAR_ENOUGH * trial.noise:
+            return trial
+        tried.append(trial)
+    return max(tried[-NOISY_CHOICES:], key=lambda found: found.contrast / found.noise)
 
 
 def _typical_peak(patches: list[Patch], optics: Optics) -> float:

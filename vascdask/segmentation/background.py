@@ -20,6 +20,7 @@ TEXTURE_POWER = 0.2  # texture grows with the background as this power of the no
 LEAST_NOISE = 0.8  # of the modelled noise, which the unit of the field never falls below
 STEP_DOUBT = 0.3  # of a bend in the background, counted as noise: cells cannot say where in them a step lies
 RIM_CELLS = 7  # the window in which empty space and brighter tissue together mark the specimen's surface
+SHEEN_CELLS = 5  # the window in which a bright surface hides what is dimmer than itself
 RIM_STEP = 3.0  # noise units between them
 
 
@@ -30,40 +31,41 @@ class Background:
     level: np.ndarray
     noise: np.ndarray
     glare: np.ndarray  # the contrast of the brightest thing nearby, in noise units
-    rim: np.ndarray  # the specimen's surface, where a bright sheet is no vessel
+    sheen: np.ndarray  # near the specimen's surface, the mean contrast of that surface, in noise units
     cells: Box
 
     @classmethod
     def flat_noise(cls, level: np.ndarray, cells: Box) -> "Background":
-        return cls(level, np.ones_like(level), np.zeros_like(level), np.zeros(level.shape, bool), cells)
+        return cls(level, np.ones_like(level), np.zeros_like(level), np.zeros_like(level), cells)
 
 
 def background_reach(optics: Optics) -> Index:
     """The cells on each side that a cell's background depends on."""
-    return tuple(edge + FILL_CELLS + MEDIAN_CELLS + RIM_CELLS for edge in _opening_cells(optics.largest_radius, optics))
+    return tuple(edge + FILL_CELLS + MEDIAN_CELLS + 2 * RIM_CELLS for edge in _opening_cells(optics.largest_radius, optics))
 
 
 def background(maps: np.ndarray, cells: Box, optics: Optics) -> Background:
     """The background of the cells whose survey is `maps`."""
-    level = tissue_level(maps, optics.zero_is_missing)
+    level, peak = tissue_level(maps, optics.zero_is_missing), np.nan_to_num(maps[PEAK], nan=-np.inf)
     wide, floor = wide_vessels(level, optics.largest_radius, optics)
     wide = _dilated(wide, 3)
     level = np.where(wide, floor, level)
-    growth = np.clip(
-        1 + optics.noise_growth / optics.noise**2 * (level - optics.surveyed_level), QUIETEST**2, LOUDEST**2
-    )
+    # The median rounds off a specimen, so the tissue's level is carried out over its surface.
+    tissue = np.minimum(_dilated(level, RIM_CELLS), optics.surveyed_level)
+    outside = (peak < tissue - RIM_STEP * optics.clutter) | no_data(maps, optics.zero_is_missing)
+    rim = _dilated(outside, RIM_CELLS) & ~wide
+    level = np.where(rim, np.maximum(level, tissue), level)
+    growth = 1 + optics.noise_growth / optics.noise**2 * (level - optics.surveyed_level)
+    growth = np.clip(growth, QUIETEST**2, LOUDEST**2)
     spread = np.maximum(optics.clutter * growth**TEXTURE_POWER, LEAST_NOISE * optics.noise * np.sqrt(growth))
-    bend = np.abs(level - ndimage.uniform_filter(level.astype(float), 3, mode="nearest").astype(np.float32))
-    noise = np.hypot(spread, STEP_DOUBT * _dilated(bend, 3)).astype(np.float32)
-    peak = np.nan_to_num(maps[PEAK], nan=-np.inf)
-    darkest = -_dilated(-np.where(missing := no_data(maps, optics.zero_is_missing), np.inf, peak), RIM_CELLS)
-    rim = np.minimum(_dilated(level, RIM_CELLS), optics.surveyed_level) - darkest > RIM_STEP * optics.clutter
-    level = np.where(
-        rim & ~wide, np.maximum(level, np.minimum(_dilated(level, RIM_CELLS), optics.surveyed_level)), level
-    )
-    rim, glare = rim | _dilated(missing, 3), (_dilated(peak, 3) - level) / noise
-    level = level + np.float32(optics.sign * optics.background - optics.surveyed_level)
-    return Background(level, noise, glare, rim & ~wide, cells)
+    noise = np.hypot(spread, STEP_DOUBT * _dilated(np.abs(level - _summed(level, 3) / 27), 3)).astype(np.float32)
+    sheen = np.zeros_like(level)
+    if rim.any():
+        surface = _dilated(outside, 3) & ~outside & ~wide
+        total = _summed(np.where(surface, np.maximum(peak - level, 0), 0), RIM_CELLS)
+        sheen = (_dilated(outside, SHEEN_CELLS) & ~wide) * total / np.maximum(_summed(surface.astype(np.float32), RIM_CELLS), RIM_CELLS) / noise
+    shift = np.float32(optics.sign * optics.background - optics.surveyed_level)
+    return Background(level + shift, noise, (_dilated(peak, 3) - level) / noise, sheen, cells)
 
 
 def no_data(maps: np.ndarray, zero_is_missing: bool) -> np.ndarray:
@@ -113,6 +115,13 @@ def _dilated(values: np.ndarray, size: int | Index) -> np.ndarray:
             np.maximum(values[step:], before[:-step], out=values[step:])
             np.maximum(values[:-step], before[step:], out=values[:-step])
         values = np.moveaxis(values, 0, axis)
+    return values
+
+
+def _summed(values: np.ndarray, size: int) -> np.ndarray:
+    """The sum in a window. Unlike a running sum, it does not depend on where the array starts."""
+    for axis in range(3):
+        values = ndimage.correlate1d(values, np.ones(size), axis, mode="nearest")
     return values
 
 

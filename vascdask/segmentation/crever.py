@@ -8,7 +8,7 @@ from vascdask.jit import kernel
 from vascdask.optics import Optics
 from vascdask.segmentation.background import Background
 from vascdask.segmentation.morphology import box_maximum
-from vascdask.segmentation.shapes import STRIPE_STEP, is_solid, on_ridge, on_sheet, on_stripe
+from vascdask.segmentation.shapes import STRIPE_STEP, on_ridge, on_stripe
 from vascdask.segmentation.survey import cell_shape
 
 SEED_NOISE = 4.5  # noise units; white noise reaches this in 3 voxels of a million
@@ -18,6 +18,7 @@ RIDGE_SHARE = 0.65  # of the nearby peak; only voxels this close to the top can 
 STRIPE_NOISE = 12.0  # noise units; stripes count as noise, so even the brightest stay under this
 BRIGHT_SHARE = 0.4  # of a typical vessel's contrast; brighter voxels are seeds whatever their shape
 HAZE_SHARE = 0.14  # of the brightest thing nearby; anything dimmer is no seed
+SHEEN_FACTOR = 3.5  # times the mean sheen of the surface nearby, which its brightest voxels stay under
 GLARE_SHARE = 0.35  # of the brightest thing nearby; anything dimmer may be its haze
 GROWTH_STEPS = 5
 OUTLINE_NOISE = 4.0  # noise units; about a seventh of a typical vessel in a clear image, where people draw the edge
@@ -40,10 +41,9 @@ def crever_reach(optics: Optics) -> Index:
 
 def crever(codes: np.ndarray, box: Box, background: Background, optics: Optics) -> None:
     """Set the VESSEL bit in a block of contrast codes."""
-    seed = np.maximum(SEED_NOISE, HAZE_SHARE * background.glare)
-    bright = np.maximum(max(SEED_NOISE, BRIGHT_SHARE * optics.contrast / optics.clutter), GLARE_SHARE * background.glare)
-    beyond_doubt = np.where(background.rim, np.inf, np.maximum(bright, STRIPE_NOISE))
-    levels = code_of(np.stack([seed * FLOOR_NOISE / SEED_NOISE, seed, bright, beyond_doubt], axis=2))
+    seed = np.maximum(np.maximum(SEED_NOISE, HAZE_SHARE * background.glare), SHEEN_FACTOR * background.sheen)
+    bright = np.maximum(BRIGHT_SHARE * optics.contrast / optics.clutter, GLARE_SHARE * background.glare)
+    levels = code_of(np.stack([seed * FLOOR_NOISE / SEED_NOISE, seed, bright], axis=2))
     lattice = box.start, box.stop, cell_shape(optics.voxel_size), background.cells.start
     z, y, x = (np.arange(start, stop) // edge - first for start, stop, edge, first in zip(*lattice, strict=True))
     state = np.empty_like(codes)
@@ -67,25 +67,21 @@ def outline(field: np.ndarray) -> np.ndarray:
 def _classify(
     codes: np.ndarray, state: np.ndarray, levels: np.ndarray, cell_z: np.ndarray, cell_y: np.ndarray, limits: tuple, widths: tuple
 ) -> None:
-    """Replace the nearby peak in `state` by 0, ALLOWED or SEED. `levels` has four rows for each row of cells."""
+    """Replace the nearby peak in `state` by 0, ALLOWED or SEED. `levels` has three rows for each row of cells."""
     doubtful, (edge, ridge, stripe) = SEED + 1, limits
     for z in range(codes.shape[0]):
         for y in range(codes.shape[1]):
             row, out, level = codes[z, y], state[z, y], levels[cell_z[z], cell_y[y]]
-            floor, seed, bright, sure = level[0], level[1], level[2], level[3]
+            floor, seed, bright = level[0], level[1], level[2]
             doubts = np.uint8(0)
             for x in range(len(row)):
                 code, fall = row[x], np.uint8(out[x] - row[x])
                 allowed, crest = (code >= floor[x]) & (fall <= edge), (code >= seed[x]) & (fall <= ridge)
-                doubt = np.uint8(crest & (code < sure[x]))
+                doubt = np.uint8(crest & (code < max(bright[x], stripe)))
                 out[x], doubts = np.uint8(allowed) + np.uint8(crest) + doubt, np.uint8(doubts | doubt)
             for x in range(len(row) if doubts else 0):
                 if out[x] == doubtful:
-                    if sure[x] < TOP_CODE:
-                        shaped = row[x] >= bright[x] or on_ridge(codes, z, y, x, widths)
-                    else:  # at the specimen's surface
-                        shaped = row[x] >= bright[x] and is_solid(codes, z, y, x, widths)
-                        shaped = shaped or (on_ridge(codes, z, y, x, widths) and not on_sheet(codes, z, y, x, widths))
+                    shaped = row[x] >= bright[x] or on_ridge(codes, z, y, x, widths)
                     out[x] = SEED if shaped and not (row[x] < stripe and on_stripe(codes, z, y, x)) else ALLOWED
 
 

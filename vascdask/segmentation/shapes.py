@@ -1,4 +1,4 @@
-"""Tests of the shape of the contrast around one voxel, which tell a vessel from haze, a sheet or a stripe."""
+"""Tests of the shape of the contrast around one voxel, which tell a vessel from haze or a stripe."""
 
 import numpy as np
 
@@ -6,9 +6,6 @@ from vascdask.field import CONTRAST
 from vascdask.jit import kernel
 
 RIDGE_FALL = 0.3  # of its contrast, that a ridge loses within one half-width in both directions across it
-SOLID_SHARE = 0.75  # of its contrast, that the inside of a wide vessel keeps just beyond that
-SHEET_SHARE = 0.2  # of its contrast, that a sheet keeps...
-SHEET_LINES = 3  # ...along at least this many lines; a tube does along one or two
 STRIPE_STEP = 12  # voxels; a stripe is still lit one and two of these away, both ways...
 STRIPE_SHARE = 0.4  # ...by this share of its contrast
 
@@ -36,25 +33,6 @@ def on_ridge(codes: np.ndarray, z: int, y: int, x: int, widths: tuple) -> bool:
     determinant = zz * (yy * xx - yx * yx) - zy * (zy * xx - yx * zx) + zx * (zy * yx - yy * zx)
     # Descartes' rule counts the negative eigenvalues by the sign changes among these.
     return int(trace < 0) + int(trace * minors < 0) + int(minors * determinant < 0) >= 2
-
-
-@kernel
-def is_solid(codes: np.ndarray, z: int, y: int, x: int, widths: tuple) -> bool:
-    least, (a, b, c) = SOLID_SHARE * _at(codes, z, y, x), widths
-    for s in (-1, 1):
-        if min(_at(codes, z + s * (a + 1), y, x), _at(codes, z, y + s * (b + 1), x), _at(codes, z, y, x + s * (c + 1))) < least:
-            return False
-    return True
-
-
-@kernel
-def on_sheet(codes: np.ndarray, z: int, y: int, x: int, widths: tuple) -> bool:
-    """Count the lattice's 13 lines through a voxel that stay lit both ways. An oblique sheet can fool the Hessian."""
-    least, lit = SHEET_SHARE * _at(codes, z, y, x), 0
-    for k in range(13):
-        a, b, c = (k // 9 - 1) * (widths[0] + 1), (k // 3 % 3 - 1) * (widths[1] + 1), (k % 3 - 1) * (widths[2] + 1)
-        lit += min(_at(codes, z + a, y + b, x + c), _at(codes, z - a, y - b, x - c)) > least
-    return lit >= SHEET_LINES
 
 
 @kernel
