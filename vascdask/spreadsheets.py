@@ -18,7 +18,7 @@ Columns = Mapping[str, type | None] | Iterable[str]
 
 SEPARATORS = ",;\t"
 ROWS_ABOVE_HEADER = 50  # room for a title and an instrument's export details
-FORMULA = r"[=+\-@\t\r]"  # a spreadsheet runs a cell that starts so
+FORMULA = re.compile(r"[=+\-@\t\r]")  # a spreadsheet runs a cell that starts so
 NO_NUMBER = ["", "na", "n/a", "nan"]
 THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
 
@@ -57,7 +57,7 @@ def write_sheet(table: pd.DataFrame, path: Location | Place) -> None:
 
 
 def _as_text(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and re.match(FORMULA, value) else value
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
 def _typed(columns: Columns) -> dict[str, type | None]:
@@ -81,7 +81,7 @@ def _cells(place: Place, required: list[str], known: list[str]) -> pd.DataFrame:
     rows = pd.DataFrame(dict(enumerate(zip_longest(*_rows(text, separator, above, None), fillvalue=""))), dtype=str)
     rows.index += above + 1
     rows = rows.apply(
-        lambda column: column.str.strip().str.normalize("NFC").str.replace(f"^'({FORMULA})", r"\1", regex=True)
+        lambda column: column.str.strip().str.normalize("NFC").str.replace(f"^'({FORMULA.pattern})", r"\1", regex=True)
     )
     spelling = {_key(name): name for name in known}
     names, rows = pd.Index([spelling.get(_key(name), name) for name in rows.iloc[0]]), rows.iloc[1:]

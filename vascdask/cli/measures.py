@@ -47,6 +47,8 @@ def measure(
             print(f"{name:<27}{value:.5g}")
     print(f"densities are per {measures.summary['tissue']}; measures in {measures.folder}")
     _warn(measures.summary["notes"])
+    if atlas and measures.summary["run"] and output is None:
+        print(f"check that the atlas fits the image: {vascdask.report(graph)}")
 
 
 def compare(

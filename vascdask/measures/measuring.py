@@ -79,7 +79,8 @@ def measure(
     stream = Stream.of(graph, place)
     if csv and len(stream.segments) > SHEET_ROWS:
         raise VascdaskError(f"a spreadsheet holds {SHEET_ROWS:,} rows, and there are more segments; leave out --csv")
-    specimen = _specimen(stream, place, frame, fitted, *masks)
+    traced = Place.of(summary["mask"]).parent if "mask" in summary else place  # an oriented result refers to its source
+    specimen = _specimen(stream, traced, frame, fitted, *masks)
     census = Census(stream, specimen, 1 / shrinkage, Maps(specimen.bounds, map_cell) if maps else None, image)
     census.count_tissue()
     if (specimen.tissue or specimen.exclude) and not census.tally.sums["tissue"].any():
@@ -136,7 +137,7 @@ def _output(output: Location | Place | None, graph: Place | None, in_result: boo
 
 def _specimen(
     graph: Stream,
-    place: Place | None,
+    traced: Place | None,
     frame: Frame | None,
     atlas: Atlas | None,
     tissue: Raster | None,
@@ -146,8 +147,8 @@ def _specimen(
     percent = None
     if tissue:
         description = "the tissue mask"
-    elif frame and place and TISSUE_NAME in place.names():
-        source = open_source(place / TISSUE_NAME)
+    elif frame and traced and TISSUE_NAME in traced.names():
+        source = open_source(traced / TISSUE_NAME)
         values = source.array[:, :, :]
         if values.min() < FULL:
             percent = Raster(values, np.diag(source.voxel_size), np.array(source.origin))

@@ -72,20 +72,23 @@ class Raster:
 
     def at(self, positions: np.ndarray, outside: float = 0) -> np.ndarray:
         """The voxels that hold positions of shape (3, n)."""
-        voxels = np.linalg.inv(self.axes) @ (positions - self.origin[:, None]) + 0.5
-        inside = ((voxels >= 0) & (voxels < np.array(self.shape)[:, None])).all(0)
-        voxels = voxels.astype(np.int64)
+        inside, voxels = np.ones(positions.shape[1], bool), []
+        for weights, count in zip(np.linalg.inv(self.axes), self.shape, strict=True):
+            index = np.full(len(inside), 0.5 - weights @ self.origin)
+            for axis in np.flatnonzero(weights):  # one, unless the volume is oblique
+                index += weights[axis] * positions[axis]
+            inside &= (index >= 0) & (index < count)
+            voxels.append(index.astype(np.int64))
         if len(self._grid) == 1:
-            values = self._block(0).take(
-                (voxels[0] * self.shape[1] + voxels[1]) * self.shape[2] + voxels[2], mode="clip"
-            )
+            z, y, x = voxels
+            values = self._block(0).take((z * self.shape[1] + y) * self.shape[2] + x, mode="clip")
         else:
             values, rows = np.zeros(len(inside), self.dtype), np.flatnonzero(inside)
-            blocks = np.ravel_multi_index(tuple(voxels[:, rows] // BLOCK_VOXELS), self._grid.counts)
+            blocks = np.ravel_multi_index([along[rows] // BLOCK_VOXELS for along in voxels], self._grid.counts)
             order = np.argsort(blocks, kind="stable")
             numbers, starts = np.unique(blocks[order], return_index=True)
             for number, own in zip(numbers, np.split(rows[order], starts[1:]), strict=False):
-                values[own] = self._block(number)[tuple(voxels[:, own] % BLOCK_VOXELS)]
+                values[own] = self._block(number)[tuple(along[own] % BLOCK_VOXELS for along in voxels)]
         return np.where(inside, values, outside)
 
 
