@@ -24,7 +24,7 @@ def axis_halo(voxel_size: tuple[float, ...], deepest: float, factor: int = 1) ->
 def extract(axis: np.ndarray, scene: Scene, core: Box, longest_bridge: float, points: str = "medial") -> Pieces:
     """Critical points, candidate edges, their utilities, the program, and then the centrelines of what it chose."""
     sketch = selection.tidied(Sketch.of_axis(axis, scene), scene)
-    sketch = selection.without_haze(profiles.measured(sketch, scene))
+    sketch = profiles.measured(sketch, scene)
     if points == "convexity":
         from vascdask.extraction.convexity import with_convexity_points
 

@@ -10,7 +10,7 @@ from vascdask.extraction.tips import Tips
 from vascdask.jit import kernel
 
 LONGEST_BRIDGE = 28  # voxels; the halo must hold it
-GAP_DEPTHS = 9  # a bridge is at most this many times the depth of its tip
+GAP_DEPTHS = 12  # a bridge is at most this many times the depth of its tip
 WIDEST_ANGLE = 70  # degrees between a tip and its bridge
 CHOICES = 3  # of each kind for a tip, the best aimed
 SAMPLES = 16

@@ -12,12 +12,12 @@ from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.extraction.tips import depths_near_ends, find_tips
 from vascdask.graph import polylines
 
-MERGE_DEPTHS = 1.0  # junctions closer than this are one
-ARM_SKIP = 1.3  # depths of the junction; nearer than this, an arm's axis is drawn to its neighbours
-ARM_SPAN = 2.5  # depths of the junction over which an arm's direction is fitted
-JUNCTION_INERTIA = 0.08  # the weight of where thinning put a junction, against 1 for each arm
-SMOOTHING_ROWS = 1.8
-BEND_BIAS = 1.0
+MERGE_DEPTHS = 1.8  # junctions closer than this are one
+ARM_SKIP = 1.6  # depths of the junction; nearer than this, an arm's axis is drawn to its neighbours
+ARM_SPAN = 3.0  # depths of the junction over which an arm's direction is fitted
+JUNCTION_INERTIA = 0.25  # the weight of where thinning put a junction, against 1 for each arm
+SMOOTHING_ROWS = 1.6
+BEND_BIAS = 2.2
 BEND_ROWS = 2.0
 RADIUS_ROWS = 5  # on each side
 

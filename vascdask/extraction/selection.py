@@ -10,8 +10,6 @@ from vascdask.extraction.tips import Tips, find_tips
 
 TIDY_ROUNDS = 4  # spurs on spurs; bounds the reach
 HIDDEN = 1.0  # voxels; a spur that stands out less is only a bump
-HAZE_ROWS = 6  # on each side...
-HAZE_SHARE = 0.6  # ...of which this share must be shapeless for the axis to be cut there
 LONGEST_DOUBT = 30  # voxels; a longer chain is certain, so that no decision reaches past the halo
 TIE_BREAK = 1e-3  # far below any difference in evidence
 
@@ -31,18 +29,6 @@ def tidied(sketch: Sketch, scene: Scene) -> Sketch:
             break
         sketch = sketch.with_chains(~useless)
     return sketch
-
-
-def without_haze(sketch: Sketch) -> Sketch:
-    """Cut the stretches of axis that run through haze, or along a sheet."""
-    if not sketch.shapeless.any():
-        return sketch
-    chains = sketch.chains
-    total = np.append(0, np.cumsum(sketch.shapeless[chains.vertices]))
-    rows, ends = np.arange(len(chains.vertices)), chains.end_rows[chains.owners]
-    first, last = np.maximum(rows - HAZE_ROWS, ends[:, 0]), np.minimum(rows + HAZE_ROWS, ends[:, 1])
-    hazy = np.delete(total[last + 1] - total[first] > HAZE_SHARE * (2 * HAZE_ROWS + 1), chains.end_rows[:, 1])
-    return sketch.without_links(chains.links[hazy])
 
 
 def selected(sketch: Sketch, scene: Scene, longest_bridge: float) -> Sketch:

@@ -16,33 +16,31 @@ from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.extraction.tips import Tips, depths_near_ends
 from vascdask.graph import polylines
 
-TIP_COST = 2.5
+TIP_COST = 4.2
 JUNCTION_COST = 1.0
-FACE_COST = 0.8  # of a boundary point; vessels do leave the volume
+FACE_COST = 0.3  # of a boundary point; vessels do leave the volume
 SHORTCUT = 50.0  # more than any evidence
-TIGHT_LOOP = 1.0  # times the shortest way round a pinhole
 
-LENGTH_WORTH = 1.5  # per half-width of a clear vessel
+LENGTH_WORTH = 1.95  # per half-width of a clear vessel
 CLEAR_CONTRAST = 10.0  # noise units at which a vessel has its full worth...
 FAINT_CONTRAST = 3.0  # ...and none
 SHAPELESS_COST = 1.0  # per half-width of an axis with no round section
 PARENT_SHARE = 0.5  # of its parent's depth: the least that counts as the half-width of a spur
-PARENT_MEAN = 1.0
 LINK_WORTH = 3.0  # of joining two junctions, which no accident of thinning does
 SPECK_COST = 3.0  # per octave by which a dead end outshines its parent and the typical vessel
-DIP_COST = 4.0  # per octave by which a link is dimmer than the vessels that it joins
+DIP_COST = 2.0  # per octave by which a link is dimmer than the vessels that it joins
 
-GAP_COST = 0.25  # per half-width of a bridge outside the mask
-SIDE_GAP_COST = 1.0  # the same, in a mask, towards the side of a vessel, which does not point back
+GAP_COST = 0.4  # per half-width of a bridge outside the mask
+SIDE_GAP_COST = 0.6  # the same, in a mask, towards the side of a vessel, which does not point back
 GLOW_WORTH = 0.7  # per noise unit of contrast along a bridge...
-GLOW_NEUTRAL = 1.5  # ...above this
+GLOW_NEUTRAL = 2.1  # ...above this
 RIDGE_WORTH = 0.5  # per noise unit by which a bridge is brighter than its flanks...
 RIDGE_NEUTRAL = 0.5  # ...above this
 MOST_EVIDENCE = 1.5  # noise units; bounds both
-OFFSET_ANGLE = 0.3  # radians: the usual error of a tip's direction
+OFFSET_ANGLE = 0.4  # radians: the usual error of a tip's direction
 BEND_ANGLE = 0.6  # radians: the usual turn of a vessel over a gap
 BRIDGE_COST = 0.5
-SIDE_COST = 1.0  # in place of that, for the junction that a bridge makes
+SIDE_COST = 2.0  # in place of that, for the junction that a bridge makes
 MISMATCH_COST = 1.0  # per squared logarithm of the ratio of the widths that a bridge joins
 
 
@@ -69,7 +67,7 @@ def shortcuts(sketch: Sketch, scene: Scene) -> np.ndarray:
     chains = sketch.chains
     thinnest = np.minimum.reduceat(sketch.depth[chains.vertices], chains.offsets[:-1])
     widest = sketch.depth[chains.ends].max(1)
-    tight = TIGHT_LOOP * (2 * np.pi * (thinnest + max(scene.unit, scene.optics.spread.max())) + 4 * (widest - thinnest))
+    tight = 2 * np.pi * (thinnest + max(scene.unit, scene.optics.spread.max())) + 4 * (widest - thinnest)
     doubtful = np.flatnonzero((sketch.degree[chains.ends] > 1).all(1) & (sketch.lengths < tight))
     rank = np.empty(len(chains), np.int64)
     # Lengths rank only where they are doubtful, as a long chain may run out of sight.
@@ -93,7 +91,7 @@ def chain_utilities(sketch: Sketch, tips: Tips, scene: Scene) -> Utilities:
         [
             own,
             PARENT_SHARE * parents.max(1),
-            PARENT_MEAN * np.sqrt(own * parents.max(1)),
+            np.sqrt(own * parents.max(1)),
             blurred,
             np.full(len(own), scene.unit),
         ]

@@ -3,6 +3,7 @@
 import itertools
 import threading
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -94,21 +95,26 @@ class StoredArray:
 
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
         array = open_zarr(self.place, "r+")
+        filled = zarr.Array(zarr.AsyncArray(array.metadata, array.store_path, {"write_empty_chunks": True}))  # type: ignore[call-overload]
         region, dropped = region_of(key, self._in_view(array.shape))
         shape = [size for axis, size in enumerate(shape_of(region)) if axis not in dropped]
         block = np.expand_dims(np.broadcast_to(value, shape), (*dropped, *range(3, array.ndim)))
-        with explained(f"cannot write {describe(region)} of {self.place}"):
-            array[self._in_store(region)] = np.moveaxis(block, (0, 1, 2), self.axes)
+        block, region = np.moveaxis(block, (0, 1, 2), self.axes), self._in_store(region)
+        with explained(f"cannot write {describe(self._in_view(region))} of {self.place}"):
+            for part in _files(array, region):
+                # Zarr's own search for empty chunks takes as long as compressing them.
+                inner = tuple(slice(p.start - r.start, p.stop - r.start) for p, r in zip(part, region, strict=True))
+                values = np.ascontiguousarray(block[inner], array.dtype)
+                (filled if values.view(np.uint8).max(initial=0) else array)[part] = values
 
     def _name_bad_chunk(self, array: zarr.Array, region: Region) -> None:
         """Read a region again, file by file."""
-        axes = list(zip(region, array.shards or array.chunks, strict=True))
-        for index in itertools.product(*(range(span.start // n, -(-span.stop // n)) for span, n in axes)):
-            part = (slice(max(i * n, s.start), min(i * n + n, s.stop)) for i, (s, n) in zip(index, axes, strict=True))
+        for part in _files(array, region):
+            index = tuple(span.start // n for span, n in zip(part, array.shards or array.chunks, strict=True))
             with explained(f"cannot read the chunk {self.place / array.metadata.encode_chunk_key(index)}"):
-                array[tuple(part)]
+                array[part]
 
-    def _in_view(self, stored: tuple[int, ...]) -> tuple[int, ...]:
+    def _in_view(self, stored: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(stored[axis] for axis in self.axes)
 
     def _in_store(self, region: Region) -> Region:
@@ -116,6 +122,13 @@ class StoredArray:
         spans = {axis % ndim: span for axis, span in zip(self.axes, region, strict=True)}
         fixed = (slice(i, i + 1) for i in self.index)
         return tuple(spans[axis] if axis in spans else next(fixed) for axis in range(ndim))
+
+
+def _files(array: zarr.Array, region: Region) -> Iterator[Region]:
+    """The part of a region that each stored chunk holds."""
+    axes = list(zip(region, array.shards or array.chunks, strict=True))
+    for index in itertools.product(*(range(span.start // n, -(-span.stop // n)) for span, n in axes)):
+        yield tuple(slice(max(i * n, s.start), min(i * n + n, s.stop)) for i, (s, n) in zip(index, axes, strict=True))
 
 
 def open_zarr(place: Place, mode: Literal["r", "r+"] = "r") -> zarr.Array:
