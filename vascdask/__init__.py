@@ -14,6 +14,7 @@ _HOMES = {
     "demo": "demonstration",
     "export": "exchange.exporting",
     "info": "description",
+    "ingest": "ingestion.passes",
     "load_graph": "graph.loading",
     "open_registration": "registering.outputs",
     "measure": "measures.measuring",
@@ -24,6 +25,7 @@ _HOMES = {
     "report": "reporting.remaking",
     "run": "running",
     "score": "evaluation.scoring",
+    "status": "ingestion.overview",
     "synth": "evaluation.synthesis",
 }
 __all__ = list(_HOMES)

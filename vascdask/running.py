@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from vascdask.boxes import Grid
+from vascdask.derivatives import discard_derivatives
 from vascdask.engine import pipeline, sizing
 from vascdask.engine.job import Job
 from vascdask.engine.stages import Stages
@@ -15,6 +16,7 @@ from vascdask.engine.staging import readable
 from vascdask.engine.warming import is_compiled
 from vascdask.engine.workspace import Workspace, as_json
 from vascdask.errors import VascdaskError
+from vascdask.following import takes_settings_file
 from vascdask.graph.loading import GraphLike, load_graph
 from vascdask.measures.measuring import measure_if_small
 from vascdask.measures.tissue import map_tissue
@@ -26,6 +28,7 @@ from vascdask.storage import Location, Place
 from vascdask.volumes import Source, open_source
 
 
+@takes_settings_file
 def run(
     input: Any,
     output: Location | Place,
@@ -51,6 +54,7 @@ def run(
     on this machine's cores. Repeating an interrupted call resumes it, and repeating a finished one returns its result.
 
     With `register_to`, the result is then registered to that graph, in its folder `registration`.
+    `settings_file` is a TOML file of these options, which can also ask for measures, exports and SLURM workers.
     """
     chosen, chunk = Settings.of(settings), None if chunk is None else sizing.checked_chunk(chunk)
     source = open_source(input, voxel_size, channel=channel, time=time, series=series, is_mask=chosen.segmented)
@@ -84,6 +88,8 @@ def run(
                 chunk or workspace.recipe(MASK).get("chunk") or sizing.default_chunk(source.array.shape, pool.slots())
             )
             mask_recipe = {"input": request["input"], "version": version("vascdask"), "chunk": chunk} | place
+            if is_result(workspace.folder):
+                discard_derivatives(workspace.folder)
             workspace.prepare({MASK: mask_recipe | chosen.changing(MASK), GRAPH: chosen.changing(GRAPH)})
             summary = _compute(source, chosen, chunk, workspace, Stages(pool, progress, workspace.take_turn()), request)
         if source.files and as_json(source.identity()) != request["input"]:

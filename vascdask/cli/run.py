@@ -6,6 +6,7 @@ from typer import Context, Option
 
 import vascdask
 from vascdask.cli.flow import Curvature, LeastVesselness, Root, Topology, Vessels
+from vascdask.cli.ingest import SettingsFile
 from vascdask.cli.options import Channel, Input, Output, Quiet, Scheduler, Series, Time, Triple, VoxelSize, Workers
 from vascdask.cli.register import print_registration
 
@@ -17,6 +18,7 @@ def run(
     context: Context,
     input: Input,
     output: Output,
+    settings_file: SettingsFile = None,
     voxel_size: VoxelSize = None,
     channel: Channel = None,
     time: Time = None,
@@ -50,7 +52,8 @@ def run(
     quiet: Quiet = False,
 ) -> None:
     """Turn an image or a mask into a measured graph. Figures that are not given are estimated."""
-    options = {name: value for name, value in context.params.items() if name != "quiet"}
+    typed = (name for name in context.params if getattr(context.get_parameter_source(name), "name", "") != "DEFAULT")
+    options = {name: context.params[name] for name in typed if name != "quiet"}  # the rest may be in a settings file
     print_totals(result := vascdask.run(**options, progress=not quiet))
     if register_to is not None:
         print_registration(result)

@@ -153,5 +153,4 @@ def open_zarr(place: Place, mode: Literal["r", "r+"] = "r") -> zarr.Array:
 def _store_path(place: Place, *, read_only: bool) -> StorePath:
     if place.path:
         return StorePath(LocalStore(place.path, read_only=read_only))
-    store, key = place.located()
-    return StorePath(ObjectStore(store, read_only=read_only), key)
+    return StorePath(ObjectStore(place.as_store(), read_only=read_only))
