@@ -16,7 +16,7 @@ from vascdask.trees.least_squares import levenberg_marquardt
 from vascdask.trees.neighbours import chords
 
 ALIGNED = np.cos(np.radians(70))  # the thesis's tau; tangents further apart are not of one vessel
-CURVATURE = DIVERGENCE = 1.0  # gamma and lambda; the thesis's 3.8 and 18 round off forks that the filter had right
+CURVATURE = DIVERGENCE = 0.3  # gamma and lambda; the thesis's 3.8 and 18 round off forks that the filter had right
 TILT = 2.0  # the weight of the squared sine between a tangent and the filter's
 ROUNDED = 0.1  # below this, the corners of the absolute value and of the negative part are rounded off
 ROUNDS, STEPS, SWEEPS = 3, 1, 30

@@ -19,6 +19,7 @@ STAY = 0.02  # the weight that holds a fork where it is, against 1 for a good ar
 TANGENT = 2.0  # voxels squared: the spread of points along an arm that tells its direction as well as their tangents do
 HALF_TRUST = 2.0  # an arm with this many clear points counts for a half
 FITS = 3
+SMOOTHING_RADII = 0.6  # the crest of a wide vessel is flat, and wanders
 RADIUS_ROWS = 3
 
 
@@ -77,7 +78,7 @@ def centrelines(points: np.ndarray, found: Chains, voxel: float, fits: int = FIT
     rows = np.arange(len(path))
     for axis in range(3 * bool(len(path))):
         path[:, axis] = np.interp(rows, rows[trusted], path[trusted, axis])
-    return np.column_stack([path, radius])
+    return np.column_stack([lines.smoothed(path, found.offsets, SMOOTHING_RADII * radius / voxel), radius])
 
 
 def _arms(

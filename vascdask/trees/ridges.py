@@ -18,9 +18,9 @@ RIDGE = np.dtype(
         ("tangent", np.float32, 3),
         ("spread", np.float32),  # of all the blur at its scale
         ("height", np.float32),  # spread squared times the curvature across it: the peak of a thin vessel
-        ("rank", np.float32),
+        ("rank", np.float32),  # height times vesselness, which chooses between scales
         ("clarity", np.float32),  # that curvature over its noise
-        ("radius", np.float32),
+        ("radius", np.float32),  # from the shape of its profile alone, until `with_radii`
     ]
 )
 FINEST = 0.5  # voxels of smoothing, as in the thesis
@@ -28,7 +28,7 @@ SPREADS = (1.7, 8.0)  # voxels; the bounds on the coarsest scale
 MASK_RADIUS = 7.0  # voxels; stands in for the largest radius, which is not estimated for a mask
 CONTRAST_NOISES = 6.5  # Frangi's gamma, in standard deviations of the noise of a second derivative...
 CONTRAST_TEXTURE = 0.1  # ...or in a clear image as a share of a typical vessel's height
-SHADOW = 1.6  # spreads; how far across itself a point competes with others
+SHADOW = 2.0  # spreads; how far across itself a point competes with others
 HEIGHT_STEP = 0.02  # of the logarithm, between the bins in which heights are counted
 BRIGHTEST = 0.99  # the quantile of the heights that is taken to come from vessels that fill their voxels
 THINNEST = 0.1  # of the spread
@@ -88,7 +88,7 @@ def ridges(image: np.ndarray, window: Box, core: Box, shape: Index, scales: Scal
         part["key"], part["tangent"] = voxel_keys(voxels + corner, shape), found[:, frangi.TANGENT]
         part["position"], part["spread"] = (voxels + corner + found[:, frangi.POSITION]) * spacing, spread
         part["height"], part["clarity"] = spread**2 * curvature, CONTRAST_NOISES * curvature / contrast
-        part["rank"] = spread * curvature * found[:, frangi.VESSELNESS]
+        part["rank"] = part["height"] * found[:, frangi.VESSELNESS]
         # At the centre of a blurred disc, curvature goes as exp(-radius² / (2 spread²)) / spread⁴.
         part["radius"] = 2 * spread * np.sqrt(np.log(np.clip(4 * coarser / curvature, 1, 4)))
         parts.append(part)

@@ -1,0 +1,66 @@
+"""Timings of the tree method and of orientation.
+
+python benchmarks/flow_speed.py filter                 against scikit-image's Frangi filter, on one core
+python benchmarks/flow_speed.py make-volume PATH       the size of the thesis's micro-CT scan, for `vascdask run`
+python benchmarks/flow_speed.py make-mesh PATH [N]     a looped bed of N segments (5 million), for `vascdask orient`
+"""
+
+import sys
+import time
+
+import numpy as np
+from skimage.filters import frangi
+
+from vascdask.boxes import Box
+from vascdask.evaluation.arterial import VOXEL_UM, angiogram, arterial_tree
+from vascdask.graph.tables import Graph
+from vascdask.optics import Optics
+from vascdask.storage import Place
+from vascdask.trees.ridges import Scales, ridges, strongest
+from vascdask.volumes.ome import write_ome_zarr
+
+TILE, THESIS, NOISE, SIZE = (100, 100, 100), (585, 525, 892), 15, (VOXEL_UM,) * 3
+
+
+def seconds(function, repeats):
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        function()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def time_filter():
+    """Ours includes tangents, suppression and one more smoothing, for widths."""
+    image, box = angiogram(arterial_tree(TILE), TILE, NOISE), Box.of(TILE)
+    scales = Scales.of(Optics(SIZE, largest_radius=3.5 * VOXEL_UM, noise=NOISE, contrast=110, is_mask=False))
+    sigmas = scales.smoothing[:-1] / VOXEL_UM
+    ours = seconds(lambda: strongest(ridges(image, box, box, TILE, scales, 0.3), VOXEL_UM), 5)
+    theirs = seconds(lambda: frangi(image, sigmas, black_ridges=False), 1)
+    print(f"scales of {sigmas.round(2)} voxels: {ours:.3f} s against {theirs:.2f} s, {theirs / ours:.0f} times as fast")
+
+
+def make_volume(path):
+    """One tree repeated, under noise that is not."""
+    clean = angiogram(arterial_tree(TILE), TILE, 0).astype(np.int16)
+    image = np.pad(clean + 1000, [(0, size - tile) for size, tile in zip(THESIS, TILE, strict=True)], "wrap")
+    rng = np.random.default_rng(0)
+    for plane in image:
+        plane += np.rint(NOISE * rng.standard_normal(plane.shape, np.float32)).astype(np.int16)
+    write_ome_zarr(Place.of(path), image.view(np.uint16), SIZE)
+
+
+def make_mesh(path, count=5_000_000):
+    """Half the links of a jittered cubic lattice, in random order, so that a node has three on average."""
+    rng, side = np.random.default_rng(0), round((int(count) / 1.5) ** (1 / 3)) + 1
+    nodes = np.arange(side**3).reshape((side,) * 3)
+    ends = np.vstack([np.column_stack([np.delete(nodes, k, a).ravel() for k in (-1, 0)]) for a in range(3)])
+    ends = ends[rng.permutation(len(ends))[: int(count)]]
+    places = 50 * (np.indices(nodes.shape).reshape(3, -1).T + rng.normal(0, 0.2, (side**3, 3)))
+    points = np.column_stack([places[ends.ravel()], np.repeat(rng.lognormal(1, 0.3, len(ends)), 2)])
+    Graph.from_arrays(ends, points, 2 * np.arange(len(ends) + 1)).write(path)
+
+
+if __name__ == "__main__":
+    {"filter": time_filter, "make-volume": make_volume, "make-mesh": make_mesh}[sys.argv[1]](*sys.argv[2:])
