@@ -34,7 +34,7 @@ def rates(found, true, least):
 
 def arms(graph, node, distance):
     """Unit chords from a node, first those of the segments that end there."""
-    rows, sides = np.nonzero(graph.ends[:, ::-1].T == node)[::-1]
+    rows, sides = np.nonzero(node == graph.ends[:, ::-1].T)[::-1]
     steps = np.minimum(int(distance / STEP), np.diff(graph.offsets)[rows] - 1)
     chords = graph.points[np.where(sides, graph.offsets[rows] + steps, graph.offsets[rows + 1] - 1 - steps), :3]
     return (chords - graph.nodes[node, :3]) / np.linalg.norm(chords - graph.nodes[node, :3], axis=1, keepdims=True)
@@ -43,7 +43,9 @@ def arms(graph, node, distance):
 def angle_errors(found, true):
     """Between the two outgoing arms: those that point least along the true incoming one."""
     ours, theirs = (np.flatnonzero(graph.degree > 2) for graph in (found, true))
-    for fork, distance, nearest in zip(theirs, *KDTree(found.nodes[ours, :3]).query(true.nodes[theirs, :3]), strict=True):
+    for fork, distance, nearest in zip(
+        theirs, *KDTree(found.nodes[ours, :3]).query(true.nodes[theirs, :3]), strict=True
+    ):
         if distance <= max(FORK_MATCH, true.nodes[fork, 3]):
             both = [arms(g, n, CHORD + true.nodes[fork, 3]) for g, n in ((true, fork), (found, ours[nearest]))]
             outgoing = [chords[np.argsort(chords @ both[0][0])[:2]] for chords in both]
@@ -75,7 +77,9 @@ def main():
     parser.add_argument("--csv", help="where to write every trial")
     options, keys = parser.parse_args(), ["method", "forks_fitted", "noise", "threshold"]
     trees = [arterial.arterial_tree(SHAPE, seed) for seed in range(options.trees)]
-    rows = [row for (seed, tree), noise in product(enumerate(trees), options.noise) for row in trials(seed, noise, tree)]
+    rows = [
+        row for (seed, tree), noise in product(enumerate(trees), options.noise) for row in trials(seed, noise, tree)
+    ]
     table = pd.DataFrame(rows, columns=[*keys, "recall", "fall_out", "fork_recall", "fork_fall_out", "angle_degrees"])
     print(f"{np.mean([len(tree.segments) // 2 for tree in trees]):.0f} bifurcations a tree")
     print(table.groupby(keys).mean().round(3).to_string())
