@@ -31,6 +31,8 @@ scancel --name=vascdask
 test ! -e adaptive/summary.json
 wait $!
 while [ -n "$(squeue --noheader)" ]; do sleep 0.2; done
+echo 'queue = "absent"' >>settings.toml
+if vascdask run "$1" -o refused --settings settings.toml --quiet 2>refusal; then exit 1; fi
 sbatch --cpus-per-task=1 "$2" "$1" plain --chunk 64
 while [ -n "$(squeue --noheader)" ]; do sleep 0.2; done
 """
@@ -45,8 +47,9 @@ def test_a_run_outlives_a_cancelled_job_and_the_batch_script_works(phantom_path,
     script = ["bash", "-ec", SCRIPT, "-", phantom_path, HERE.parents[1] / "deploy/slurm/run.sbatch"]
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     command = [*PRIVATE, HERE / "slurm.sh", tmp_path, *script]
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=240)
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=200)
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
-    assert len(list(tmp_path.glob("logs/*.err"))) >= 2 and not list(tmp_path.glob("logs/keys-*"))
+    assert len(list(tmp_path.glob("logs/*.err"))) >= 2 and not list(tmp_path.glob("logs/.dask-jobqueue*"))
+    assert "invalid partition" in (tmp_path / "refusal").read_text().splitlines()[-1]
     for name in ("adaptive", "plain"):
         same_tables(vascdask.open_result(tmp_path / name), phantom_result)

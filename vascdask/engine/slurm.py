@@ -1,19 +1,26 @@
 """Workers as SLURM jobs, through dask-jobqueue, as many as the work needs."""
 
+import asyncio
 import shutil
-import tempfile
+import subprocess
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import psutil
 
-from vascdask.engine.cluster import LOOPBACK, ONE_THREAD, Workers, on_scheduler
+from vascdask.engine.cluster import LOOPBACK, ONE_THREAD, ClusterFault, Workers, on_scheduler
 from vascdask.errors import VascdaskError
 from vascdask.storage import Location, Place
 
 IDLE_SECONDS = 60  # before a job is given back: it is slow to get another, and stages have short gaps between them
+SCALE_SECONDS = 0.5
+QUEUE_SECONDS = 10  # between questions to SLURM's controller, asked only while a job has no worker
+BARREN_JOBS = 3  # in a row that end with no worker, before that is taken for a fault
+SQUEUE = ["squeue", "--me", "--all", "--noheader", "--format=%A"]
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,6 @@ def on_slurm(slurm: Slurm) -> Iterator[Workers]:
 
     (folder := Path(str(Place.of(slurm.folder)))).mkdir(parents=True, exist_ok=True)
     with (
-        tempfile.TemporaryDirectory(prefix="keys-", dir=folder) as keys,
         SLURMCluster(
             job_name="vascdask",
             queue=slurm.queue,
@@ -65,12 +71,65 @@ def on_slurm(slurm: Slurm) -> Iterator[Workers]:
             log_directory=str(folder),
             interface=slurm.interface,
             security=True,
-            shared_temp_directory=keys,
+            shared_temp_directory=str(folder),
             scheduler_options={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
             worker_extra_args=["--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"],
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
         on_scheduler(client) as workers,
     ):
-        cluster.adapt(maximum_jobs=slurm.jobs, interval="1s", wait_count=IDLE_SECONDS)
-        yield workers
+        scaling = asyncio.run_coroutine_threadsafe(_follow_the_backlog(cluster, slurm), cluster.loop.asyncio_loop)
+
+        def slots() -> int:
+            if scaling.done():
+                scaling.result()
+            return workers.slots()
+
+        try:
+            yield replace(workers, slots=slots)
+        finally:
+            scaling.cancel()
+
+
+async def _follow_the_backlog(cluster: Any, slurm: Slurm) -> None:
+    """Keep as many jobs as there is work for.
+
+    Dask's own `adapt` counts workers, not jobs, and waits for ever for those of a job that has ended.
+    """
+    scheduler, jobs, served = cluster.scheduler, cluster.worker_spec, set[str]()
+    barren, asked, needed = 0, time.monotonic(), time.monotonic()
+    while True:
+        await asyncio.sleep(SCALE_SECONDS)
+        now, working = time.monotonic(), dict[str, bool]()
+        for worker in scheduler.workers.values():
+            name = worker.name if worker.name in jobs else worker.name.rpartition("-")[0]
+            working[name] = working.get(name, False) or bool(worker.processing)
+        if working.keys() - served:
+            barren = 0
+        served |= working.keys()
+
+        if (absent := cluster.workers.keys() - working) and now - asked > QUEUE_SECONDS:
+            asked, queue = now, await asyncio.to_thread(subprocess.run, SQUEUE, capture_output=True, text=True)
+            for name in absent & cluster.workers.keys():
+                if not queue.returncode and cluster.workers[name].job_id not in queue.stdout.split():
+                    del jobs[name]
+                    barren += name not in served
+            await cluster  # forgets them, before their names are used again
+        served &= jobs.keys()
+        if barren >= BARREN_JOBS:
+            raise ClusterFault(f"SLURM jobs end before their workers connect; see the logs in {slurm.folder}")
+
+        backlog = sum(task.state in ("queued", "no-worker", "processing") for task in scheduler.tasks.values())
+        wanted = min(slurm.jobs, -(-backlog // slurm.cores))
+        while len(jobs) < wanted:
+            jobs.update(cluster.new_worker_spec())
+        if len(jobs) == wanted:
+            needed = now
+        elif now - needed > IDLE_SECONDS:
+            idle = sorted((name for name in jobs if not working.get(name)), key=working.__contains__)  # queued first
+            for name in idle[: len(jobs) - wanted]:
+                del jobs[name]
+        try:
+            await cluster  # submits and cancels
+        except RuntimeError as error:
+            raise VascdaskError(f"SLURM refused a job: {str(error).rpartition('stderr:')[2].strip()}") from error
