@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tests.services import bucket  # noqa: F401
 from vascdask import Graph
 
 BIG = 2**60 + 1  # no float holds it

@@ -135,16 +135,19 @@ def scan(request, tubes, tmp_path_factory):
     return image, vascdask.run(folder / "scan.nii", folder / "result", segmented=True, voxel_size=request.param)
 
 
-@pytest.mark.parametrize("extension", list(READERS)[:-1])
+@pytest.mark.parametrize("extension", READERS)
 def test_exports_overlay_a_flipped_oblique_nifti(scan, tmp_path, extension):
     image, result = scan
     notes = vascdask.export(result, tmp_path / f"a.{extension}").notes
     rows, _ = READERS[extension](tmp_path / f"a.{extension}")
+    voxel_um = result.summary["settings"]["voxel-size"][0]
+    if extension == "precomputed":  # always in real lengths
+        rows *= 0.5 / voxel_um
     voxels = nibabel.affines.apply_affine(np.linalg.inv(image.affine), rows[:, :3]).round().astype(int)
     assert np.asarray(image.dataobj)[tuple(voxels.T)].all()
     assert np.ptp(voxels[:, 0]) > 25
     assert np.median(rows[:, 3]) == pytest.approx(1.5, rel=0.1)
-    assert notes[0].endswith("in mm") == (result.summary["settings"]["voxel-size"][0] == 500)
+    assert notes[0].endswith("in mm") == (voxel_um == 500 and extension != "precomputed")
 
 
 def test_the_world_can_be_left_out(scan, tmp_path):

@@ -101,3 +101,9 @@ def test_a_broken_file_gets_one_line(tmp_path, capfd, files, name, message):
     with pytest.raises(VascdaskError, match=message):
         load_graph(f"{tmp_path}/{name}")
     assert capfd.readouterr().err == ""
+
+
+def test_a_graph_goes_to_an_object_store_and_back(network, bucket):
+    for extension in ("csv", "graphml", "swc", "vtp"):
+        vascdask.export(network, f"{bucket.url}/out/a.{extension}")
+        assert len(load_graph(f"{bucket.url}/out/a.{extension}:um").segments) == len(network.segments)

@@ -6,6 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.services import bucket  # noqa: F401
+
 NO_NETWORK = [
     "--disable-gpu",
     "--disable-quic",

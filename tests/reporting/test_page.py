@@ -115,3 +115,11 @@ def test_the_methods_tell_estimates_from_choices(phantom_result):
     assert "Estimated from the image were: background" in text
     assert "to be veins" in text
     assert [entry[:6] for entry in methods.references(text)] == ["Almasi"]
+
+
+def test_tables_in_an_object_store_are_sampled_too(chain, bucket):
+    part = "points.parquet/part-3.parquet"
+    (Place.of(bucket.url) / part).write((chain / part).read())
+    lines = Centrelines(Place.of(bucket.url), ZEROS)
+    assert lines.bounds.tolist() == [[[50, 50, 300], [50, 50, 400]]]
+    assert len(lines.part(0).points) == 11
