@@ -36,7 +36,7 @@ def make_graph(folder, edge):
     along, first, length = np.linspace(0, 1, POINTS_PER_SEGMENT)[:, None], 0, 0.0
     for number in grid:
         own = np.arange(edge**3).reshape(grid.shape)[grid.box(number).slices].ravel()
-        linked = (index[own] + 1 < edge) & ((index[own].sum(1, keepdims=True) + (0, 0, 1)) % 2 == 0)
+        linked = (index[own] + 1 < edge) & ((index[own].sum(1, keepdims=True) + np.array([0, 0, 1])) % 2 == 0)
         rows, axes = np.nonzero(linked)
         ends = np.column_stack([own[rows], own[rows] + edge ** (2 - axes)])
         bends = random.normal(0, (4, 4, 4, 0.4), (len(ends), 1, 4)).clip(-2 * np.array([5, 5, 5, 1]), 10)
@@ -85,7 +85,9 @@ def main():
     length = measures.summary["totals"]["length_mm"] + measures.summary["length_left_out_mm"]
     print(f"{len(measures.segments):,} segments, {len(measures.regions):,} regions")
     print(f"{length * 1000 / (graph / 'length.json').read_json():.6%} of the length accounted for")
-    print(f"{seconds:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU), {usage.ru_maxrss / 2**20:.2f} GiB at peak")
+    print(
+        f"{seconds:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU), {usage.ru_maxrss / 2**20:.2f} GiB at peak"
+    )
 
 
 if __name__ == "__main__":

@@ -48,6 +48,10 @@ def test_a_fault_is_named(tmp_path, text, message):
         read(tmp_path, text)
 
 
+def test_a_no_break_space_is_a_space(tmp_path):
+    assert read(tmp_path, "node_id,kind\n1,a\xa0b\n").kind[0] == "a b"
+
+
 def test_a_header_alone_is_an_empty_table(tmp_path):
     assert read(tmp_path, "node_id,kind,flow_um\n").shape == (0, 3)
 

@@ -16,6 +16,7 @@ from vascdask.storage import Location, Place
 
 Columns = Mapping[str, type | None] | Iterable[str]
 
+NO_BREAK = "\xa0"  # pasted text brings this space, and it would make two names of one
 SEPARATORS = ",;\t"
 ROWS_ABOVE_HEADER = 50  # room for a title and an instrument's export details
 FORMULA = re.compile(r"[=+\-@\t\r]")  # a spreadsheet runs a cell that starts so
@@ -78,7 +79,10 @@ def _cells(place: Place, required: list[str], known: list[str]) -> pd.DataFrame:
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text; save it as 'CSV UTF-8'") from None
     separator, above = _header(text, required, known)
-    rows = pd.DataFrame(dict(enumerate(zip_longest(*_rows(text, separator, above, None), fillvalue=""))), dtype=str)
+    rows = pd.DataFrame(
+        dict(enumerate(zip_longest(*_rows(text.replace(NO_BREAK, " "), separator, above, None), fillvalue=""))),
+        dtype=str,
+    )
     rows.index += above + 1
     rows = rows.apply(
         lambda column: column.str.strip().str.normalize("NFC").str.replace(f"^'({FORMULA.pattern})", r"\1", regex=True)

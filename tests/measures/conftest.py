@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import xarray
 
+from tests.services import bucket  # noqa: F401
 from vascdask.evaluation.sketch import sketch
 from vascdask.measures.measuring import measure
 

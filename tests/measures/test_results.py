@@ -79,3 +79,10 @@ def test_other_files_are_never_replaced(lattice, tmp_path):
     with pytest.raises(VascdaskError, match="not a new or empty folder"):
         vascdask.measure(lattice, tmp_path)
     assert (tmp_path / "regions.csv").read_text() == "mine"
+
+
+def test_graph_and_measures_in_an_object_store(lattice, bucket):
+    lattice.write(f"{bucket.url}/graph")
+    measures = vascdask.measure(f"{bucket.url}/graph", f"{bucket.url}/measures")
+    np.testing.assert_allclose(measures.maps.length_density_mm_per_mm3, 1200)
+    assert len(measures.segments) == len(lattice.segments)

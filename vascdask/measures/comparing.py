@@ -67,7 +67,7 @@ def _read_samples(file: Place) -> pd.DataFrame:
         raise VascdaskError(f"{file} lists no results")
     for column in ANIMAL:
         spellings = sheet[column].drop_duplicates()
-        if (alike := spellings[spellings.str.casefold().duplicated(keep=False)]).size:
+        if (alike := spellings[spellings.str.casefold().str.replace(" ", "").duplicated(keep=False)]).size:
             raise VascdaskError(f"{file} has the {column}s {' and '.join(alike)}; spell them alike, or less alike")
     home = file.parent.url
     paths = [path if "://" in path else os.path.join(home, os.path.expanduser(path)) for path in sheet.result]

@@ -113,9 +113,8 @@ def measure(
 
 
 def measure_if_small(result: Result) -> None:
-    """What `run` does last: drop the measures of any earlier graph, and take the quick ones of a small graph."""
+    """What `run` does last: take the quick measures of a small graph."""
     folder = result.folder / stored.MEASURES_NAME
-    stored.discard(folder)
     if result.summary["totals"]["points"] <= FEW_POINTS and not folder.names() and not folder.is_file():
         measure(result, maps=False)
 

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from vascdask.boxes import Grid
 from vascdask.graph.tables import POINT, read_table
+from vascdask.measures.folder import MEASURES_NAME, discard
 from vascdask.measures.specimen import FULL
 from vascdask.optics import Optics
 from vascdask.segmentation.survey import BLANK, LEVEL, PEAK
@@ -28,10 +29,14 @@ STEP = 2.0  # the rise at the surface is this many times the range of the medium
 
 
 def map_tissue(job: "Job", stages: "Stages") -> None:
-    """Write the tissue map of a run whose tables are written, from every so many cells of its survey."""
+    """Write the tissue map of a run whose tables are written, from every so many cells of its survey.
+
+    The map and the measures of any earlier graph go first, before the new one counts as finished.
+    """
     place, done = job.workspace.folder / TISSUE_NAME, job.workspace.of(GRAPH, "tissue")
     if done.is_file():
         return
+    discard(job.workspace.folder / MEASURES_NAME)
     place.delete()
     if job.settings.segmented:
         return
