@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
 
@@ -12,7 +13,7 @@ Index = tuple[int, ...]
 
 
 def _ints(values: Triple | int) -> Index:
-    return tuple(np.broadcast_to(values, 3).astype(int).tolist())
+    return (int(values),) * 3 if isinstance(values, int | np.integer) else tuple(map(int, values))
 
 
 @dataclass(frozen=True)
@@ -74,11 +75,11 @@ class Grid:
     def of(cls, shape: Triple, chunk: Triple | int) -> "Grid":
         return cls(_ints(shape), _ints(chunk))
 
-    @property
+    @cached_property
     def whole(self) -> Box:
         return Box.of(self.shape)
 
-    @property
+    @cached_property
     def counts(self) -> Index:
         return self.whole.coarsened(self.chunk).shape
 

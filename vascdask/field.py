@@ -7,6 +7,8 @@ of contrasts is a difference of codes.
 
 import numpy as np
 
+from vascdask.jit import kernel
+
 VESSEL = 128
 TOP_CODE = 127
 FAINTEST = 1.5  # noise units; fainter than this is no evidence
@@ -26,9 +28,20 @@ def _contrasts() -> np.ndarray:
 CONTRAST = _contrasts()  # by byte
 
 
+@kernel
+def encode(bits: np.ndarray, codes: np.ndarray) -> None:
+    """The codes of a row of contrasts, given as the bits of float32s."""
+    for x in range(len(bits)):
+        above = np.int32(max(bits[x], np.int32(FAINTEST_BITS - 256)) - FAINTEST_BITS) >> 8
+        codes[x] = min((np.int32(above * CODES_PER_OCTAVE) >> (MANTISSA_BITS - 8)) + 1, TOP_CODE)
+
+
 def code_of(contrast: float | np.ndarray) -> np.ndarray:
-    """The lowest code that stands for at least this contrast."""
-    return np.minimum(np.searchsorted(CONTRAST[:VESSEL], contrast), TOP_CODE).astype(np.uint8)
+    """The lowest code whose voxels have, on average, at least this contrast."""
+    raised = np.asarray(contrast, np.float32) * np.float32(2 ** (0.5 / CODES_PER_OCTAVE))
+    codes = np.empty(raised.shape, np.uint8)
+    encode(np.ravel(raised).view(np.int32), codes.reshape(-1))
+    return codes[()]
 
 
 def field_of_mask(mask: np.ndarray) -> np.ndarray:

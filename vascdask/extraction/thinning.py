@@ -80,7 +80,7 @@ def medial_axis(mask: np.ndarray, voxel_size: tuple[float, ...]) -> np.ndarray:
 
 def _workspace(box: Box) -> np.ndarray:
     nz, ny, nx = box.grown(1).shape
-    return np.zeros((nz, ny, -(-nx // 8) * 8), np.uint8)
+    return np.zeros((nz, ny, -(-nx // 8) * 8 + 8), np.uint8)  # whole words, and a byte of bits to read beyond
 
 
 def _places(voxels: np.ndarray, box: Box, work: np.ndarray) -> np.ndarray:
@@ -103,7 +103,7 @@ def _peel(
     old = _places(earlier["voxel"], box, work)
     work.ravel()[old] = 1
     loose = old[~earlier["anchored"]]
-    bits = np.append(np.packbits(work, bitorder="little"), np.uint8(0))  # an eighth of the size stays in the cache
+    bits = np.packbits(work, bitorder="little")  # an eighth of the size stays in the cache
     anchors = np.sort(_thin(bits, work.shape, places, groups, loose, parity, groups[-1] == len(places)))
     new, kept = _still_set(bits, places[: groups[-1]]), _still_set(bits, old.astype(np.uint32))
     where = np.concatenate([old[kept], places[new]])
@@ -206,7 +206,10 @@ def _is_set(bits: np.ndarray, at: int) -> bool:
 
 @kernel
 def _still_set(bits: np.ndarray, places: np.ndarray) -> np.ndarray:
-    return np.array([i for i in range(len(places)) if _is_set(bits, places[i])])
+    found = np.empty(len(places), np.bool_)
+    for i in range(len(places)):
+        found[i] = bits[places[i] >> 3] >> (places[i] & 7) & 1
+    return np.flatnonzero(found)
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vascdask.boxes import Box
-from vascdask.field import CODES_PER_OCTAVE, FAINTEST_BITS, MANTISSA_BITS, TOP_CODE
+from vascdask.field import encode
 from vascdask.jit import kernel
 from vascdask.optics import Optics
 from vascdask.segmentation.background import Background
@@ -67,7 +67,7 @@ def _stream(
     ring, rows = np.empty((2 * rz + 1, ny, nx), np.float32), np.empty((2 * ry + 1, nx), np.float32)
     padded, line = np.zeros(nx + 2 * rx, np.float32), np.empty(nx, np.float32)
     below, above = np.empty((2, maps.shape[2], nx), np.float32), np.empty((2, maps.shape[2], nx), np.float32)
-    plane = np.empty_like(below)
+    plane, bits = np.empty_like(below), line.view(np.int32)
     for z in range(nz + rz):
         if z < nz:
             if z == 0 or (between[0][:2, z] != between[0][:2, z - 1]).any():
@@ -91,9 +91,11 @@ def _stream(
                 line[:] = 0
                 for k in range(max(0, 2 * rz - z), min(2 * rz + 1, nz + 2 * rz - z)):
                     _add(line, ring[(z - 2 * rz + k) % len(ring), y], taps[0][k] * gains[0][z - rz])
-                _scale(line, gains[2], values[z - rz, y] if values.size else line)
+                _scale(line, gains[2])
                 if codes.size:
-                    _encode(line.view(np.int32), codes[z - rz, y])
+                    encode(bits, codes[z - rz, y])
+                else:
+                    values[z - rz, y] = line
 
 
 @kernel
@@ -132,16 +134,6 @@ def _add(total: np.ndarray, row: np.ndarray, weight: np.float32) -> None:
 
 
 @kernel
-def _scale(row: np.ndarray, gains: np.ndarray, out: np.ndarray) -> None:
+def _scale(row: np.ndarray, gains: np.ndarray) -> None:
     for x in range(len(row)):
         row[x] *= gains[x]
-    if out.ctypes.data != row.ctypes.data:
-        for x in range(len(row)):
-            out[x] = row[x]
-
-
-@kernel
-def _encode(bits: np.ndarray, codes: np.ndarray) -> None:
-    for x in range(len(bits)):
-        above = np.int32(max(bits[x], np.int32(FAINTEST_BITS - 256)) - FAINTEST_BITS) >> 8
-        codes[x] = min((np.int32(above * CODES_PER_OCTAVE) >> (MANTISSA_BITS - 8)) + 1, TOP_CODE)

@@ -41,16 +41,18 @@ def crever_reach(optics: Optics) -> Index:
 
 def crever(codes: np.ndarray, box: Box, background: Background, optics: Optics) -> None:
     """Set the VESSEL bit in a block of contrast codes."""
-    seed = np.maximum(np.maximum(SEED_NOISE, HAZE_SHARE * background.glare), SHEEN_FACTOR * background.sheen)
-    bright = np.maximum(BRIGHT_SHARE * optics.contrast / optics.clutter, GLARE_SHARE * background.glare)
+    cell = cell_shape(optics.voxel_size)
+    cells = box.coarsened(cell)
+    glare, sheen = (values[cells.within(background.cells)] for values in (background.glare, background.sheen))
+    seed = np.maximum(np.maximum(SEED_NOISE, HAZE_SHARE * glare), SHEEN_FACTOR * sheen)
+    bright = np.maximum(BRIGHT_SHARE * optics.contrast / optics.clutter, GLARE_SHARE * glare)
     levels = code_of(np.stack([seed * FLOOR_NOISE / SEED_NOISE, seed, bright], axis=2))
-    lattice = box.start, box.stop, cell_shape(optics.voxel_size), background.cells.start
-    z, y, x = (np.arange(start, stop) // edge - first for start, stop, edge, first in zip(*lattice, strict=True))
+    lattice = zip(box.start, box.stop, cell, cells.start, strict=True)
+    z, y, x = (np.arange(start, stop) // edge - first for start, stop, edge, first in lattice)
     state = np.empty_like(codes)
     box_maximum(codes, half_widths(optics), state)
     shares = np.rint(-CODES_PER_OCTAVE * np.log2([EDGE_SHARE, RIDGE_SHARE])).astype(np.uint8)
-    used = np.take(levels[z[0] : z[-1] + 1], x, axis=3)
-    _classify(codes, state, used, z - z[0], y, (*shares, code_of(STRIPE_NOISE)), half_widths(optics))
+    _classify(codes, state, np.take(levels, x, axis=3), z, y, (*shares, code_of(STRIPE_NOISE)), half_widths(optics))
     _grow(state, GROWTH_STEPS)
     _mark(codes.ravel(), state.ravel())
 
@@ -58,7 +60,7 @@ def crever(codes: np.ndarray, box: Box, background: Background, optics: Optics) 
 def outline(field: np.ndarray) -> np.ndarray:
     """The mask as people draw it: the vessels of a field, with the clear glow that surrounds them."""
     state = np.empty_like(field)
-    _glow(field.ravel(), code_of(OUTLINE_NOISE)[()], state.ravel())
+    _glow(field.ravel(), code_of(OUTLINE_NOISE), state.ravel())
     _grow(state, OUTLINE_STEPS)
     return np.greater_equal(state, SEED, out=state.view(bool))
 
@@ -89,20 +91,27 @@ def _classify(
 def _grow(state: np.ndarray, steps: int) -> None:
     """Spread the seeds through allowed voxels, a face at a time."""
     nz, ny, nx = state.shape
-    near = np.empty(nx, np.uint8)
+    near, waiting = np.empty(nx, np.uint8), np.ones((nz, ny), np.bool_)
     for sweep in range(nz + steps):  # all steps in one pass, each a plane behind the last, so the planes stay cached
         for step in range(max(0, sweep - nz + 1), min(steps, sweep + 1)):
             z, front = sweep - step, np.uint8(SEED + step)
+            below, above = max(z - 1, 0), min(z + 1, nz - 1)
             for y in range(ny):
-                row = state[z, y]
-                a, b = state[max(z - 1, 0), y], state[min(z + 1, nz - 1), y]
-                c, d = state[z, max(y - 1, 0)], state[z, min(y + 1, ny - 1)]
+                if not waiting[z, y]:
+                    continue
+                before, after, left = max(y - 1, 0), min(y + 1, ny - 1), np.uint8(0)
                 for x in range(nx):
-                    near[x] = (a[x] == front) | (b[x] == front) | (c[x] == front) | (d[x] == front)
-                _touch(near[1:], row[:-1], front)
-                _touch(near[:-1], row[1:], front)
+                    upright = (state[below, y, x] == front) | (state[above, y, x] == front)
+                    near[x] = upright | (state[z, before, x] == front) | (state[z, after, x] == front)
+                for x in range(nx - 1):
+                    near[x + 1] |= state[z, y, x] == front
+                for x in range(nx - 1):
+                    near[x] |= state[z, y, x + 1] == front
                 for x in range(nx):
-                    row[x] = np.uint8(front + 1) if (row[x] == ALLOWED) & (near[x] != 0) else row[x]
+                    allowed = state[z, y, x] == ALLOWED
+                    state[z, y, x] = np.uint8(front + 1) if allowed & (near[x] != 0) else state[z, y, x]
+                    left = np.uint8(left | (allowed & (near[x] == 0)))
+                waiting[z, y] = left
 
 
 @kernel
@@ -117,7 +126,3 @@ def _glow(field: np.ndarray, least: np.uint8, state: np.ndarray) -> None:
         state[i] = np.uint8(field[i] >= least) + np.uint8(field[i] >= VESSEL)
 
 
-@kernel
-def _touch(near: np.ndarray, row: np.ndarray, front: np.uint8) -> None:
-    for x in range(len(near)):
-        near[x] |= row[x] == front
