@@ -64,6 +64,8 @@ def print_totals(result: "Result") -> None:
     print(f"{totals['segments']:,} segments, {totals['junctions']:,} junctions")
     print(f"{totals['length_um'] / 1000:,.3f} mm of vessel, {totals['bridged_um'] / 1000:,.3f} mm of it bridged")
     print(f"{result.summary['timings']['total']:.1f} s; result in {result.folder}")
+    table = result.folder / "measures" / "regions.csv"
+    print(f"measures: {table}" if table.is_file() else "`vascdask measure` gives its densities and shapes")
     print(f"report: {result.folder / 'report.html'}")
 
 

@@ -12,7 +12,7 @@ from vascdask.errors import VascdaskError
 from vascdask.graph.tables import read_table
 from vascdask.spreadsheets import read_sheet
 from vascdask.storage import Location, Place
-from vascdask.volumes.arrays import _store_path
+from vascdask.volumes.arrays import store_path
 
 if TYPE_CHECKING:
     import xarray
@@ -61,7 +61,7 @@ class Measures:
         import xarray
 
         self._need_maps()
-        store: Any = _store_path(self.folder / MAPS_NAME, read_only=True)
+        store: Any = store_path(self.folder / MAPS_NAME, read_only=True)
         return xarray.open_zarr(store, consolidated=False, chunks=None)
 
     def _need_maps(self) -> None:

@@ -24,7 +24,7 @@ from vascdask.result import Result, is_result, open_result
 from vascdask.spreadsheets import write_sheet
 from vascdask.storage import Location, Place
 from vascdask.volumes import open_source
-from vascdask.volumes.arrays import _store_path
+from vascdask.volumes.arrays import store_path
 
 SHRINKAGES = (0.1, 10.0)  # from far beyond any clearing to the largest one-step expansion; 20 is a percentage
 SHEET_ROWS = 1_048_575  # Excel's limit, less the header
@@ -201,7 +201,7 @@ def _write_tables(census: Census, folder: Place, csv: bool) -> pd.DataFrame:
     write_sheet(regions.distribution("diameter", "length_share"), folder / "diameters.csv")
     if census.maps:
         write_sheet(regions.distribution("distance", "tissue_share"), folder / "distances.csv")
-        store: Any = _store_path(folder / stored.MAPS_NAME, read_only=False)
+        store: Any = store_path(folder / stored.MAPS_NAME, read_only=False)
         census.maps.dataset().to_zarr(store, mode="w", consolidated=False)
     return table
 

@@ -58,7 +58,7 @@ class StoredArray:
         """A Zarr v3 array of zeros, replacing whatever is at `place`."""
         with explained(f"cannot create {place}"), _CONFIG_LOCK, zarr.config.set(_ZARR_PIPELINE):
             zarr.create_array(
-                _store_path(place, read_only=False),
+                store_path(place, read_only=False),
                 shape=tuple(map(int, shape)),
                 dtype=np.dtype(dtype).newbyteorder("="),
                 chunks=tuple(map(int, chunks)),
@@ -143,14 +143,14 @@ def open_zarr(place: Place, mode: Literal["r", "r+"] = "r") -> zarr.Array:
         # The first call that sees "threading.max_workers" sizes zarr's thread pool for good. It must not see our 1.
         pool = {"threading.max_workers": zarr.config.get("threading.max_workers") or _POOL_THREADS}
         with zarr.config.set(_ZARR_PIPELINE | pool):
-            array = zarr.open_array(_store_path(place, read_only=mode == "r"), mode=mode)
+            array = zarr.open_array(store_path(place, read_only=mode == "r"), mode=mode)
         if mode != "r" or not place.path or not array.dtype.isnative or array.order == "F":
             return array
         with zarr.config.set(_ZARRS_PIPELINE):
             return zarr.Array(zarr.AsyncArray(array.metadata, array.store_path))  # type: ignore[call-overload]
 
 
-def _store_path(place: Place, *, read_only: bool) -> StorePath:
+def store_path(place: Place, *, read_only: bool) -> StorePath:
     if place.path:
         return StorePath(LocalStore(place.path, read_only=read_only))
     return StorePath(ObjectStore(place.as_store(), read_only=read_only))
