@@ -1,5 +1,6 @@
 """The command line: arguments in, a public function called, messages out."""
 
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -8,6 +9,7 @@ import typer
 
 from vascdask.errors import VascdaskError
 
+COLLECT_AFTER = 200_000  # new objects; Python's default is 700
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
 
 app = typer.Typer(
@@ -32,6 +34,14 @@ def main(arguments: list[str] | None = None) -> int:
     if status == INTERRUPTED:
         return _fail("interrupted; repeat the command to resume", INTERRUPTED)
     return status or 0
+
+
+def program() -> int:
+    """The installed command. A fifth of its start-up, and most of its exit, would go on searching modules for garbage."""
+    gc.set_threshold(COLLECT_AFTER)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def _fail(message: str, status: int) -> int:

@@ -8,9 +8,6 @@ import pickle
 import sys
 import threading
 
-from distributed import Worker
-
-import vascdask.engine.tasks  # noqa: F401  (imported while the scheduler starts)
 from vascdask.engine.cluster import LOOPBACK
 
 
@@ -20,6 +17,13 @@ def _exit_with_parent() -> None:
 
 
 async def _serve() -> None:
+    gc.disable()  # nothing that is imported becomes garbage
+    from distributed import Worker
+
+    import vascdask.engine.tasks  # noqa: F401  (imported while the scheduler starts)
+
+    gc.freeze()
+    gc.enable()
     try:
         address, security = pickle.load(sys.stdin.buffer)
     except EOFError:
@@ -32,5 +36,4 @@ async def _serve() -> None:
 
 if __name__ == "__main__":
     logging.disable(logging.ERROR)
-    gc.freeze()
     asyncio.run(_serve())
