@@ -1,5 +1,6 @@
 """Match the nodes of two aligned networks region by region."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from typing import Any
@@ -34,7 +35,9 @@ def in_order(workers: Workers, stage: str, task: Callable[..., Any], arguments: 
     running: list[Future] = []
     try:
         for each in arguments:
-            running.append(workers.executor.submit(task, *each))
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")  # each region is sent once, to one task
+                running.append(workers.executor.submit(task, *each))
             if len(running) >= TASKS_PER_SLOT * workers.slots():
                 yield workers.result(running.pop(0), stage)
         while running:
