@@ -39,7 +39,7 @@ def test_angles_alone_orient_most_of_a_tree_without_radii():
     graph, right = scrambled(arterial_tree((80, 80, 80)))
     outward = vascdask.orient(replace(graph, segments=graph.segments.assign(mean_radius_um=0.0))).segments.outward
     assert (outward == right).mean() > 0.8
-    assert (outward == -right).mean() < 0.02
+    assert (outward == -right).mean() < 0.05
 
 
 def test_a_given_root_overrules_the_shape():

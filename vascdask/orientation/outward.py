@@ -14,7 +14,7 @@ from vascdask.orientation.signs import marginals, minimise
 DIRECTION = np.dtype([("outward", np.int8), ("outward_confidence", np.float32), ("branch_order", np.int32)])
 FLOW_SIGNS = {None: 0, "arteries": 1, "veins": -1}  # what `outward` is multiplied by
 SWEEPS = 8  # in breadth-first order; trees have settled by then, and more do not help a mesh
-LEAST_CONFIDENCE = 0.75  # below it, `outward` is 0
+LEAST_CONFIDENCE = 0.7  # below it, `outward` is 0
 MESH_HOPS = 3  # junctions, over which the share of confluences is averaged
 # Fitted by likelihood to traced arteries and to modelled flow in cortex and mesentery, then rounded.
 MESH_DOUBT = 5.0  # the odds that shape says nothing of a vessel of median width, per share of confluences around it
