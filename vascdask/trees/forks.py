@@ -13,7 +13,8 @@ PRUNINGS = 3
 LEAST_EVIDENCE = 30.0  # summed squared clarity of a twig's own points: two at 4 noise units
 LEAST_ALONE = 200.0  # the same for a vessel that joins no other
 STUB_VOXELS = 1.5  # a twig must reach this far beyond its parent's wall
-BLIND_VOXELS = 1.0  # beyond the widest radius at a fork; nearer points are not trusted
+BLIND_VOXELS = 1.0  # beyond the radius at a fork; nearer points are hardly trusted
+BLIND_TRUST, FADE_VOXELS = 0.02, 1.5  # their weight, and the distance over which it rises to 1
 FIT_VOXELS = 4.0  # trust falls off over this distance, as vessels bend
 STAY = 0.02  # the weight that holds a fork where it is, against 1 for a good arm
 TANGENT = 2.0  # voxels squared: the spread of points along an arm that tells its direction as well as their tangents do
@@ -43,42 +44,43 @@ def pruned(points: np.ndarray, links: np.ndarray, voxel: float) -> Chains:
 
 
 def centrelines(points: np.ndarray, found: Chains, voxel: float, fits: int = FITS) -> np.ndarray:
-    """A row of z, y, x and radius for each entry of the chains."""
-    at_fork = np.bincount(found.ends.ravel(), minlength=len(points))[found.ends] > 2
-    path, place = points["position"][found.vertices], points["position"].copy()
-    radius = points["radius"][found.vertices].astype(float)
-    widest = np.zeros(len(points))
-    np.maximum.at(widest, found.ends, points["radius"][found.ends])
-    blind = np.where(at_fork, widest[found.ends] + BLIND_VOXELS * voxel, -np.inf)
-    tangent = points["tangent"][found.vertices].astype(float)
-    forward = lines.tangents(path, found.offsets, 2)
-    tangent *= np.where(np.einsum("na,na->n", tangent, forward) < 0, -1, 1)[:, None]
-    arc = polylines.steps(path, found.offsets).cumsum()
-    along = np.abs(arc[:, None] - arc[found.end_rows][found.owners])
-    beyond = np.linalg.norm(path[:, None] - place[found.ends][found.owners], axis=2)
-    for _ in range(fits):
-        clear = np.clip((beyond - blind[found.owners]) / (1.5 * voxel) + 0.5, 0.02, 1).prod(1)
-        weight = clear[:, None] * np.exp(
-            -0.5 * (np.maximum(along - blind[found.owners].clip(0), 0) / (FIT_VOXELS * voxel)) ** 2
-        )
-        centre, direction, trust = _arms(path, tangent, weight, found, voxel)
-        across = (np.eye(3) - direction[..., None] * direction[..., None, :]) * trust[..., None, None]
-        forks, fork = np.unique(found.ends[at_fork], return_inverse=True)
-        matrix, pull = np.tile(STAY * np.eye(3), (len(forks), 1, 1)), STAY * points["position"][forks]
-        np.add.at(matrix, fork, across[at_fork])
-        np.add.at(pull, fork, np.einsum("nab,nb->na", across[at_fork], centre[at_fork]))
-        place[forks] = np.linalg.solve(matrix, pull[..., None])[..., 0]
-        away = path[:, None] - place[found.ends][found.owners]
-        ahead = np.einsum("nsa,nsa->ns", away, direction[found.owners]) * (1, -1)
-        beyond = np.where(along > 3 * FIT_VOXELS * voxel + blind[found.owners], along, ahead)
-    trusted = (beyond > blind[found.owners]).all(1) if fits else np.ones(len(path), bool)
-    path[found.end_rows] = place[found.ends]
+    """A row of z, y, x and radius for each entry of the chains. Each runs straight through a fork's blind zone."""
+    path, radius = points["position"][found.vertices], points["radius"][found.vertices].astype(float)
+    path[found.end_rows], trusted = _fitted_ends(points, found, voxel, fits)
     radius = lines.running_midmean(radius, trusted, found.offsets, RADIUS_ROWS)
     trusted[found.end_rows] = True
     rows = np.arange(len(path))
-    for axis in range(3 * bool(len(path))):
-        path[:, axis] = np.interp(rows, rows[trusted], path[trusted, axis])
+    path = np.column_stack([np.interp(rows, rows[trusted], values[trusted]) for values in path.T])
     return np.column_stack([lines.smoothed(path, found.offsets, SMOOTHING_RADII * radius / voxel), radius])
+
+
+def _fitted_ends(points: np.ndarray, found: Chains, voxel: float, fits: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where each chain starts and ends, and which of its entries are clear of the forks there.
+
+    Arrays of shape (entry, 2) hold a value for each end of the entry's chain.
+    """
+    at_fork = np.bincount(found.ends.ravel())[found.ends] > 2
+    forks, fork = np.unique(found.ends[at_fork], return_inverse=True)
+    path, ends = points["position"][found.vertices], points["position"][found.ends]
+    blind = np.where(at_fork, points["radius"][found.ends] + BLIND_VOXELS * voxel, -np.inf)[found.owners]
+    tangent = points["tangent"][found.vertices].astype(float)
+    tangent[np.einsum("na,na->n", tangent, lines.tangents(path, found.offsets, 2)) < 0] *= -1
+    arc = polylines.steps(path, found.offsets).cumsum()
+    along = np.abs(arc[:, None] - arc[found.end_rows][found.owners])
+    nearness = np.exp(-0.5 * ((along - blind.clip(0)).clip(0) / (FIT_VOXELS * voxel)) ** 2)
+    beyond = np.linalg.norm(path[:, None] - ends[found.owners], axis=2)
+    for _ in range(fits):
+        clear = np.clip((beyond - blind) / (FADE_VOXELS * voxel) + 0.5, BLIND_TRUST, 1).prod(1, keepdims=True)
+        centre, direction, trust = _arms(path, tangent, clear * nearness, found, voxel)
+        # The place nearest to all of a fork's lines, by least squares.
+        across = ((np.eye(3) - direction[..., None] * direction[..., None, :]) * trust[..., None, None])[at_fork]
+        matrix, pull = np.tile(STAY * np.eye(3), (len(forks), 1, 1)), STAY * points["position"][forks]
+        np.add.at(matrix, fork, across)
+        np.add.at(pull, fork, np.einsum("nab,nb->na", across, centre[at_fork]))
+        ends[at_fork] = np.linalg.solve(matrix, pull[..., None])[fork, :, 0]
+        ahead = np.einsum("nsa,nsa->ns", path[:, None] - ends[found.owners], direction[found.owners]) * (1, -1)
+        beyond = np.where(along > blind + 2 * FIT_VOXELS * voxel, along, ahead)  # further on, the vessel may turn back
+    return ends, (beyond > blind).all(1) | (fits == 0)
 
 
 def _arms(
