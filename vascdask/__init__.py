@@ -6,6 +6,7 @@ from typing import Any
 # Each name is imported when it is first used, so that `vascdask --help` is quick.
 _HOMES = {
     "Graph": "graph.tables",
+    "Plan": "planning",
     "Registration": "registering.outputs",
     "Result": "result",
     "VascdaskError": "errors",
@@ -21,6 +22,7 @@ _HOMES = {
     "open_result": "result",
     "open_volume": "volumes",
     "orient": "orienting",
+    "plan": "planning",
     "register": "registering.procedure",
     "report": "reporting.remaking",
     "run": "running",

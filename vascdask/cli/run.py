@@ -1,6 +1,6 @@
 """`vascdask run`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
@@ -13,6 +13,11 @@ from vascdask.cli.register import print_registration
 if TYPE_CHECKING:
     from vascdask.result import Result
 
+Roi = Annotated[
+    tuple[int, int, int, int, int, int] | None,
+    Option(metavar="Z0 Z1 Y0 Y1 X0 X1", help="Trace only this box, in voxels; each end is left out."),
+]
+
 
 def run(
     context: Context,
@@ -23,6 +28,7 @@ def run(
     channel: Channel = None,
     time: Time = None,
     series: Series = None,
+    roi: Roi = None,
     segmented: Annotated[bool, Option("--segmented", help="The input is a mask: nonzero is vessel.")] = False,
     threshold: Annotated[float | None, Option(help="With --segmented: only values above this are vessel.")] = None,
     dark_vessels: Annotated[bool, Option("--dark-vessels", help="Vessels are darker than the tissue.")] = False,
@@ -52,11 +58,15 @@ def run(
     quiet: Quiet = False,
 ) -> None:
     """Turn an image or a mask into a measured graph. Figures that are not given are estimated."""
-    typed = (name for name in context.params if getattr(context.get_parameter_source(name), "name", "") != "DEFAULT")
-    options = {name: context.params[name] for name in typed if name != "quiet"}  # the rest may be in a settings file
-    print_totals(result := vascdask.run(**options, progress=not quiet))
+    print_totals(result := vascdask.run(**typed_options(context), progress=not quiet))
     if register_to is not None:
         print_registration(result)
+
+
+def typed_options(context: Context) -> dict[str, Any]:
+    """The rest may be in a settings file."""
+    typed = (name for name in context.params if getattr(context.get_parameter_source(name), "name", "") != "DEFAULT")
+    return {name: context.params[name] for name in typed if name != "quiet"}
 
 
 def print_totals(result: "Result") -> None:

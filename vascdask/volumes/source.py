@@ -5,12 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
+from vascdask.boxes import Box
 from vascdask.errors import VascdaskError
 from vascdask.storage import Place
 from vascdask.volumes import in_memory
 from vascdask.volumes.channels import Weights, combined
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
+from vascdask.volumes.cropping import box_of_roi, cropped
 from vascdask.volumes.failures import explained
 from vascdask.volumes.fingerprints import fingerprint
 from vascdask.volumes.formats import read_place
@@ -26,7 +30,7 @@ class Source:
 
     `array` has `shape`, `dtype` (in native byte order) and 3-D slicing, and can be pickled. It is a `StoredArray` for
     Zarr, a `LazyArray` for other files, and otherwise the caller's NumPy or Dask array. `chosen` has the `channel`,
-    `time` and `series` that open it again.
+    `time`, `series` and any `roi` that open it again.
     """
 
     array: Any
@@ -52,6 +56,17 @@ class Source:
             facts |= {"affine": self.world.affine(self.voxel_size, self.origin), "affine_unit": self.world.unit}
         return facts | ({"channel_weights": [*self.channel_weights]} if self.channel_weights else {})
 
+    def cropped(self, box: Box) -> "Source":
+        """Each voxel keeps its position, both in micrometres and in the world."""
+        z, y, x = (self.origin + np.multiply(box.start, self.voxel_size)).tolist()
+        world = self.world
+        if world:
+            steps, offset = np.array(world.matrix)[:, :3], np.dot(world.matrix, [*box.start, 1])
+            world = World.of(steps.T, offset, world.unit)
+        roi = [end for ends in zip(box.start, box.stop, strict=True) for end in ends]
+        array, chosen = cropped(self.array, box), self.chosen | {"roi": roi}
+        return replace(self, array=array, origin=(z, y, x), world=world, chosen=chosen)
+
 
 def open_source(
     source: Any,
@@ -60,9 +75,10 @@ def open_source(
     channel: Channels = None,
     time: int | None = None,
     series: int | str | None = None,
+    roi: Sequence[int] | None = None,
     is_mask: bool = False,
 ) -> Source:
-    """Open a path, a URL, or a NumPy, Dask or xarray array. See `open_volume` for the arguments.
+    """Open a path, a URL, or a NumPy, Dask or xarray array. See `run` for the arguments.
 
     No voxels are read, but for a sample to weigh several channels by. Those of a mask are not weighed, but united.
     """
@@ -76,7 +92,8 @@ def open_source(
         contents = replace(contents, array=array, files=tuple(dict.fromkeys(f for part in parts for f in part.files)))
     z, y, x = (position or 0.0 for position in contents.origin)
     chosen = {"channel": channels if len(parts) > 1 else channels[0], "time": time, "series": series}
-    return Source(contents.array, size, (z, y, x), name, contents.files, contents.world, chosen, weights)
+    whole = Source(contents.array, size, (z, y, x), name, contents.files, contents.world, chosen, weights)
+    return whole if roi is None else whole.cropped(box_of_roi(roi, whole.array.shape))
 
 
 def name_of(source: Any) -> str:

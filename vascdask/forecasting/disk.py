@@ -1,0 +1,39 @@
+"""What a run stores, and whether a local disk has room for it."""
+
+import shutil
+from math import prod
+
+from vascdask.boxes import Index
+from vascdask.engine.cluster import Workers
+from vascdask.engine.memory import spelled
+from vascdask.engine.sizing import SMALL_VOLUME
+from vascdask.errors import VascdaskError
+from vascdask.forecasting.scaling import in_all
+from vascdask.forecasting.trial import Trial, conversion, stored_bytes, trials
+from vascdask.storage import Place
+from vascdask.tracing import Request
+from vascdask.volumes.cropping import is_blockwise
+
+AMPLE_BYTES = 1.0  # a voxel, besides any copy of the input: several times what dense vessels take
+SURELY = 0.5  # of the forecast; a run is not refused for what may be the trial's error
+
+
+def disk_bytes(found: list[Trial], shape: Index, copy_bytes: float) -> tuple[int, int]:
+    """At the peak, and in the finished result."""
+    kept = in_all(found, shape, lambda crop: crop.kept_bytes) + found[0].crop.report_bytes
+    return int(kept + in_all(found, shape, lambda crop: crop.passing_bytes) + copy_bytes), int(kept)
+
+
+def check_room(request: Request, folder: Place, pool: Workers) -> None:
+    """Only a large run on a tight disk waits for a trial. What its folder holds is either reused or freed."""
+    array = request.source.array
+    voxels, copy = prod(array.shape), 0 if is_blockwise(array) else array.dtype.itemsize
+    if not folder.path or voxels <= SMALL_VOLUME:
+        return
+    if (free := shutil.disk_usage(folder.path).free) < voxels * (AMPLE_BYTES + copy):
+        peak, _ = disk_bytes(trials(request, pool), array.shape, conversion(array, pool.client is None)[1])
+        if SURELY * peak > free and SURELY * peak > (room := free + stored_bytes(folder)):
+            raise VascdaskError(
+                f"the run needs about {spelled(peak)} of disk, and {folder} has room for {spelled(room)}; "
+                "choose another output"
+            )

@@ -1,0 +1,80 @@
+"""From the trial's crops to the whole volume."""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from vascdask.boxes import Index
+from vascdask.engine.job import REGION_VOXELS, SURVEY_VOXELS
+from vascdask.extraction.block import field_halo
+from vascdask.extraction.thinning import thinning_halo
+from vascdask.forecasting.trial import Traced, Trial
+from vascdask.optics import Optics
+from vascdask.segmentation.block import segmentation_halo
+from vascdask.segmentation.crever import OUTLINE_STEPS
+
+SERIAL = ("stitch", "orient")  # they grow with the graph, and do not gain from more workers
+
+
+def in_all(trials: list[Trial], shape: Index, amount: Callable[[Traced], float]) -> float:
+    """Of something that grows with the volume."""
+    return prod(shape) * sum(trial.share * amount(trial.crop) / trial.crop.voxels for trial in trials)
+
+
+def stage_seconds(trials: list[Trial], array: Any, chunk: int, slots: int, is_tree: bool) -> dict[str, float]:
+    """A task costs an overhead, which the slivers show, and so much for each voxel of its window, halo included."""
+    first, seconds = trials[0], dict[str, float]()
+    layouts, reader = _layouts(first.crop.optics, chunk, is_tree), "thin" if first.crop.optics.is_mask else "segment"
+    for name, once in first.crop.seconds.items():
+        if name not in layouts and name not in SERIAL:
+            seconds[name] = once
+            continue
+        overhead, rate = np.sum([trial.share * _costs(trial, name) for trial in trials], axis=0)
+        edge, halo = layouts.get(name, (max(array.shape), (0, 0, 0)))
+        lengths = _window_lengths(array.shape, edge, halo, (1, 1, 1))
+        tasks, voxels = prod(map(len, lengths)), prod(map(sum, lengths))
+        total = tasks * overhead + voxels * rate
+        if name == reader and hasattr(array, "place"):  # a halo makes it decode whole stored chunks of its neighbours
+            decoded = prod(map(sum, _window_lengths(array.shape, edge, halo, np.minimum(array.chunks, edge))))
+            total += (decoded - voxels) * sum(t.share * t.reading_seconds / t.crop.voxels for t in trials)
+        seconds[name] = float(total * max(1 / slots, prod(map(max, lengths)) / voxels))
+    return seconds
+
+
+def _costs(trial: Trial, stage: str) -> np.ndarray:
+    """Seconds for a task, and for a voxel. A stage that a crop does not reach costs nothing."""
+    crop, sliver = (traced.seconds.get(stage, 0) for traced in (trial.crop, trial.sliver))
+    rate = max(crop - sliver, 0) / max(trial.crop.voxels - trial.sliver.voxels, 1)
+    rate = min(rate, crop / trial.crop.voxels)
+    return np.array([crop - rate * trial.crop.voxels, rate])
+
+
+def _layouts(optics: Optics, chunk: int, is_tree: bool) -> dict[str, tuple[int, Index]]:
+    """The edge of the tasks and their halo, for each stage that is shared out."""
+    size, none = optics.voxel_size, (0, 0, 0)
+    layouts = {
+        "survey": (SURVEY_VOXELS, none),
+        "segment": (chunk, tuple(halo + OUTLINE_STEPS for halo in segmentation_halo(optics))),
+        "thin": (chunk, thinning_halo(size)),
+        "extract": (chunk, field_halo(size)),
+        "write": (REGION_VOXELS, none),
+    }
+    if is_tree:
+        from vascdask.engine.tree_stages import LARGEST_CHUNK, Scales, block
+
+        edge = min(chunk, LARGEST_CHUNK)
+        layouts |= dict.fromkeys(("fit", "forks"), (edge, block.halo(optics)))
+        layouts["vesselness"] = edge, Scales.of(optics).halo
+    return layouts
+
+
+def _window_lengths(shape: Index, edge: int, halo: Index, cell: Any) -> list[list[int]]:
+    """Along each axis, the length of each task's window, grown to whole cells."""
+    lengths = []
+    for size, reach, step in zip(shape, halo, cell, strict=True):
+        starts = np.arange(0, size, edge)
+        first, last = (starts - reach) // step * step, -(-(starts + edge + reach) // step) * step
+        lengths.append((last.clip(0, size) - first.clip(0, size)).tolist())
+    return lengths
