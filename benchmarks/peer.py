@@ -1,0 +1,78 @@
+"""The usual script that vascdask is compared with: SciPy, a threshold, scikit-image's thinning, and skan.
+
+It needs the `bench` extra. It holds the whole volume in memory and uses one core.
+"""
+
+import numpy as np
+import skan
+from scipy import ndimage
+from skimage.filters import threshold_otsu
+from skimage.morphology import skeletonize
+
+from vascdask.evaluation.scoring import score
+from vascdask.evaluation.sketch import sketch
+from vascdask.graph import polylines
+from vascdask.graph.chains import chains
+from vascdask.graph.tables import Graph
+
+SMOOTHING_VOXELS = 1.0  # standard deviation, along the finest axis
+BACKGROUND_UM = 40.0  # the top-hat's window, wider than any vessel of a phantom
+SMALLEST_OBJECT_VOXELS = 64  # scikit-image's default
+OTSU_SHARES = (0.3, 0.45, 0.6, 0.8, 1.0)  # the thresholds that the tuned form tries
+SPUR_UM = (8.0, 16.0)  # and the lengths under which it prunes a dead end
+PRUNING_ROUNDS = 2
+
+
+def quick(image, voxel_size, is_mask):
+    """Otsu's threshold and no pruning: the least work that gives a graph."""
+    if is_mask:
+        return as_graph(*skeleton(image > 0, voxel_size))
+    flat = flattened(image, voxel_size)
+    return as_graph(*skeleton(without_dust(flat > threshold_otsu(flat)), voxel_size))
+
+
+def tuned(image, voxel_size, is_mask, truth):
+    """With cavities filled, and the threshold and pruning that score best against the truth, which no user has."""
+    if is_mask:
+        masks = [image > 0]
+    else:
+        flat = flattened(image, voxel_size)
+        ground, otsu = np.median(flat), threshold_otsu(flat)
+        masks = (without_dust(flat > ground + share * (otsu - ground)) for share in OTSU_SHARES)
+    skeletons = (skeleton(~without_dust(~mask), voxel_size) for mask in masks)
+    graphs = (as_graph(points, pruned(points, links, spur)) for points, links in skeletons for spur in SPUR_UM)
+    return min(graphs, key=lambda graph: score(graph, truth)["mean_error"])
+
+
+def flattened(image, voxel_size):
+    smooth = ndimage.gaussian_filter(image, SMOOTHING_VOXELS * min(voxel_size) / np.array(voxel_size), output="f4")
+    return ndimage.white_tophat(smooth, [2 * round(BACKGROUND_UM / 2 / side) + 1 for side in voxel_size])
+
+
+def without_dust(mask):
+    labels = ndimage.label(mask)[0]
+    return mask & (np.bincount(labels.ravel()) >= SMALLEST_OBJECT_VOXELS)[labels]
+
+
+def skeleton(mask, voxel_size):
+    """The skeleton's voxels as rows of z, y, x and radius in µm, and skan's links between them."""
+    adjacency, voxels = skan.csr.skeleton_to_csgraph(skeletonize(mask), spacing=voxel_size)
+    radii = ndimage.distance_transform_edt(mask, sampling=voxel_size)[voxels]
+    links = np.column_stack(adjacency.nonzero())
+    return np.column_stack([np.transpose(voxels) * voxel_size, radii]), links[links[:, 0] < links[:, 1]]
+
+
+def pruned(points, links, shortest_um):
+    for _ in range(PRUNING_ROUNDS):
+        paths, degree = chains(links, len(points)), np.bincount(links.ravel(), minlength=len(points))
+        short = polylines.lengths(points[paths.vertices], paths.offsets) < shortest_um
+        spur = short & (degree[paths.ends] == 1).any(axis=1)
+        links = links[paths.links[~spur[paths.link_owners]]]
+    return links
+
+
+def as_graph(points, links):
+    if not len(links):
+        return sketch([])
+    paths = chains(links, len(points))
+    return Graph.from_arrays(paths.ends, points[paths.vertices], paths.offsets)
