@@ -15,13 +15,15 @@ FAINTEST = 1.5  # noise units; fainter than this is no evidence
 CODES_PER_OCTAVE = 12  # steps of 6%, which span 1,500 times FAINTEST
 MANTISSA_BITS = 23
 FAINTEST_BITS = int(np.float32(FAINTEST).view(np.int32))
+OUTSIDE = 1  # the code of a voxel that has no data, or is far darker than any tissue
+DARKEST_BITS = int(np.float32(-3.5).view(np.int32))  # noise units
 
 
 def _contrasts() -> np.ndarray:
     """The bits of a float32 are a piecewise linear logarithm, which is what the codes count in."""
     steps = (np.arange(TOP_CODE + 1) - 0.5) / CODES_PER_OCTAVE
     values = (FAINTEST_BITS + steps * 2**MANTISSA_BITS).astype(np.int32).view(np.float32)
-    values[0] = 0
+    values[: OUTSIDE + 1] = 0
     return np.tile(values, 2)
 
 
@@ -33,7 +35,8 @@ def encode(bits: np.ndarray, codes: np.ndarray) -> None:
     """The codes of a row of contrasts, given as the bits of float32s."""
     for x in range(len(bits)):
         above = np.int32(max(bits[x], np.int32(FAINTEST_BITS - 256)) - FAINTEST_BITS) >> 8
-        codes[x] = min((np.int32(above * CODES_PER_OCTAVE) >> (MANTISSA_BITS - 8)) + 1, TOP_CODE)
+        code = min((np.int32(above * CODES_PER_OCTAVE) >> (MANTISSA_BITS - 8)) + 1, TOP_CODE)
+        codes[x] = code if code > OUTSIDE else (bits[x] < 0) & (bits[x] > DARKEST_BITS)
 
 
 def code_of(contrast: float | np.ndarray) -> np.ndarray:

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from vascdask.calibration.sampling import Patch
 from vascdask.optics import Optics
 from vascdask.segmentation.background import Background, tissue_level
-from vascdask.segmentation.contrast import contrast_values
+from vascdask.segmentation.contrast import contrast_values, has_data
 from vascdask.segmentation.survey import BLANK, LEVEL, PEAK, cell_shape
 
 STRIDE = 4  # voxels between samples, whose noise is correlated anyway
 BINS = 5
+DEEP_SHARE = 0.25  # of the cells that are not zero lie well inside tissue; vessels alone have no such inside
 LEAST_TISSUE = 0.15  # of the sample, whose patches were chosen for having structure
 LEAST_LAG = 4  # voxels, beyond the smoothing; about the width of a stripe
 RANGE = 1500  # the noise is taken as at least the brightest contrast over this, which is all that a field can hold
@@ -21,10 +23,10 @@ ROUNDING = 0.2  # grey levels; an integer image is never quieter than its roundi
 
 def zero_is_missing(patches: list[Patch]) -> bool:
     """Are zeros a surround or a mask, around tissue that is itself never zero? Otherwise they are its dark level."""
-    maps = np.concatenate([patch.maps.reshape(3, -1) for patch in patches], axis=1)
-    solid, partial = maps[BLANK] == 0, (maps[BLANK] > 0) & (maps[BLANK] < 1)
-    textured = solid & (maps[PEAK] > maps[LEVEL])
-    return bool((maps[BLANK] == 1).any() and textured.sum() > 2 * partial.sum())
+    solid = [patch.maps[BLANK] == 0 for patch in patches]
+    deep = (ndimage.minimum_filter(s, 3) & (p.maps[PEAK] > p.maps[LEVEL]) for s, p in zip(solid, patches, strict=True))
+    filled = sum((patch.maps[BLANK] < 1).sum() for patch in patches)
+    return any((patch.maps[BLANK] == 1).any() for patch in patches) and bool(sum(map(np.sum, deep)) > DEEP_SHARE * filled)
 
 
 def with_noise(patches: list[Patch], optics: Optics) -> Optics:
@@ -68,7 +70,7 @@ def residuals(patch: Patch, optics: Optics) -> tuple[np.ndarray, np.ndarray]:
 def _triples(patch: Patch, optics: Optics) -> Iterator[np.ndarray]:
     """For triples of voxels along y, then x: their background level, and the sum and second difference above it."""
     level, values = residuals(patch, optics)
-    known = np.isfinite(patch.image) & ((patch.image != 0) | (not optics.zero_is_missing))
+    known = has_data(patch.image, optics)
     lattice = patch.box.start, cell_shape(optics.voxel_size), patch.cells.start
     for axis in (1, 2):
         lags = int(3 * optics.smoothing / optics.voxel_size[axis] + LEAST_LAG) * (np.arange(3) == axis)

@@ -35,5 +35,7 @@ def extract(axis: np.ndarray, scene: Scene, core: Box, longest_bridge: float, po
         return Pieces.empty()
     sketch = geometry.with_junctions_merged(sketch)
     lines = geometry.centrelines(sketch, scene)
-    rows = np.column_stack([lines, probes.contrasts_at(scene.view, lines), sketch.bridged[sketch.chains.vertices]])
+    support, bridged = sketch.contrast[sketch.chains.vertices], sketch.bridged[sketch.chains.vertices]
+    support[bridged] = probes.contrasts_at(scene.view, lines[bridged])
+    rows = np.column_stack([lines, support, bridged])
     return Pieces.of_chains(sketch.chains, sketch.key, core.holds(sketch.voxel), rows)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vascdask.field import CONTRAST, VESSEL
+from vascdask.field import CONTRAST, OUTSIDE, VESSEL
 from vascdask.jit import kernel
 
 MOST_SAMPLES = 96  # along a ray
@@ -27,13 +27,25 @@ def contrast_at(view: tuple, point: tuple) -> float:
 
 
 @kernel
-def in_mask(view: tuple, point: tuple) -> bool:
+def code_at(view: tuple, point: tuple) -> int:
+    """Of the nearest voxel; 0 past the field's faces."""
     field, start, per_um = view
     z = int(np.floor(point[0] * per_um[0] + 0.5) - start[0])
     y = int(np.floor(point[1] * per_um[1] + 0.5) - start[1])
     x = int(np.floor(point[2] * per_um[2] + 0.5) - start[2])
     nz, ny, nx = field.shape
-    return 0 <= z < nz and 0 <= y < ny and 0 <= x < nx and field[z, y, x] >= VESSEL
+    return field[z, y, x] if 0 <= z < nz and 0 <= y < ny and 0 <= x < nx else 0
+
+
+@kernel
+def in_mask(view: tuple, point: tuple) -> bool:
+    return code_at(view, point) >= VESSEL
+
+
+@kernel
+def are_outside(view: tuple, points: np.ndarray) -> np.ndarray:
+    """Which points lie beyond the specimen."""
+    return np.array([code_at(view, row_of(points, i)) == OUTSIDE for i in range(len(points))], np.bool_)
 
 
 @kernel

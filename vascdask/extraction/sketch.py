@@ -69,17 +69,8 @@ class Sketch:
         bordered = Box.of(scene.shape).grown(1).shape
         links = _adjacent(voxel_keys(voxel + 1, bordered), *bordered[1:])
         position, key = voxel * scene.optics.spacing, voxel_keys(voxel, scene.shape)
-        return cls(
-            voxel,
-            key,
-            depth,
-            position,
-            depth,
-            np.ones(len(key)),
-            *np.zeros((2, len(key))),
-            np.zeros(len(key), bool),
-            links,
-        )
+        zeros = np.zeros(len(key))
+        return cls(voxel, key, depth, position, depth, zeros + 1, zeros, zeros, zeros > 0, links)
 
     @cached_property
     def chains(self) -> Chains:

@@ -10,6 +10,7 @@ from vascdask.extraction.sketch import Scene, Sketch
 
 TIP_SKIP = 1.0  # depths; thinning bends the axis this close to an end
 TIP_SPAN = 3.0  # depths over which the direction is fitted...
+BEYOND_VOXELS = (2, 4)  # past a tip; if both are outside the specimen, its surface cuts the vessel
 LEAST_SPAN = 6.0  # ...and at least this many voxels
 
 
@@ -24,7 +25,7 @@ class Tips:
     outward: np.ndarray
     depth: np.ndarray
     end: np.ndarray  # where the centreline ends: a radius short of the mask's edge, or on the volume's face
-    on_face: np.ndarray  # a boundary point: the volume cuts the vessel
+    on_face: np.ndarray  # a boundary point: the volume's face, or the specimen's surface, cuts the vessel
     unseen: np.ndarray  # the window cuts the vessel
 
 
@@ -51,6 +52,9 @@ def find_tips(sketch: Sketch, scene: Scene) -> Tips:
     run = np.where(wide, ahead + 1.5 * depth, probes.run_in_mask(scene.view, base, outward, limit))
     on_face = to_face <= run + scene.unit / 2
     reach = np.where(on_face, to_face, np.where(wide, ahead, np.maximum(run - depth + scene.unit / 2, 0)))
+    beyond = (base + (run + voxels * scene.unit)[:, None] * outward for voxels in BEYOND_VOXELS)
+    at_surface = np.logical_and.reduce([probes.are_outside(scene.view, points) for points in beyond]) & ~on_face
+    reach, on_face = np.where(at_surface, np.maximum(run - scene.unit, 0), reach), on_face | at_surface
     end = np.clip(base + reach[:, None] * outward, 0, last)
     touching = ((sketch.voxel[vertex] == 0) | (sketch.voxel[vertex] + 1 == scene.shape)).any(1)
     return Tips(vertex, chain, side, skipped, outward, depth, end, on_face | touching, scene.cuts(sketch.voxel[vertex]))

@@ -18,7 +18,7 @@ from vascdask.graph import polylines
 
 TIP_COST = 4.2
 JUNCTION_COST = 1.0
-FACE_COST = 0.3  # of a boundary point; vessels do leave the volume
+FACE_COST = 0.3  # of a boundary point on a branch, as vessels do leave the volume; on a scrap it is half a tip's
 SHORTCUT = 50.0  # more than any evidence
 
 LENGTH_WORTH = 1.95  # per half-width of a clear vessel
@@ -112,8 +112,9 @@ def chain_utilities(sketch: Sketch, tips: Tips, scene: Scene) -> Utilities:
     clarity = np.minimum(np.log(contrast / FAINT_CONTRAST) / np.log(CLEAR_CONTRAST / FAINT_CONTRAST), 1)
     localisation = LENGTH_WORTH * length * np.where(length > 0, exposed_mean(clarity), 1) + LINK_WORTH * is_link
     alignment = -SHAPELESS_COST * np.maximum(length, 0) * exposed_mean(sketch.shapeless[chains.vertices])
+    faces = np.bincount(tips.chain, tips.on_face, len(chains)) * np.where(parents.any(1), FACE_COST, TIP_COST / 2)
     dip = np.log2(contrast[chains.end_rows].min(1) / np.minimum.reduceat(contrast, chains.offsets[:-1]))
-    cost = DIP_COST * dip * (is_link & (length < 2)) + FACE_COST * np.bincount(tips.chain, tips.on_face, len(chains))
+    cost = DIP_COST * dip * (is_link & (length < 2)) + faces
     if not scene.optics.is_mask:
         usual = np.where(parents > 0, contrast[chains.end_rows], scene.optics.contrast / scene.optics.clutter).max(1)
         cost += (

@@ -21,6 +21,7 @@ LEAST_NOISE = 0.8  # of the modelled noise, which the unit of the field never fa
 STEP_DOUBT = 0.3  # of a bend in the background, counted as noise: cells cannot say where in them a step lies
 RIM_CELLS = 7  # the window in which empty space and brighter tissue together mark the specimen's surface
 SHEEN_CELLS = 5  # the window in which a bright surface hides what is dimmer than itself
+COATED = 0.5  # of a surface's cells must glow for it to be a bright edge, not vessels that reach it
 RIM_STEP = 3.0  # noise units between them
 
 
@@ -62,8 +63,9 @@ def background(maps: np.ndarray, cells: Box, optics: Optics) -> Background:
     sheen = np.zeros_like(level)
     if rim.any():
         surface = _dilated(outside, 3) & ~outside & ~wide
-        total = _summed(np.where(surface, np.maximum(peak - level, 0), 0), RIM_CELLS)
-        sheen = (_dilated(outside, SHEEN_CELLS) & ~wide) * total / np.maximum(_summed(surface.astype(np.float32), RIM_CELLS), RIM_CELLS) / noise
+        glow, count = np.where(surface, np.maximum(peak - level, 0) / noise, 0), _summed(surface.astype(np.float32), RIM_CELLS)
+        coated = _summed((glow > RIM_STEP).astype(np.float32), RIM_CELLS) > COATED * count
+        sheen = (_dilated(outside, SHEEN_CELLS) & ~wide & coated) * _summed(glow, RIM_CELLS) / np.maximum(count, RIM_CELLS)
     shift = np.float32(optics.sign * optics.background - optics.surveyed_level)
     return Background(level + shift, noise, (_dilated(peak, 3) - level) / noise, sheen, cells)
 
@@ -76,9 +78,9 @@ def tissue_level(maps: np.ndarray, zero_is_missing: bool) -> np.ndarray:
     """The median of the cells' levels, axis by axis. Cells with no data take the level of the tissue beside them."""
     level, missing = maps[LEVEL], no_data(maps, zero_is_missing)
     if missing.any():
-        level = np.where(missing, -np.inf, level)
+        level = np.where(missing, np.inf, level)
         for _ in range(FILL_CELLS):
-            level = np.where(np.isinf(level), _dilated(level, 3), level)
+            level = np.where(np.isinf(level), -_dilated(-level, 3), level)
         level = np.where(np.isinf(level), np.nan_to_num(maps[LEVEL]), level)
     for axis in range(3):
         level = _median_of_five(level, axis)

@@ -3,17 +3,23 @@
 import numpy as np
 
 from vascdask.boxes import Box
-from vascdask.field import encode
+from vascdask.field import OUTSIDE, encode
 from vascdask.jit import kernel
 from vascdask.optics import Optics
 from vascdask.segmentation.background import Background
 from vascdask.segmentation.survey import as_samples, cell_shape
 
 
+def has_data(image: np.ndarray, optics: Optics) -> np.ndarray:
+    return np.isfinite(image) & (image != 0) if optics.zero_is_missing else np.isfinite(image)
+
+
 def contrast_codes(image: np.ndarray, box: Box, background: Background, optics: Optics) -> np.ndarray:
     """The field's codes for an image that fills `box`."""
     codes = np.empty(image.shape, np.uint8)
     _filter(image, box, background, optics, codes, np.empty((0, 0, 0), np.float32))
+    if optics.zero_is_missing or image.dtype.kind == "f":
+        codes[~has_data(image, optics)] = OUTSIDE
     return codes
 
 

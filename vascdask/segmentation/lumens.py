@@ -64,13 +64,11 @@ def _find(field: np.ndarray, sides: np.ndarray, strides: np.ndarray, firsts: np.
 
 @kernel
 def _to_wall(field: np.ndarray, start: tuple, direction: tuple, wall: int, most: float) -> float:
-    """The steps to the first voxel that is at least `wall`, or infinity past `most`."""
+    """The steps to the first voxel that is at least `wall`, or infinity past `most`. A face repeats outward."""
     nz, ny, nx = field.shape
     for n in range(1, int(most) + 1):
         z, y, x = start[0] + n * direction[0], start[1] + n * direction[1], start[2] + n * direction[2]
-        if not (0 <= z < nz and 0 <= y < ny and 0 <= x < nx):
-            break
-        if field[z, y, x] >= wall:
+        if field[min(max(z, 0), nz - 1), min(max(y, 0), ny - 1), min(max(x, 0), nx - 1)] >= wall:
             return n
     return np.inf
 
