@@ -1,7 +1,7 @@
 """Time `vascdask ingest`: an idle pass over many finished datasets, and a pass over fifty small stacks.
 
 python benchmarks/ingestion.py idle [COUNT]
-python benchmarks/ingestion.py stacks [COUNT]
+python benchmarks/ingestion.py stacks [PLANES]
 """
 
 import subprocess
@@ -20,8 +20,6 @@ from vascdask.ingestion.inbox import Inbox
 from vascdask.ingestion.ledger import Ledger
 from vascdask.ingestion.processing import process_alone
 from vascdask.storage import Place
-
-SHAPE = (128, 256, 256)
 
 
 def timed_pass(root):
@@ -54,15 +52,16 @@ def idle(root, count=10_000):
     print(f"{count:,} finished datasets: {timed_pass(root):.1f} s")
 
 
-def stacks(root, count=50):
+def stacks(root, planes=128, count=50):
     """Pure compute is one stack's best time in a warm process, times the count, over the cores."""
-    options, times = fill(root, SHAPE, count), []
+    shape = (planes, 256, 256)
+    options, times = fill(root, shape, count), []
     for i in range(4):
         start = time.perf_counter()
         process_alone(Place.of(root / "inbox/stack0.tif"), Place.of(root / f"alone{i}"), options)
         times.append(time.perf_counter() - start)
     pure, wall = min(times) * count / CPU_COUNT, timed_pass(root)
-    print(f"{count} stacks of {SHAPE}, {CPU_COUNT} cores: {wall:.1f} s, {wall / pure:.2f} times the pure {pure:.1f} s")
+    print(f"{count} stacks of {shape}, {CPU_COUNT} cores: {wall:.1f} s, {wall / pure:.2f} times the pure {pure:.1f} s")
 
 
 if __name__ == "__main__":

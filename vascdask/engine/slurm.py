@@ -132,4 +132,7 @@ async def _follow_the_backlog(cluster: Any, slurm: Slurm) -> None:
         try:
             await cluster  # submits and cancels
         except RuntimeError as error:
-            raise VascdaskError(f"SLURM refused a job: {str(error).rpartition('stderr:')[2].strip()}") from error
+            for job in cluster.workers.values():
+                if job.job_id is None:
+                    job.status = type(job.status).failed  # or closing the cluster fails too
+            raise ClusterFault(f"SLURM refused a job: {str(error).rpartition('stderr:')[2].strip()}") from error
