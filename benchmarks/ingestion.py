@@ -26,8 +26,10 @@ def timed_pass(root):
     """Of the whole command, with its imports and its workers' start."""
     start = time.perf_counter()
     command = [Path(sys.executable).with_name("vascdask"), "ingest", root / "inbox", "-o", root / "archive"]
-    log = subprocess.run([*command, "--settle-seconds", "0"], check=True, capture_output=True, text=True).stderr
-    print(log.splitlines()[-1])
+    done = subprocess.run([*command, "--settle-seconds", "0"], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    print(done.stderr.splitlines()[-1])
     return time.perf_counter() - start
 
 

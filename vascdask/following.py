@@ -51,6 +51,8 @@ def follow(input: Any, output: Any, options: Options) -> Result:
     result = vascdask.run(input, output, **{name: options[name] for name in options.keys() - _NOT_OF_THE_RUN})
     if "measure" in options:
         vascdask.measure(result, **options["measure"])
+        if "atlas" in options["measure"]:
+            vascdask.report(result.folder)  # again, to show how the atlas fits
     for name in _export_names(options):
         vascdask.export(result, result.folder / EXPORTS_NAME / name, overwrite=True)
     return result
