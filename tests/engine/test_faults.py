@@ -165,7 +165,7 @@ def test_a_graph_setting_reuses_the_mask_and_converts_no_tiff(small, tmp_path, m
     fresh = vascdask.run(tmp_path / "in.tif", tmp_path / "fresh", longest_bridge=0, **options)
     vascdask.run(tmp_path / "in.tif", tmp_path / "out", **options)
     before = stamps(tmp_path / "out", "mask.ome.zarr/0/c/*/*/*")
-    monkeypatch.delattr("vascdask.running.readable")
+    monkeypatch.delattr("vascdask.tracing.readable")
     same_tables(vascdask.run(tmp_path / "in.tif", tmp_path / "out", longest_bridge=0, **options), fresh)
     assert before and before == stamps(tmp_path / "out", "mask.ome.zarr/0/c/*/*/*")
 

@@ -123,3 +123,9 @@ def test_tables_in_an_object_store_are_sampled_too(chain, bucket):
     lines = Centrelines(Place.of(bucket.url), ZEROS)
     assert lines.bounds.tolist() == [[[50, 50, 300], [50, 50, 400]]]
     assert len(lines.part(0).points) == 11
+
+
+def test_the_report_of_a_crop_is_made_again_over_the_same_voxels(phantom_path, tmp_path):
+    result = vascdask.run(phantom_path, tmp_path, roi=(10, 60, 32, 128, 16, 100))
+    before = (result.folder / "report.html").read()
+    assert vascdask.report(result).read() == before

@@ -9,6 +9,7 @@ from vascdask.engine.stages import Stages
 from vascdask.engine.workspace import Arrays
 from vascdask.storage import Place
 from vascdask.volumes.arrays import StoredArray
+from vascdask.volumes.cropping import is_blockwise
 from vascdask.volumes.lazy import each_of
 from vascdask.volumes.levels import CHUNK_VOXELS
 
@@ -20,7 +21,7 @@ THIN_CHUNK_VOXELS = 16  # a chunk that is thinner is made wider, to keep the fil
 def readable(array: Any, folder: Place, stages: Stages) -> Any:
     """The array itself if it can be read in place, and otherwise a Zarr copy in `folder`, made once."""
     in_process = stages.workers.client is None
-    if (isinstance(array, StoredArray) and not _is_planewise(array)) or (isinstance(array, np.ndarray) and in_process):
+    if is_blockwise(array) or (isinstance(array, np.ndarray) and in_process):
         return array
     if in_process and Box.of(array.shape).size * array.dtype.itemsize <= SLAB_BYTES:
         return np.asarray(array[:, :, :])
@@ -58,11 +59,6 @@ def _copy_boxes(source: Any, target: StoredArray, boxes: list[Box]) -> Arrays:
     for box in boxes:
         target[box.slices] = next(blocks)
     return {}
-
-
-def _is_planewise(array: StoredArray) -> bool:
-    """Would reading a block decode far more than the block?"""
-    return int(np.prod(np.maximum(array.chunks, 256))) > 8 * 256**3
 
 
 def _store(array: Any, copy: Any, stages: Stages) -> None:

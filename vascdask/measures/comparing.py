@@ -21,7 +21,7 @@ from vascdask.storage import Location, Place
 RECORD_NAME = "comparison.json"
 ANIMAL, PLACE = ["animal", "group"], ["region_id", "hemisphere"]
 TOTALS = ("tissue_volume_mm3", "length_mm", "segments", "junctions", "loops", "dead_ends")
-HARMLESS = ("origin", "chunk", "time")  # settings that differ between images without changing what is measured
+HARMLESS = ("origin", "roi", "chunk", "time")  # settings that differ between images without changing what is measured
 
 
 @dataclass(frozen=True, eq=False)

@@ -110,7 +110,7 @@ def _image(given: Any, summary: dict[str, Any]) -> "Source | None":
     if isinstance(given, Source):
         return given
     if given is not None:
-        choice = {name: settings.get(name) for name in ("channel", "time", "series")}
+        choice = {name: settings.get(name) for name in ("channel", "time", "series", "roi")}
         try:
             image = open_source(given, settings.get("voxel-size"), **choice)
         except VascdaskError as error:

@@ -14,7 +14,7 @@ from vascdask.result import MASK_NAME, Result, open_result
 from vascdask.storage import Location, Place
 from vascdask.volumes import open_source
 
-CHOICES = ("channel", "time", "series")  # the settings that say which volume of a file was traced
+CHOICES = ("channel", "time", "series", "roi")  # the settings that say which voxels of a file were traced
 
 
 def report(result: Result | Location | Place, *, image: Any = None) -> Place:
