@@ -87,7 +87,9 @@ def _misfit(
     return value @ value - (model @ value) ** 2 / np.maximum((model**2).sum(-1), 1e-30)
 
 
-def _discs(found: Diameters, rows: np.ndarray, blur: np.ndarray, added: float, stretch: float) -> tuple[np.ndarray, np.ndarray]:
+def _discs(
+    found: Diameters, rows: np.ndarray, blur: np.ndarray, added: float, stretch: float
+) -> tuple[np.ndarray, np.ndarray]:
     """For each blur, the radius that fits a pool's first diameters best, and its misfit."""
     least = LEAST_RADIUS * np.sqrt(np.maximum(blur**2 - added, 0))
     radii = np.maximum(np.median(found.half_width[rows, 0]) * np.linspace(0.4, 1.15, TRIALS), least[:, None])

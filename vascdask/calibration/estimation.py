@@ -26,11 +26,11 @@ from vascdask.segmentation.level_set import otsu_code
 from vascdask.segmentation.morphology import box_maximum
 from vascdask.segmentation.survey import PEAK, cell_shape
 
-SMOOTHINGS = (0.7, 0.9, 1.15, 1.5, 1.9, 2.4)  # voxels, tried in turn
+SMOOTHINGS = (0.7, 0.9, 1.15, 1.5, 1.9)  # voxels, tried in turn
 CLEAR_ENOUGH = 16.0  # noise units; a typical vessel this clear needs no more smoothing
 LEAST_CLARITY = 10.0  # noise units at which a typical vessel is put when it is fainter...
 BOLDEST = 0.65  # ...but the noise is never taken as less than this share of what was measured
-NOISY_CHOICES = 4  # an image that none makes clear gets one of the last few
+NOISY_CHOICES = 3  # an image that none makes clear gets one of the last few
 FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
 POOLED_ROWS = 12  # on each side
 TUBULAR = 0.018  # of a sample's axis is narrow and clear of its ends if it is vessels; brain tissue gives 0.1 to 0.6

@@ -26,7 +26,9 @@ def zero_is_missing(patches: list[Patch]) -> bool:
     solid = [patch.maps[BLANK] == 0 for patch in patches]
     deep = (ndimage.minimum_filter(s, 3) & (p.maps[PEAK] > p.maps[LEVEL]) for s, p in zip(solid, patches, strict=True))
     filled = sum((patch.maps[BLANK] < 1).sum() for patch in patches)
-    return any((patch.maps[BLANK] == 1).any() for patch in patches) and bool(sum(map(np.sum, deep)) > DEEP_SHARE * filled)
+    return any((patch.maps[BLANK] == 1).any() for patch in patches) and bool(
+        sum(map(np.sum, deep)) > DEEP_SHARE * filled
+    )
 
 
 def with_noise(patches: list[Patch], optics: Optics) -> Optics:
@@ -43,7 +45,9 @@ def with_noise(patches: list[Patch], optics: Optics) -> Optics:
     rows = []
     for group in np.array_split(np.argsort(level, kind="stable"), BINS):
         dark = group[total[group] <= np.median(total[group])]
-        spreads = [np.quantile(np.abs(bend[part]), 0.6827) for part in (dark[along_x[dark]], dark[~along_x[dark]]) if len(part)]
+        spreads = [
+            np.quantile(np.abs(bend[part]), 0.6827) for part in (dark[along_x[dark]], dark[~along_x[dark]]) if len(part)
+        ]
         rows.append((np.median(level[group]), max(spreads) / np.sqrt(6)))  # stripes show along one axis only
     middle, spread = np.array(rows).T
     lit = level > np.quantile(level, 0.05) + 2 * spread.min()  # the darkest even level may be the empty space around

@@ -12,13 +12,14 @@ from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.extraction.tips import depths_near_ends, find_tips
 from vascdask.graph import polylines
 
-MERGE_DEPTHS = 1.8  # junctions closer than this are one
+MERGE_DEPTHS = 1.65  # junctions closer than this are one
 ARM_SKIP = 1.6  # depths of the junction; nearer than this, an arm's axis is drawn to its neighbours
 ARM_SPAN = 3.0  # depths of the junction over which an arm's direction is fitted
 JUNCTION_INERTIA = 0.25  # the weight of where thinning put a junction, against 1 for each arm
 SMOOTHING_ROWS = 1.6
-BEND_BIAS = 2.2
-BEND_ROWS = 2.0
+NOISY_ROWS = 1.9  # times the image's smoothing, if that is more: the centres' errors are correlated over it
+BEND_BIAS = 2.2  # times the figure for an even bend, as real bends are sharper than the smoothing; fitted to phantoms
+BEND_ROWS = 2.0  # the least smoothing by which a bend is measured
 RADIUS_ROWS = 5  # on each side
 
 
@@ -82,7 +83,7 @@ def centrelines(sketch: Sketch, scene: Scene) -> np.ndarray:
     radius = lines.running_midmean(
         sketch.radius[chains.vertices], untouched & ~sketch.bridged[chains.vertices], chains.offsets, RADIUS_ROWS
     )
-    path = straightened(placed, scene, SMOOTHING_ROWS)
+    path = straightened(placed, scene, max(SMOOTHING_ROWS, NOISY_ROWS * scene.optics.smoothing / scene.unit))
     # Blur and a vessel's own width both draw its apparent centre to the inside of a bend, by the curvature times half
     # of this variance. Smoothing does likewise, so taking some of that away undoes it.
     variance = BEND_BIAS * (scene.optics.spread.min() ** 2 + radius**2 / 4) / scene.unit**2

@@ -11,6 +11,7 @@ from vascdask.extraction.sketch import Scene, Sketch
 TIP_SKIP = 1.0  # depths; thinning bends the axis this close to an end
 TIP_SPAN = 3.0  # depths over which the direction is fitted...
 BEYOND_VOXELS = (2, 4)  # past a tip; if both are outside the specimen, its surface cuts the vessel
+LEAST_LUMEN = 4  # voxels; a tip this deep that is not in the field's mask is in a filled lumen
 LEAST_SPAN = 6.0  # ...and at least this many voxels
 
 
@@ -48,8 +49,9 @@ def find_tips(sketch: Sketch, scene: Scene) -> Tips:
         to_face = np.where(outward == 0, np.inf, (np.where(outward > 0, last, 0) - base) / outward).min(1).clip(0)
     ahead = np.einsum("ij,ij->i", sketch.position[vertex] - base, outward)
     limit = ahead + 2 * depth + LEAST_SPAN * scene.unit
-    wide = depth >= DEEPEST_PROFILE * scene.unit
-    run = np.where(wide, ahead + 1.5 * depth, probes.run_in_mask(scene.view, base, outward, limit))
+    run = probes.run_in_mask(scene.view, base, outward, limit)
+    wide = (depth >= DEEPEST_PROFILE * scene.unit) | ((run == 0) & (depth > LEAST_LUMEN * scene.unit))
+    run = np.where(wide, ahead + 1.5 * depth, run)
     on_face = to_face <= run + scene.unit / 2
     reach = np.where(on_face, to_face, np.where(wide, ahead, np.maximum(run - depth + scene.unit / 2, 0)))
     beyond = (base + (run + voxels * scene.unit)[:, None] * outward for voxels in BEYOND_VOXELS)

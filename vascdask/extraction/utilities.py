@@ -20,6 +20,7 @@ TIP_COST = 4.2
 JUNCTION_COST = 1.0
 FACE_COST = 0.3  # of a boundary point on a branch, as vessels do leave the volume; on a scrap it is half a tip's
 SHORTCUT = 50.0  # more than any evidence
+DEEP_PINHOLE = 0.7  # of a voxel's extra depth: a hole one deep voxel long takes that much longer to go round
 
 LENGTH_WORTH = 1.95  # per half-width of a clear vessel
 CLEAR_CONTRAST = 10.0  # noise units at which a vessel has its full worth...
@@ -67,7 +68,8 @@ def shortcuts(sketch: Sketch, scene: Scene) -> np.ndarray:
     chains = sketch.chains
     thinnest = np.minimum.reduceat(sketch.depth[chains.vertices], chains.offsets[:-1])
     widest = sketch.depth[chains.ends].max(1)
-    tight = 2 * np.pi * (thinnest + max(scene.unit, scene.optics.spread.max())) + 4 * (widest - thinnest)
+    pinhole = max(scene.unit, scene.optics.spread.max()) + DEEP_PINHOLE * np.ptp(scene.optics.spacing)
+    tight = 2 * np.pi * (thinnest + pinhole) + 4 * (widest - thinnest)
     doubtful = np.flatnonzero((sketch.degree[chains.ends] > 1).all(1) & (sketch.lengths < tight))
     rank = np.empty(len(chains), np.int64)
     # Lengths rank only where they are doubtful, as a long chain may run out of sight.

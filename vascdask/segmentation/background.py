@@ -42,7 +42,9 @@ class Background:
 
 def background_reach(optics: Optics) -> Index:
     """The cells on each side that a cell's background depends on."""
-    return tuple(edge + FILL_CELLS + MEDIAN_CELLS + 2 * RIM_CELLS for edge in _opening_cells(optics.largest_radius, optics))
+    return tuple(
+        edge + FILL_CELLS + MEDIAN_CELLS + 2 * RIM_CELLS for edge in _opening_cells(optics.largest_radius, optics)
+    )
 
 
 def background(maps: np.ndarray, cells: Box, optics: Optics) -> Background:
@@ -63,9 +65,14 @@ def background(maps: np.ndarray, cells: Box, optics: Optics) -> Background:
     sheen = np.zeros_like(level)
     if rim.any():
         surface = _dilated(outside, 3) & ~outside & ~wide
-        glow, count = np.where(surface, np.maximum(peak - level, 0) / noise, 0), _summed(surface.astype(np.float32), RIM_CELLS)
+        glow, count = (
+            np.where(surface, np.maximum(peak - level, 0) / noise, 0),
+            _summed(surface.astype(np.float32), RIM_CELLS),
+        )
         coated = _summed((glow > RIM_STEP).astype(np.float32), RIM_CELLS) > COATED * count
-        sheen = (_dilated(outside, SHEEN_CELLS) & ~wide & coated) * _summed(glow, RIM_CELLS) / np.maximum(count, RIM_CELLS)
+        sheen = (
+            (_dilated(outside, SHEEN_CELLS) & ~wide & coated) * _summed(glow, RIM_CELLS) / np.maximum(count, RIM_CELLS)
+        )
     shift = np.float32(optics.sign * optics.background - optics.surveyed_level)
     return Background(level + shift, noise, (_dilated(peak, 3) - level) / noise, sheen, cells)
 
@@ -95,7 +102,9 @@ def wide_vessels(level: np.ndarray, radius: float, optics: Optics) -> tuple[np.n
     size = _opening_cells(radius, optics)
     floor = _dilated(-_dilated(-level, size), size)
     height = level - floor
-    wide = level - np.maximum(floor, optics.surveyed_level) > max(WIDE_CONTRAST * optics.contrast, WIDE_NOISE * optics.noise)
+    wide = level - np.maximum(floor, optics.surveyed_level) > max(
+        WIDE_CONTRAST * optics.contrast, WIDE_NOISE * optics.noise
+    )
     if wide.any():
         wall = _dilated(_dilated(level, 3) + _dilated(-level, 3), size)
         wide &= wall > WALL_STEEPNESS * height

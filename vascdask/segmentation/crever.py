@@ -36,7 +36,9 @@ def half_widths(optics: Optics) -> Index:
 
 def crever_reach(optics: Optics) -> Index:
     """The voxels on each side that a voxel's verdict depends on."""
-    return tuple((np.maximum(np.add(half_widths(optics), 1), (0, 2 * STRIPE_STEP, 2 * STRIPE_STEP)) + GROWTH_STEPS).tolist())
+    return tuple(
+        (np.maximum(np.add(half_widths(optics), 1), (0, 2 * STRIPE_STEP, 2 * STRIPE_STEP)) + GROWTH_STEPS).tolist()
+    )
 
 
 def crever(codes: np.ndarray, box: Box, background: Background, optics: Optics) -> None:
@@ -67,7 +69,13 @@ def outline(field: np.ndarray) -> np.ndarray:
 
 @kernel
 def _classify(
-    codes: np.ndarray, state: np.ndarray, levels: np.ndarray, cell_z: np.ndarray, cell_y: np.ndarray, limits: tuple, widths: tuple
+    codes: np.ndarray,
+    state: np.ndarray,
+    levels: np.ndarray,
+    cell_z: np.ndarray,
+    cell_y: np.ndarray,
+    limits: tuple,
+    widths: tuple,
 ) -> None:
     """Replace the nearby peak in `state` by 0, ALLOWED or SEED. `levels` has three rows for each row of cells."""
     doubtful, (edge, ridge, stripe) = SEED + 1, limits
@@ -124,5 +132,3 @@ def _mark(codes: np.ndarray, state: np.ndarray) -> None:
 def _glow(field: np.ndarray, least: np.uint8, state: np.ndarray) -> None:
     for i in range(len(field)):
         state[i] = np.uint8(field[i] >= least) + np.uint8(field[i] >= VESSEL)
-
-
