@@ -33,12 +33,12 @@ wait $!
 while [ -n "$(squeue --noheader)" ]; do sleep 0.2; done
 echo 'queue = "absent"' >>settings.toml
 if vascdask run "$1" -o refused --settings settings.toml --quiet 2>refusal; then exit 1; fi
-sbatch --cpus-per-task=1 "$2" "$1" plain --chunk 64
+sbatch --cpus-per-task=1 "$2" "$1" plain --chunk 32
 while [ -n "$(squeue --noheader)" ]; do sleep 0.2; done
 """
 
 
-def test_a_run_outlives_a_cancelled_job_and_the_batch_script_works(phantom_path, phantom_result, tmp_path, same_tables):
+def test_a_run_outlives_a_cancelled_job_and_the_batch_script_works(phantom_path, tmp_path, same_tables):
     if not all(map(shutil.which, ["slurmctld", "slurmd", "sbatch", "munged", "ip", "unshare"])) or os.geteuid():
         pytest.skip("needs SLURM and root")
     if subprocess.run([*PRIVATE, "true"], capture_output=True).returncode:
@@ -49,7 +49,8 @@ def test_a_run_outlives_a_cancelled_job_and_the_batch_script_works(phantom_path,
     command = [*PRIVATE, HERE / "slurm.sh", tmp_path, *script]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=200)
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
-    assert len(list(tmp_path.glob("logs/*.err"))) >= 2 and not list(tmp_path.glob("logs/.dask-jobqueue*"))
+    assert len(list(tmp_path.glob("logs/*.err"))) >= 2 and not list(tmp_path.glob("logs/keys-*"))
     assert "invalid partition" in (tmp_path / "refusal").read_text().splitlines()[-1]
+    undisturbed = vascdask.run(phantom_path, tmp_path / "undisturbed", chunk=32)
     for name in ("adaptive", "plain"):
-        same_tables(vascdask.open_result(tmp_path / name), phantom_result)
+        same_tables(vascdask.open_result(tmp_path / name), undisturbed)

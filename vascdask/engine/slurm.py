@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -58,6 +59,7 @@ def on_slurm(slurm: Slurm) -> Iterator[Workers]:
 
     (folder := Path(str(Place.of(slurm.folder)))).mkdir(parents=True, exist_ok=True)
     with (
+        tempfile.TemporaryDirectory(prefix="keys-", dir=folder) as keys,
         SLURMCluster(
             job_name="vascdask",
             queue=slurm.queue,
@@ -70,8 +72,7 @@ def on_slurm(slurm: Slurm) -> Iterator[Workers]:
             job_script_prologue=[*(f"export {name}={value}" for name, value in ONE_THREAD.items()), *slurm.prologue],
             log_directory=str(folder),
             interface=slurm.interface,
-            security=True,
-            shared_temp_directory=str(folder),
+            security=_security(Path(keys)),
             scheduler_options={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
             worker_extra_args=["--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"],
         ) as cluster,
@@ -89,6 +90,16 @@ def on_slurm(slurm: Slurm) -> Iterator[Workers]:
             yield replace(workers, slots=slots)
         finally:
             scaling.cancel()
+
+
+def _security(folder: Path) -> Any:
+    """A new certificate, in files that jobs can read. `folder` is open to its owner alone."""
+    from distributed import Security
+
+    made, file = Security.temporary().get_tls_config_for_role("worker"), folder / "dask.pem"
+    file.write_text(made["key"] + made["cert"])
+    files = {f"tls_{role}_{part}": str(file) for role in ("client", "scheduler", "worker") for part in ("cert", "key")}
+    return Security(require_encryption=True, tls_ca_file=str(file), **files)
 
 
 async def _follow_the_backlog(cluster: Any, slurm: Slurm) -> None:

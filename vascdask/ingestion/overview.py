@@ -25,6 +25,7 @@ body {{ margin: 2em }}
 table {{ border-collapse: collapse }}
 th, td {{ padding: .3em .8em; border-bottom: 1px solid #8884; text-align: left; vertical-align: top }}
 td:first-child {{ white-space: pre-wrap; overflow-wrap: anywhere; min-width: 12em }}
+td:nth-child(3) {{ white-space: nowrap }}
 .number {{ text-align: right; font-variant-numeric: tabular-nums }}
 .failed, .retrying, .interrupted {{ color: #d33; font-weight: 600 }}
 </style>
@@ -76,6 +77,6 @@ def _line(row: dict[str, Any], history: list[Record]) -> str:
     numbers = (f"{row['segments']:,}", f"{row['length_um'] / 1000:,.2f}") if row["state"] == DONE else ("", "")
     return (
         f'<tr><td>{escape(row["dataset"])}<td class="{row["state"]}">{row["state"]}'
-        f"<td>{row['finished'][:16].replace('T', '&nbsp;')}"
+        f"<td>{row['finished'][:16].replace('T', ' ')}"
         f'<td class="number">{numbers[0]}<td class="number">{numbers[1]}<td>{links}<td>{escape(row["cause"])}'
     )
