@@ -72,8 +72,9 @@ def run(
 
 def _make(request: Request, workspace: Workspace, resources: Resources, progress: bool) -> None:
     """Nothing that the folder holds is discarded until the run is known to fit."""
-    source, record = request.source, request.record
-    resources = replace(resources, chunk=resources.chunk or workspace.recipe(MASK).get("chunk"))
+    source, record, earlier = request.source, request.record, workspace.recipe(MASK)
+    if earlier.get("input") == record["input"]:  # work is reused only at its own chunk
+        resources = replace(resources, chunk=resources.chunk or earlier["chunk"])
     if progress:
         announce(source)
     with resources.started(request.memory) as (pool, sizes):

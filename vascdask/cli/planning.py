@@ -36,11 +36,9 @@ def plan(context: Context, quiet: bool, **_: Any) -> None:
 
 
 # Its options are those of `run`, so that either command can take the other's place on a line.
-_options = [
-    option.replace(kind=option.KEYWORD_ONLY, **({"annotation": Output, "default": None} if name == "output" else {}))
-    for name, option in inspect.signature(run).parameters.items()
-]
-plan.__signature__ = inspect.Signature(_options)  # type: ignore[attr-defined]
-plan.__annotations__ = {option.name: option.annotation for option in _options}
+_options = dict(inspect.signature(run).parameters)
+_options["output"] = _options["output"].replace(annotation=Output, default=None)
+plan.__signature__ = inspect.Signature([*_options.values()])  # type: ignore[attr-defined]
+plan.__annotations__ = {name: option.annotation for name, option in _options.items()}
 
 COMMANDS = (plan,)

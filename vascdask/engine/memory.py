@@ -10,9 +10,8 @@ from vascdask.segmentation.lumens import lumen_reach
 CLIENT_BYTES = 340 * 2**20
 WORKER_BYTES = 450 * 2**20  # the interpreter, the libraries and the kernels
 SEGMENT_BYTES = 250  # in the client, while it orients the graph
-MASK_BYTES = 2.0  # a voxel, besides the input: the mask, and the copy that is thinned
-IMAGE_BYTES = 3.0  # the same for an image, which also has its field
-IMAGE_SHARE = 0.5  # of an image's window, that is held at once
+WINDOW_BYTES = 2.0  # a voxel, besides the input: the mask or the field, and the copy that is thinned
+IMAGE_SHARE = 0.5  # of an image's window, that is held at once; a mask's is read whole
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class MemoryModel:
         halos, window = (field_halo if self.is_mask else lumen_reach)(self.voxel_size), 1
         for size, halo in zip(self.shape, halos, strict=True):
             window *= min(size, chunk + halo * (1 if size <= 2 * chunk else 2))
-        return int(window * (MASK_BYTES + self.itemsize if self.is_mask else IMAGE_BYTES + self.itemsize * IMAGE_SHARE))
+        return int(window * (WINDOW_BYTES + self.itemsize * (1 if self.is_mask else IMAGE_SHARE)))
 
 
 def spelled(count: float) -> str:
