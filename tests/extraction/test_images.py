@@ -41,6 +41,7 @@ def test_a_hollow_vessel_has_one_centreline_and_its_radius_while_a_loop_stays_op
     dye = dye_of((56, 96, 96), (radius, (26, 26, -30), (30, 32, 130)), (2.5, *ring), wall_um=2.5)
     result = trace(image_of(dye))
     loop, wide = result.segments.sort_values("mean_radius_um").itertuples()
+    assert wide.length_um == pytest.approx(95, rel=0.03)
     assert wide.mean_radius_um == pytest.approx(radius, rel=0.1)
     assert loop.source == loop.target
     assert loop.length_um == pytest.approx(2 * np.pi * 9, rel=0.1)
