@@ -5,6 +5,8 @@ on a logarithmic scale, with 0 for anything under `FAINTEST`. So most of a field
 of contrasts is a difference of codes.
 """
 
+from typing import Any
+
 import numpy as np
 
 from vascdask.jit import kernel
@@ -39,7 +41,7 @@ def encode(bits: np.ndarray, codes: np.ndarray) -> None:
         codes[x] = code if code > OUTSIDE else (bits[x] < 0) & (bits[x] > DARKEST_BITS)
 
 
-def code_of(contrast: float | np.ndarray) -> np.ndarray:
+def code_of(contrast: float | np.ndarray) -> Any:
     """The lowest code whose voxels have, on average, at least this contrast."""
     raised = np.asarray(contrast, np.float32) * np.float32(2 ** (0.5 / CODES_PER_OCTAVE))
     codes = np.empty(raised.shape, np.uint8)

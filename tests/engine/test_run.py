@@ -75,7 +75,9 @@ def test_positions_include_the_translation(phantom, phantom_result, tmp_path):
 
 
 def test_the_callers_client_does_the_work(phantom, phantom_result, tmp_path, same_tables):
-    with Client(processes=False, protocol="tcp://", n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+    with Client(
+        processes=False, protocol="tcp://", n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as client:
         result = vascdask.run(da.from_array(phantom.image, 50), tmp_path, voxel_size=phantom.voxel_size, chunk=64)
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 8
     same_tables(result, phantom_result)

@@ -70,36 +70,37 @@ def _stream(
     """Smooth along x, y and z, holding only as many planes as the filter is deep."""
     nz, ny, nx = image.shape
     rz, ry, rx = len(taps[0]) // 2, len(taps[1]) // 2, len(taps[2]) // 2
-    ring, rows = np.empty((2 * rz + 1, ny, nx), np.float32), np.empty((2 * ry + 1, nx), np.float32)
-    padded, line = np.zeros(nx + 2 * rx, np.float32), np.empty(nx, np.float32)
+    ring, rows = np.zeros((2 * rz + 1, ny, nx), np.float32), np.empty((2 * ry + 1, nx), np.float32)
+    padded, sheet = np.zeros(nx + 2 * rx, np.float32), np.empty((ny, nx), np.float32)
     below, above = np.empty((2, maps.shape[2], nx), np.float32), np.empty((2, maps.shape[2], nx), np.float32)
-    plane, bits = np.empty_like(below), line.view(np.int32)
+    plane, bits, middle = np.empty_like(below), sheet.view(np.int32), padded[rx : rx + nx]
     for z in range(nz + rz):
         if z < nz:
             if z == 0 or (between[0][:2, z] != between[0][:2, z - 1]).any():
                 _stretch(maps, int(between[0][0, z]), between[2], below)
                 _stretch(maps, int(between[0][1, z]), between[2], above)
             _blend(below.ravel(), above.ravel(), between[0][2, z], plane.ravel())
+            rows[:] = 0
             for y in range(ny + ry):
+                row = rows[y % len(rows)]
                 if y < ny:
-                    _subtract(image[z, y], plane, between[1], y, missing, padded[rx : rx + nx])
-                    row = rows[y % len(rows)]
+                    _subtract(image[z, y], plane, between[1], y, missing, middle)
+                    _weigh(row, middle, taps[2][rx])
+                    for k in range(rx):
+                        _add_pair(row, padded[k:], padded[2 * rx - k :], taps[2][k])
+                else:
                     row[:] = 0
-                    for k in range(2 * rx + 1):
-                        _add(row, padded[k : k + nx], taps[2][k])
                 if y >= ry:
-                    row = ring[z % len(ring), y - ry]
-                    row[:] = 0
-                    for k in range(max(0, 2 * ry - y), min(2 * ry + 1, ny + 2 * ry - y)):
-                        _add(row, rows[(y - 2 * ry + k) % len(rows)], taps[1][k] * gains[1][y - ry])
+                    _combine(ring[z % len(ring), y - ry], rows, y - ry, taps[1], gains[1][y - ry])
+        else:
+            ring[z % len(ring)] = 0
         if z >= rz:
+            _combine(sheet.ravel(), ring.reshape(len(ring), -1), z - rz, taps[0], gains[0][z - rz])
             for y in range(ny):
-                line[:] = 0
-                for k in range(max(0, 2 * rz - z), min(2 * rz + 1, nz + 2 * rz - z)):
-                    _add(line, ring[(z - 2 * rz + k) % len(ring), y], taps[0][k] * gains[0][z - rz])
+                line = sheet[y]
                 _scale(line, gains[2])
                 if codes.size:
-                    encode(bits, codes[z - rz, y])
+                    encode(bits[y], codes[z - rz, y])
                 else:
                     values[z - rz, y] = line
 
@@ -134,9 +135,24 @@ def _subtract(
 
 
 @kernel
-def _add(total: np.ndarray, row: np.ndarray, weight: np.float32) -> None:
+def _combine(out: np.ndarray, ring: np.ndarray, middle: int, taps: np.ndarray, gain: np.float32) -> None:
+    """Filter across the rows of a ring, which has one for each tap."""
+    size, reach = len(ring), len(ring) // 2
+    _weigh(out, ring[middle % size], taps[reach] * gain)
+    for k in range(1, reach + 1):
+        _add_pair(out, ring[(middle - k) % size], ring[(middle + k) % size], taps[reach + k] * gain)
+
+
+@kernel
+def _weigh(out: np.ndarray, row: np.ndarray, weight: np.float32) -> None:
+    for x in range(len(out)):
+        out[x] = weight * row[x]
+
+
+@kernel
+def _add_pair(total: np.ndarray, one: np.ndarray, other: np.ndarray, weight: np.float32) -> None:
     for x in range(len(total)):
-        total[x] += weight * row[x]
+        total[x] += weight * (one[x] + other[x])
 
 
 @kernel

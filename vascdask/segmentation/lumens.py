@@ -13,6 +13,7 @@ from vascdask.jit import kernel
 WIDEST_LUMEN = 20  # voxels of radius
 SPREAD = 1.7  # the wall lies within this many times its least distance...
 WALLED = 20  # ...in this many of the 26 directions; a cylinder gives 20 to 24
+LINE_VOXELS = 3  # between the lines that are searched; narrower lumens are pinholes, which thinning deals with
 WALL_CODES = 12  # a wall is at least twice as bright as its lumen
 FILLED_RANK = 9  # a ball is filled out to the wall's distance of this rank, so that it ends inside the wall
 _DIRECTIONS = np.array([d for d in np.ndindex(3, 3, 3) if d != (1, 1, 1)]) - 1
@@ -26,7 +27,7 @@ def lumen_reach(voxel_size: tuple[float, ...]) -> Index:
 def lumen_balls(field: np.ndarray, box: Box, voxel_size: tuple[float, ...]) -> np.ndarray:
     """Rows of z, y, x (voxels of the volume) and radius (voxels of the finest axis) that together fill the lumens."""
     sides = np.array(voxel_size) / min(voxel_size)
-    strides = np.where(sides < 2, 2, 1)
+    strides = np.maximum(LINE_VOXELS // sides, 1).astype(np.int64)
     balls = _find(field, sides, strides, np.negative(box.start) % strides)
     balls[:, :3] += box.start
     return balls
