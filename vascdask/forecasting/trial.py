@@ -110,5 +110,8 @@ def _traced(source: Source, settings: Settings) -> Traced:
 
 @contextmanager
 def _scratch() -> Iterator[tuple[Place, Stages]]:
-    with TemporaryDirectory(prefix="vascdask-trial-") as folder, cluster.in_this_process(1) as thread:
-        yield Place.of(folder), Stages(thread, False)
+    """Tasks run in the calling thread, as they do on a worker."""
+    from dask.local import SynchronousExecutor
+
+    with TemporaryDirectory(prefix="vascdask-trial-") as folder:
+        yield Place.of(folder), Stages(cluster.Workers(SynchronousExecutor(), lambda: 1), False)
