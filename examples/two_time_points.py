@@ -1,4 +1,4 @@
-"""Follow the vessels of one field from one session to the next.
+"""Follow the vessels of one field from one day to the next.
 
 The second image is made from the first: one vessel has closed, and the sample lies turned and shifted on the stage.
 """

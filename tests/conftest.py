@@ -53,10 +53,10 @@ def trace(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def same_tables():
-    def check(one, other):
+    def check(one, other, atol=1e-3):
         for name in ("nodes", "segments", "points"):
             a, b = getattr(one, name), getattr(other, name)
             assert list(a) == list(b)
-            np.testing.assert_allclose(a.to_numpy(float), b.to_numpy(float), rtol=0, atol=1e-3)
+            np.testing.assert_allclose(a.to_numpy(float), b.to_numpy(float), rtol=0, atol=atol)
 
     return check

@@ -37,7 +37,7 @@ def encode(bits: np.ndarray, codes: np.ndarray) -> None:
     """The codes of a row of contrasts, given as the bits of float32s."""
     for x in range(len(bits)):
         above = np.int32(max(bits[x], np.int32(FAINTEST_BITS - 256)) - FAINTEST_BITS) >> 8
-        code = min((np.int32(above * CODES_PER_OCTAVE) >> (MANTISSA_BITS - 8)) + 1, TOP_CODE)
+        code: Any = min((np.int32(above * CODES_PER_OCTAVE) >> (MANTISSA_BITS - 8)) + 1, TOP_CODE)
         codes[x] = code if code > OUTSIDE else (bits[x] < 0) & (bits[x] > DARKEST_BITS)
 
 
@@ -50,5 +50,21 @@ def code_of(contrast: float | np.ndarray) -> Any:
 
 
 def field_of_mask(mask: np.ndarray) -> np.ndarray:
-    """Turn a mask of ones and zeros, in place, into a field: full contrast inside, none outside."""
-    return np.negative(mask.view(np.uint8), out=mask.view(np.uint8))
+    """A boolean mask as a field: full contrast inside, none outside."""
+    return np.negative(mask.view(np.uint8))
+
+
+def field_of_bits(bits: np.ndarray) -> np.ndarray:
+    """The same from a mask that is packed along x, eight voxels at a time."""
+    field = np.empty(bits.shape, np.uint64)
+    _expand(bits.ravel(), _BYTES_OF_BITS, field.ravel())
+    return field.view(np.uint8)
+
+
+_BYTES_OF_BITS = field_of_mask(np.unpackbits(np.arange(256, dtype=np.uint8))).view(np.uint64)
+
+
+@kernel
+def _expand(bits: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(bits)):
+        out[i] = table[bits[i]]

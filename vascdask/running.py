@@ -62,7 +62,7 @@ def run(
     with workspace.claimed(source.files):
         if overwrite or not _is_done(request, workspace):
             _make(request, workspace, resources, progress)
-        result = open_result(workspace.folder)
+        measure_if_small(result := open_result(workspace.folder))
     if register_to is not None:
         from vascdask.registering.procedure import register_result
 
@@ -86,7 +86,6 @@ def _make(request: Request, workspace: Workspace, resources: Resources, progress
     if source.files and as_json(source.identity()) != record["input"]:
         raise VascdaskError(f"{source.name} changed during the run; repeat the command once it is complete")
     workspace.finish(summary)
-    measure_if_small(open_result(workspace.folder))
 
 
 def _is_done(request: Request, workspace: Workspace) -> bool:
@@ -102,4 +101,4 @@ def announce(source: Source) -> None:
     size = ", ".join(f"{axis} {side:g}" for axis, side in zip("zyx", source.voxel_size, strict=True))
     print(f"{source.name}: {shape} voxels; voxel size {size} µm", file=sys.stderr)
     if not is_compiled():
-        print("compiling the kernels, once for this install; it takes about a minute", file=sys.stderr)
+        print("compiling the kernels, once for this install; it takes under a minute", file=sys.stderr)

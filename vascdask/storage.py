@@ -91,10 +91,12 @@ class Place:
         host, _, key = rest.partition("/")
         return _store(f"{scheme}://{host}"), unquote(key) if self.is_web else key
 
-    def as_store(self) -> ObjectStore:
-        """A store with this URL as its root. Zarr writes metadata into every folder from the root down to an array."""
+    def as_store(self) -> tuple[ObjectStore, str]:
+        """As `located`, but rooted here: Zarr writes metadata into every folder from the root down to an array."""
         scheme, _, rest = self.url.partition("://")
-        return _store(self.url if self.is_web else f"{scheme}://{quote(rest)}")
+        if scheme == "memory":  # each root would be a separate store
+            return self.located()
+        return _store(self.url if self.is_web else f"{scheme}://{quote(rest)}"), ""
 
     def read(self) -> bytes:
         """Raises FileNotFoundError if there is no such file."""

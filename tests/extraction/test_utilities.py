@@ -57,7 +57,7 @@ def test_shortcutting_drops_the_second_way_round_a_pinhole(tubes, trace, monkeyp
 
 
 def test_cost_refuses_a_new_junction_on_little_evidence(tubes, trace, without):
-    mask = tubes(SHAPE, (2.5, (12, 40, -5), (12, 40, 100)), (2.5, (12, -5, 48), (12, 31, 48)))
+    mask = tubes(SHAPE, (2.5, (12, 40, -5), (12, 40, 100)), (2.5, (12, -5, 48), (12, 23, 48)))
     assert trace(mask).segments.bridged_um.sum() == 0
     without("cost")
     assert trace(mask).segments.bridged_um.sum() > 0

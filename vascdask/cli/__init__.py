@@ -37,7 +37,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def program() -> int:
-    """The installed command. A fifth of its start-up, and most of its exit, would go on searching modules for garbage."""
+    """The installed command. It spares its start and its exit from searching the imported modules for garbage."""
     gc.set_threshold(COLLECT_AFTER)
     status = main()
     gc.freeze()

@@ -26,6 +26,7 @@ LOST = "lost the scheduler; repeat the command to resume"
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
 # Each task needs the same few large arrays, and fresh pages cost as much as filling them: glibc is to keep and reuse.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
+NO_PROFILER = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}  # it would interrupt tasks 100 times a second
 
 
 class ClusterFault(VascdaskError):
@@ -160,7 +161,9 @@ def on_this_machine(count: int) -> Iterator[Workers]:
 
 def _spawn() -> subprocess.Popen:
     # Its own session keeps Ctrl-C from it. The path lets it import whatever the caller's arrays are made of.
-    environment = KEEP_MEMORY | os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    environment = (
+        KEEP_MEMORY | NO_PROFILER | os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    )
     command = [sys.executable, "-P", "-m", "vascdask.engine.worker"]
     return subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, env=environment, start_new_session=True)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from vascdask.boxes import Box, Grid, Index
 from vascdask.engine.workspace import Workspace
-from vascdask.field import field_of_mask
+from vascdask.field import field_of_bits
 from vascdask.optics import Optics
 from vascdask.result import MASK_NAME
 from vascdask.segmentation.survey import cell_shape
@@ -82,5 +82,6 @@ class Job:
         if not self.settings.segmented:
             return self.field[box.slices]
         first = box.start[2] % 8
-        mask = np.unpackbits(self.bits[box.coarsened(BYTE).slices], axis=2, count=first + box.shape[2])
-        return field_of_mask(np.ascontiguousarray(mask[:, :, first:]))
+        return np.ascontiguousarray(
+            field_of_bits(self.bits[box.coarsened(BYTE).slices])[:, :, first : first + box.shape[2]]
+        )

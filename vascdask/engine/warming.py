@@ -46,7 +46,7 @@ def _exercise() -> None:
     from vascdask.extraction.block import extract
     from vascdask.extraction.sketch import Scene
     from vascdask.extraction.thinning import medial_axis, peel_again, peel_mask
-    from vascdask.field import VESSEL
+    from vascdask.field import VESSEL, field_of_bits
     from vascdask.optics import Optics
     from vascdask.orientation.outline import OUTLINE
     from vascdask.orientation.outward import directions
@@ -66,6 +66,7 @@ def _exercise() -> None:
     for kind in (np.uint8, np.uint16, np.float32):
         maps = survey(image.astype(kind), cell_shape(size), 1)
         field = segment(image.astype(kind), box, background(maps, Box.of(maps.shape[1:]), optics), optics)
+    field_of_bits(np.packbits(field, axis=2))
     peel_again(peel_mask(field >= VESSEL, box, size), box, size, 1)
     extract(medial_axis(field >= VESSEL, size), Scene(field, box, box, box.shape, optics), box, np.inf, "convexity")
     fill_balls(outline(field), box, lumen_balls(field, box, size), size)

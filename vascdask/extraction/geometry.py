@@ -12,13 +12,14 @@ from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.extraction.tips import depths_near_ends, find_tips
 from vascdask.graph import polylines
 
-MERGE_DEPTHS = 1.65  # junctions closer than this are one
+MERGE_DEPTHS = 1.65  # junctions closer than this many depths are one
 ARM_SKIP = 1.6  # depths of the junction; nearer than this, an arm's axis is drawn to its neighbours
 ARM_SPAN = 3.0  # depths of the junction over which an arm's direction is fitted
 JUNCTION_INERTIA = 0.25  # the weight of where thinning put a junction, against 1 for each arm
-SMOOTHING_ROWS = 1.6
+SMOOTHING_ROWS = 1.6  # enough to remove the voxels' staircase
 NOISY_ROWS = 1.9  # times the image's smoothing, if that is more: the centres' errors are correlated over it
-BEND_BIAS = 2.2  # times the figure for an even bend, as real bends are sharper than the smoothing; fitted to phantoms
+EVEN_BEND = 0.25  # curvature times half-width at which the model of an even bend holds as it is; fitted to phantoms
+MOST_CORRECTION = 4.0  # times that model's
 BEND_ROWS = 2.0  # the least smoothing by which a bend is measured
 RADIUS_ROWS = 5  # on each side
 
@@ -84,12 +85,20 @@ def centrelines(sketch: Sketch, scene: Scene) -> np.ndarray:
         sketch.radius[chains.vertices], untouched & ~sketch.bridged[chains.vertices], chains.offsets, RADIUS_ROWS
     )
     path = straightened(placed, scene, max(SMOOTHING_ROWS, NOISY_ROWS * scene.optics.smoothing / scene.unit))
-    # Blur and a vessel's own width both draw its apparent centre to the inside of a bend, by the curvature times half
-    # of this variance. Smoothing does likewise, so taking some of that away undoes it.
-    variance = BEND_BIAS * (scene.optics.spread.min() ** 2 + radius**2 / 4) / scene.unit**2
+    return np.column_stack([np.clip(path + _bend_correction(path, radius, sketch, scene), 0, scene.last), radius])
+
+
+def _bend_correction(path: np.ndarray, radius: np.ndarray, sketch: Sketch, scene: Scene) -> np.ndarray:
+    """Blur and a vessel's own width both draw its apparent centre to the inside of a bend.
+
+    On an even bend the shift is the curvature times half of a variance, as under smoothing, so taking away some of what
+    smoothing does undoes it. A tight bend is sharper than it looks, and loses more.
+    """
+    variance = (scene.optics.spread.min() ** 2 + radius**2 / 4) / scene.unit**2
     sigmas = np.maximum(np.sqrt(variance), BEND_ROWS)
-    path += (variance / sigmas**2)[:, None] * (path - lines.smoothed(path, chains.offsets, sigmas))
-    return np.column_stack([np.clip(path, 0, scene.last), radius])
+    curving = (path - lines.smoothed(path, sketch.chains.offsets, sigmas)) / sigmas[:, None] ** 2
+    tightness = 4 * np.sqrt(np.einsum("ij,ij->i", curving, curving) * variance) / scene.unit  # curvature x half-width
+    return curving * (variance * np.minimum(tightness / EVEN_BEND, MOST_CORRECTION))[:, None]
 
 
 def _meeting_points(

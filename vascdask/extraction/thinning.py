@@ -10,20 +10,13 @@ import numpy as np
 
 from vascdask.boxes import Box, Index, reach_in_voxels
 from vascdask.extraction.cavities import fill_cavities, runs
+from vascdask.extraction.topology import END, ISTHMUS, MEMO_SIZE, SHEET, SIMPLE, clear, is_set, kind_of, still_set
 from vascdask.jit import kernel
 
 LAYER = 10  # voxels of the finest axis; twice its square must fit in a byte
 DEEP = 255
 LEVELS_PER_VOXEL = 3  # depths closer than this are peeled together
-MEMO_SIZE = 2**17
 AXIS = np.dtype([("voxel", np.int32, 3), ("depth", np.float32), ("anchored", np.bool_)])
-
-# Bit 9z + 3y + x stands for a voxel of the 3 x 3 x 3 neighbourhood.
-_OFFSETS = np.array(list(np.ndindex(3, 3, 3))) - 1
-_BITS = 1 << np.arange(27)
-_FACES, _NEAR = (int(_BITS[np.isin(np.abs(_OFFSETS).sum(1), orders)].sum()) for orders in ([1], [1, 2]))
-_NOT_X0, _NOT_X2, _NOT_Y0, _NOT_Y2 = (int(_BITS[_OFFSETS[:, a] != v].sum()) for a in (2, 1) for v in (-1, 1))
-_SIMPLE, _END, _ISTHMUS, _SHEET, _OTHER = range(5)
 
 
 @dataclass(frozen=True)
@@ -105,7 +98,7 @@ def _peel(
     loose = old[~earlier["anchored"]]
     bits = np.packbits(work, bitorder="little")  # an eighth of the size stays in the cache
     anchors = np.sort(_thin(bits, work.shape, places, groups, loose, parity, groups[-1] == len(places)))
-    new, kept = _still_set(bits, places[: groups[-1]]), _still_set(bits, old.astype(np.uint32))
+    new, kept = still_set(bits, places[: groups[-1]]), still_set(bits, old.astype(np.uint32))
     where = np.concatenate([old[kept], places[new]])
     axis = np.empty(len(where), AXIS)
     axis["voxel"] = _voxels(where, box, work)
@@ -138,7 +131,8 @@ def _squared_depths(work: np.ndarray, spans: np.ndarray, shape: tuple, weights: 
     for axis in range(3):
         for k in range(LAYER + 2):
             costs[axis, k] = min(round(weights[axis] * k * k), DEEP)
-    for start, stop in spans:
+    for span in range(len(spans)):
+        start, stop = spans[span, 0], spans[span, 1]
         before = start - LAYER - 1 if start % nx == 1 else start - 1
         after = stop + LAYER if stop % nx == shape[2] + 1 else stop
         for at in range(start, stop):
@@ -146,22 +140,22 @@ def _squared_depths(work: np.ndarray, spans: np.ndarray, shape: tuple, weights: 
     out = np.empty((spans[:, 1] - spans[:, 0]).sum(), np.uint8)
     for axis in (1, 0):
         stride, count = nx if axis else ny * nx, 0
-        for start, stop in spans:
+        for span in range(len(spans)):
+            start, stop = spans[span, 0], spans[span, 1]
             place = start // nx % ny if axis else start // (ny * nx)
             for at in range(start, stop):
-                best, k = flat[at] + 0, 1
-                while k <= LAYER and costs[axis, k] < best:
-                    if place > k:
-                        best = min(best, costs[axis, k] + flat[at - k * stride])
-                    if place + k <= shape[axis]:
-                        best = min(best, costs[axis, k] + flat[at + k * stride])
+                best, k = flat[np.uint64(at)] + 0, 1
+                while costs[axis, k] < best and k <= LAYER:
+                    before, after = at - k * stride * (place > k), at + k * stride * (place + k <= shape[axis])
+                    best = min(best, costs[axis, k] + min(flat[np.uint64(before)], flat[np.uint64(after)]))
                     k += 1
                 out[count] = best if best <= 2 * LAYER**2 else DEEP
                 count += 1
         count = 0
-        for start, stop in spans:
+        for span in range(len(spans)):
+            start, stop = spans[span, 0], spans[span, 1]
             for at in range(start, stop):
-                flat[at] = out[count] if axis else 1
+                flat[np.uint64(at)] = out[np.uint64(count)] if axis else 1
                 count += 1
     return out
 
@@ -185,7 +179,8 @@ def _by_level(
     places, ordered = np.empty(len(squares), np.uint32), np.empty_like(squares)
     for filling in (False, True):
         count = 0
-        for start, stop in spans:
+        for span in range(len(spans)):
+            start, stop = spans[span, 0], spans[span, 1]
             subfield = _subfield(start, shape, parity)
             for at in range(start, stop):
                 group = 8 * level_of[squares[count]] + subfield
@@ -197,62 +192,6 @@ def _by_level(
         if not filling:
             starts = np.cumsum(starts)
     return places, ordered, starts[: 8 * levels + 1]
-
-
-@kernel
-def _is_set(bits: np.ndarray, at: int) -> bool:
-    return bits[at >> 3] >> (at & 7) & 1 == 1
-
-
-@kernel
-def _still_set(bits: np.ndarray, places: np.ndarray) -> np.ndarray:
-    found = np.empty(len(places), np.bool_)
-    for i in range(len(places)):
-        found[i] = bits[places[i] >> 3] >> (places[i] & 7) & 1
-    return np.flatnonzero(found)
-
-
-@kernel
-def _clear(bits: np.ndarray, at: int) -> None:
-    bits[at >> 3] &= ~(1 << (at & 7))
-
-
-@kernel
-def _kind(bits: np.ndarray, at: int, row: int, plane: int, memo: np.ndarray) -> int:
-    """Classify a voxel by its neighbourhood. `memo` remembers recent ones, as few are common."""
-    around, shift, one = 0, (at - 1) & 7, np.uint64(1)  # unsigned indices spare numba its check for negative ones
-    for k in range(9):
-        left = np.uint64((at - 1 + (k // 3 - 1) * plane + (k % 3 - 1) * row) >> 3)
-        around |= ((bits[left] + bits[left + one] * 256) >> shift & 7) << 3 * k
-    slot = np.uint64(around * 2654435761 >> 14 & (MEMO_SIZE - 1))
-    if memo[slot] >> 3 != around:
-        memo[slot] = around << 3 | _classified(around & ~(1 << 13))
-    return memo[slot] & 7
-
-
-@kernel
-def _classified(around: int) -> int:
-    """By how many pieces of vessel (26-connected) and of background (6-connected) the middle voxel touches."""
-    air = ~around & _NEAR
-    if around == 0 or air & _FACES == 0:
-        return _OTHER
-    if around & (around - 1) == 0:
-        return _END
-    piece, before = around & -around, 0
-    while piece != before:
-        before = piece
-        piece |= (piece & _NOT_X2) << 1 | (piece & _NOT_X0) >> 1
-        piece |= (piece & _NOT_Y2) << 3 | (piece & _NOT_Y0) >> 3
-        piece = (piece | piece << 9 | piece >> 9) & around
-    if piece != around:
-        return _ISTHMUS
-    faces = air & _FACES
-    piece, before = faces & -faces, 0
-    while piece != before and faces & ~piece:
-        before = piece
-        sideways = (piece & _NOT_X2) << 1 | (piece & _NOT_X0) >> 1 | (piece & _NOT_Y2) << 3 | (piece & _NOT_Y0) >> 3
-        piece = (piece | sideways | piece << 9 | piece >> 9) & air
-    return _SHEET if faces & ~piece else _SIMPLE
 
 
 @kernel
@@ -277,8 +216,8 @@ def _thin(
     for level in range(len(groups) // 8):
         for subfield in range(8):
             for at in places[groups[8 * level + subfield] : groups[8 * level + subfield + 1]]:
-                if _kind(bits, at + 0, row, plane, memo) == _SIMPLE:
-                    _clear(bits, at)
+                if kind_of(bits, at + 0, row, plane, memo) == SIMPLE:
+                    clear(bits, at)
                 else:
                     waiting[subfield].append(at + 0)
         changed = groups[8 * level] < groups[8 * level + 8]
@@ -287,11 +226,11 @@ def _thin(
             for queue in waiting:
                 count = 0
                 for at in queue:
-                    kind = _kind(bits, at, row, plane, memo)
-                    if kind == _SIMPLE:
-                        _clear(bits, at)
+                    kind = kind_of(bits, at, row, plane, memo)
+                    if kind == SIMPLE:
+                        clear(bits, at)
                         changed = True
-                    elif kind in (_END, _ISTHMUS):
+                    elif kind in (END, ISTHMUS):
                         anchors.append(at)
                     else:
                         queue[count] = at
@@ -307,12 +246,12 @@ def _collapse_sheets(bits: np.ndarray, loose: list, row: int, plane: int, memo: 
     """Puncture each closed sheet once, and let it shrink away from the hole."""
     movable = set(loose)
     for hole in loose:
-        if _is_set(bits, hole) and _kind(bits, hole, row, plane, memo) == _SHEET:
+        if is_set(bits, hole) and kind_of(bits, hole, row, plane, memo) == SHEET:
             front = [hole]
             for at in front:
-                if _is_set(bits, at) and (at == hole or _kind(bits, at, row, plane, memo) <= _END):
-                    _clear(bits, at)
+                if is_set(bits, at) and (at == hole or kind_of(bits, at, row, plane, memo) <= END):
+                    clear(bits, at)
                     for k in range(27):
                         near = at + (k // 9 - 1) * plane + (k // 3 % 3 - 1) * row + k % 3 - 1
-                        if _is_set(bits, near) and near in movable:
+                        if is_set(bits, near) and near in movable:
                             front.append(near)

@@ -40,6 +40,7 @@ RIDGE_NEUTRAL = 0.5  # ...above this
 MOST_EVIDENCE = 1.5  # noise units; bounds both
 OFFSET_ANGLE = 0.4  # radians: the usual error of a tip's direction
 BEND_ANGLE = 0.6  # radians: the usual turn of a vessel over a gap
+IMPLAUSIBLE = 4.5  # squared angles, in those units, beyond which the cost grows faster still
 BRIDGE_COST = 0.5
 SIDE_COST = 2.0  # in place of that, for the junction that a bridge makes
 MISMATCH_COST = 1.0  # per squared logarithm of the ratio of the widths that a bridge joins
@@ -146,7 +147,8 @@ def bridge_utilities(sketch: Sketch, tips: Tips, bridges: Bridges, scene: Scene)
     )
     doubt = (0.5 * half_width / length) ** 2 + (0.5 * stubby) ** 2
     offset, bend = (((first + way * second) ** 2).sum(1) / 4 for way in (1, -1))
-    alignment = -offset / (OFFSET_ANGLE**2 + doubt) - bend / (BEND_ANGLE**2 + doubt)
+    surprise = offset / (OFFSET_ANGLE**2 + doubt) + bend / (BEND_ANGLE**2 + doubt)
+    alignment = -np.maximum(surprise, surprise**2 / IMPLAUSIBLE)
     if scene.optics.is_mask:
         localisation = -np.where(to_tip, GAP_COST, SIDE_GAP_COST) * gap
     else:

@@ -15,14 +15,14 @@ WIDE_CONTRAST = 0.35  # of a typical vessel's; a plateau dimmer than this is tis
 WIDE_NOISE = 10.0  # ...and so is one within this many times the noise
 WALL_STEEPNESS = 0.5  # of a plateau's height, within two cells; a gentler rise is uneven light
 QUIETEST = 0.5  # of the typical noise; dark regions are never trusted further than this
-LOUDEST = 5.0
+LOUDEST = 5.0  # nor is the model of the noise carried further up than this
 TEXTURE_POWER = 0.2  # texture grows with the background as this power of the noise's growth in variance
 LEAST_NOISE = 0.8  # of the modelled noise, which the unit of the field never falls below
 STEP_DOUBT = 0.3  # of a bend in the background, counted as noise: cells cannot say where in them a step lies
 RIM_CELLS = 7  # the window in which empty space and brighter tissue together mark the specimen's surface
+RIM_STEP = 3.0  # noise units between the two
 SHEEN_CELLS = 5  # the window in which a bright surface hides what is dimmer than itself
 COATED = 0.5  # of a surface's cells must glow for it to be a bright edge, not vessels that reach it
-RIM_STEP = 3.0  # noise units between them
 
 
 @dataclass(frozen=True)

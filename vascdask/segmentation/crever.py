@@ -1,9 +1,12 @@
-"""CREVER (Almasi, chapter 3), repaired: seeds on ridges, grown until an edge or the noise stops them."""
+"""CREVER (Almasi, chapter 3), repaired: seeds on ridges, grown until an edge or the noise stops them.
+
+The shares were fitted to phantoms and labelled stacks together; docs/accuracy.md says how.
+"""
 
 import numpy as np
 
 from vascdask.boxes import Box, Index
-from vascdask.field import CODES_PER_OCTAVE, TOP_CODE, VESSEL, code_of
+from vascdask.field import CODES_PER_OCTAVE, VESSEL, code_of
 from vascdask.jit import kernel
 from vascdask.optics import Optics
 from vascdask.segmentation.background import Background

@@ -153,4 +153,5 @@ def open_zarr(place: Place, mode: Literal["r", "r+"] = "r") -> zarr.Array:
 def store_path(place: Place, *, read_only: bool) -> StorePath:
     if place.path:
         return StorePath(LocalStore(place.path, read_only=read_only))
-    return StorePath(ObjectStore(place.as_store(), read_only=read_only))
+    store, key = place.as_store()
+    return StorePath(ObjectStore(store, read_only=read_only), key)

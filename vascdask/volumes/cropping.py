@@ -9,7 +9,6 @@ import numpy as np
 
 from vascdask.boxes import Box, Index
 from vascdask.errors import VascdaskError
-from vascdask.volumes.arrays import StoredArray
 from vascdask.volumes.lazy import LazyArray, each_of
 from vascdask.volumes.regions import Region
 
@@ -41,6 +40,8 @@ def cropped(array: Any, box: Box) -> Any:
 
 def is_blockwise(array: Any) -> bool:
     """Is this a Zarr array, or a crop of one, of which a block can be read without decoding far more?"""
+    from vascdask.volumes.arrays import StoredArray  # and with it zarr, which a TIFF does not need
+
     if isinstance(array, Cropped):
         return is_blockwise(array.whole)
     return isinstance(array, StoredArray) and int(np.prod(np.maximum(array.chunks, 256))) <= 8 * 256**3
