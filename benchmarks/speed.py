@@ -78,7 +78,7 @@ def rows(kind, folder, tiles, cores):
             lambda: frangi(crop, sigmas=(1, 2, 4), black_ridges=False), 1
         )
     for name, speed in speeds.items():
-        print(f"| `{kind}` | {name} | {speed / 1e6:.3g} | {speed / speeds['the usual script']:.2g} |", flush=True)
+        print(f"| `{kind}` | {name} | {speed / 1e6:.1f} | {speed / speeds['the usual script']:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
