@@ -30,8 +30,7 @@ def extract(axis: np.ndarray, scene: Scene, core: Box, longest_bridge: float, po
 
         sketch = with_convexity_points(sketch, scene)
     sketch = selection.selected(sketch, scene, longest_bridge)
-    if not scene.optics.is_mask:  # a bridge that follows a glow can leave a stub beside it
-        sketch = selection.selected(sketch, scene, 0)
+    sketch = selection.selected(sketch, scene, 0)  # bridges can leave stubs beside them
     if not len(sketch.links):
         return Pieces.empty()
     sketch = geometry.with_junctions_merged(sketch)
