@@ -8,14 +8,12 @@ from math import gcd
 import numpy as np
 from scipy import ndimage
 from scipy.cluster.hierarchy import fclusterdata
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from vascdask.boxes import Box
 from vascdask.extraction.geometry import with_chains_collapsed
 from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.field import VESSEL
+from vascdask.graph.proximity import near_groups
 from vascdask.jit import kernel
 
 CUBE_DEPTHS = 2.5  # the filter's cube reaches this far each way
@@ -58,11 +56,8 @@ def clusters(points: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
     """Average-linkage clusters, cut at the vessel's diameter. Points further apart than that are never compared."""
     if not len(points):
         return []
-    near = KDTree(points).query_ball_point(points, 2 * sizes)
-    pairs = np.repeat(np.arange(len(near)), [len(found) for found in near]), np.concatenate(near)
-    label = connected_components(coo_array((np.ones(len(pairs[0])), pairs)), directed=False)[1]
-    found, order = [], np.argsort(label, kind="stable")
-    for group in np.split(order, np.flatnonzero(np.diff(label[order])) + 1):
+    found = []
+    for group in near_groups(points, 2 * sizes):
         cut = 2 * sizes[group].max()
         split = fclusterdata(points[group], cut, "distance", method="average") if len(group) > 1 else np.ones(1)
         found += [group[split == number] for number in np.unique(split)]

@@ -10,9 +10,9 @@ from vascdask.extraction.sketch import Scene, Sketch
 
 TIP_SKIP = 1.0  # depths; thinning bends the axis this close to an end
 TIP_SPAN = 3.0  # depths over which the direction is fitted...
+LEAST_SPAN = 6.0  # ...and at least this many voxels
 BEYOND_VOXELS = (2, 4)  # past a tip; if both are outside the specimen, its surface cuts the vessel
 LEAST_LUMEN = 4  # voxels; a tip this deep that is not in the field's mask is in a filled lumen
-LEAST_SPAN = 6.0  # ...and at least this many voxels
 
 
 @dataclass(frozen=True)

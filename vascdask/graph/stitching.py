@@ -6,8 +6,6 @@ It sees only the ends of those pieces, never their centrelines.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from vascdask.graph import polylines
 from vascdask.graph.chains import chains
@@ -42,10 +40,7 @@ class Stitched:
     flipped: np.ndarray
 
     def subset(self, segments: np.ndarray) -> "Stitched":
-        starts = self.offsets[segments]
-        sizes = self.offsets[segments + 1] - starts
-        offsets = polylines.offsets_of(sizes)
-        rows = np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+        rows, offsets = polylines.rows_of(self.offsets, segments, np.zeros(len(segments), bool))
         return Stitched(
             self.ends[segments], self.home[segments], offsets, self.chunk[rows], self.piece[rows], self.flipped[rows]
         )
@@ -84,15 +79,12 @@ def pair_by_distance(cut: np.ndarray, mate: np.ndarray, voxel: float) -> np.ndar
     if len(loose) < 2:
         return mate
     from scipy.optimize import linear_sum_assignment
-    from scipy.spatial import KDTree
+
+    from vascdask.graph.proximity import near_groups
 
     points, chunk = cut["end"][loose // 2, loose % 2], cut["chunk"][loose // 2]
     gates = GATE_RADII * points[:, 3] + GATE_VOXELS * voxel
-    near = KDTree(points[:, :3]).query_ball_point(points[:, :3], gates)
-    pairs = np.repeat(np.arange(len(near)), [len(found) for found in near]), np.concatenate(near)
-    label = connected_components(coo_array((np.ones(len(pairs[0])), pairs)), directed=False)[1]
-    order = np.argsort(label, kind="stable")
-    for cluster in np.split(order, np.flatnonzero(np.diff(label[order])) + 1):
+    for cluster in near_groups(points[:, :3], gates):
         for side in np.unique(chunk[cluster]):
             waiting = cluster[mate[loose[cluster]] == UNPAIRED]
             here, there = waiting[chunk[waiting] == side], waiting[chunk[waiting] > side]
