@@ -1,6 +1,8 @@
 """Workers as SLURM jobs, through dask-jobqueue, as many as the work needs."""
 
 import asyncio
+import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -44,6 +46,10 @@ class Slurm:
             raise VascdaskError(f"[slurm] needs the interface of the cluster's private network: {', '.join(known)}")
         if min(self.jobs, self.cores) < 1:
             raise VascdaskError("jobs and cores under [slurm] must be at least 1")
+        if not (path := Place.of(self.folder).path) or shlex.quote(str(path)) != str(path):  # job scripts name it
+            raise VascdaskError(f"folder under [slurm] must be a path that a shell needs no quotes for: {self.folder}")
+        if not re.fullmatch(r"\d+(\.\d+)? ?[MGT]i?B?", self.memory, re.IGNORECASE):
+            raise VascdaskError(f"memory under [slurm] must be a size such as '16GiB', not {self.memory!r}")
 
 
 @contextmanager
@@ -54,7 +60,7 @@ def on_slurm(slurm: Slurm) -> Iterator[Workers]:
     try:
         from dask_jobqueue import SLURMCluster
     except ImportError:
-        raise VascdaskError("[slurm] needs dask-jobqueue: install vascdask with its extra, '.[slurm]'") from None
+        raise VascdaskError("[slurm] needs dask-jobqueue; install it with: pip install 'vascdask[slurm]'") from None
     from distributed import Client
 
     (folder := Path(str(Place.of(slurm.folder)))).mkdir(parents=True, exist_ok=True)
@@ -94,7 +100,7 @@ def on_slurm(slurm: Slurm) -> Iterator[Workers]:
 
 def _security(folder: Path) -> Any:
     """A new certificate, in files that jobs can read. `folder` is open to its owner alone."""
-    from distributed import Security
+    from vascdask.engine.tls import Security
 
     made, file = Security.temporary().get_tls_config_for_role("worker"), folder / "dask.pem"
     file.write_text(made["key"] + made["cert"])
