@@ -1,8 +1,10 @@
+import psutil
 import pytest
 
 import vascdask
 from vascdask import VascdaskError
 from vascdask.cli import main
+from vascdask.engine.slurm import Slurm
 from vascdask.settings_file import read_settings
 
 
@@ -26,6 +28,9 @@ def written(tmp_path):
         ("segmented = 'false'", "must be true or false"),
         ("noise = true", "must be a number"),
         ("exports = 'vtp'", "must be a list"),
+        ("voxel-size = [true, 1, 1]", "each of voxel-size must be a number"),
+        ("channel = [0.5]", "must be a whole number"),
+        ("segmented = True", "b = true"),
         ("slurm = true", "must be a table"),
         ("dark-vessels = true\ndark_vessels = false", "twice"),
         ("overwrite = true", "no setting overwrite"),
@@ -42,6 +47,12 @@ def test_a_mistake_is_named(written, text, words):
 def test_a_file_reads_the_same_however_it_was_saved(written, tmp_path, encoding):
     file = written("# µm\r\nVoxel_Size = [2, 1.5, 1]\r\n[Measure]\r\natlas = '../a.nii'\r\n", encoding)
     assert read_settings(file) == {"voxel_size": [2, 1.5, 1], "measure": {"atlas": str(tmp_path.parent / "a.nii")}}
+
+
+@pytest.mark.parametrize("wrong", [{"folder": "/tmp/a b"}, {"folder": "s3://lab/logs"}, {"memory": "16"}])
+def test_what_would_break_a_job_script_is_refused(wrong):
+    with pytest.raises(VascdaskError, match=f"{min(wrong)} under"):
+        Slurm(interface=min(psutil.net_if_addrs()), **wrong)
 
 
 @pytest.mark.parametrize("text", ["exports = ['doc']", "[measure]\natlas = 'absent.nii'", "[slurm]\njobs = 2"])

@@ -46,6 +46,9 @@ def read_settings(file: Location | Place) -> Options:
         raise VascdaskError(f"there is no settings file {place}") from None
     except UnicodeDecodeError:
         raise VascdaskError(f"{place} is not UTF-8 text") from None
+    except tomllib.TOMLDecodeError as error:
+        example = """a = 'C:\\text', b = true or c = [2, 1.5, 1.5]"""
+        raise VascdaskError(f"{place}: {error}; each line is like {example}") from None
     except ValueError as error:
         raise VascdaskError(f"{place}: {error}") from None
 
@@ -83,6 +86,9 @@ def _value(value: Any, annotation: Any, shown: str, file: Place) -> Any:
     wanted = {str} if Any in kinds else kinds & _WORDS.keys()  # whatever else may be an object is a name here
     if type(value) not in wanted and not (type(value) is int and float in wanted):
         raise ValueError(f"{shown} must be {' or '.join(sorted(_WORDS[kind] for kind in wanted))}, not {value!r}")
+    if isinstance(value, list):
+        item = next(get_args(kind)[0] for kind in members if get_origin(kind) in (tuple, Sequence))
+        return [_value(each, item, f"each of {shown}", file) for each in value]
     if isinstance(value, str) and kinds & {Any, PathLike} and shown.lower() != "scheduler":
         return str(Place.of(value) if "://" in value or value.startswith(("/", "~")) else _beside(file, value))
     return value
@@ -109,7 +115,7 @@ def _keywords(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 _TABLES: dict[str, Callable[[], dict[str, Any]]] = {
-    "measure": lambda: {k: v for k, v in _keywords(vascdask.measure).items() if k != "output"},
+    "measure": lambda: {k: v for k, v in _keywords(vascdask.measure).items() if k not in ("output", *CLUSTER)},
     "slurm": lambda: _keywords(Slurm),
     "ingest": lambda: _keywords(Policy),
 }
@@ -118,5 +124,5 @@ _TABLES: dict[str, Callable[[], dict[str, Any]]] = {
 @cache
 def _keys(title: str) -> dict[str, Any]:
     """Each key of a table, with its type."""
-    keys = _TABLES[title]() if title else _keywords(vascdask.run) | _keywords(Settings) | {"exports": list}
+    keys = _TABLES[title]() if title else _keywords(vascdask.run) | _keywords(Settings) | {"exports": Sequence[str]}
     return {name: kind for name, kind in keys.items() if name not in _NOT_IN_FILES}

@@ -25,10 +25,11 @@ def test_each_volume_is_one_dataset(places, stack, tmp_path, caplog):
         (inbox / "slices" / name).write((tmp_path / "plane.tif").read_bytes())
     for name in ("e.mhd", "e.raw", "notes.xml", "half.zarr/0/zarr.json", "old/vascdask-work/f.tif", "typo.toml"):
         (inbox / name).write(b"")
+    (inbox / "g.CZI").write(b"")
     assert sorted(found(inbox)) == [
         *("e.mhd", "half.zarr", "lab/a.ome.zarr", "s1.tif", "s2.tif", "s3.TIF", "slices", "slices/deeper/b.tif")
     ]
-    assert "typo.toml is the settings file of no dataset" in caplog.text
+    assert "typo.toml is the settings file of no dataset" in caplog.text and "g.CZI and its like" in caplog.text
 
 
 def test_snapshots_and_circles_of_links_hide_nothing(places, stack, tmp_path):
@@ -50,6 +51,15 @@ def test_settings_nearer_a_dataset_win(places, stack):
     options = {name: Inbox(inbox, {"chunk": 64}).options_of(dataset) for name, dataset in found(inbox).items()}
     assert [each["voxel_size"][0] for each in options.values()] == [1, 2, 3]
     assert options["lab/c.ome.tif"] == {"chunk": 64, "voxel_size": [3, 3, 3], "segmented": True, "longest_bridge": 0}
+
+
+@pytest.mark.parametrize("file", ["lab.toml", "lab/Vascdask.TOML", "lab/vascdask.toml.txt", "lab/A.toml.txt"])
+def test_settings_apply_however_their_file_is_named(places, stack, file):
+    inbox, _ = places
+    (inbox / "lab/a.tif").write(stack())
+    (inbox / file).write(b"voxel-size = [2, 2, 2]")
+    os.rename(inbox.path / "vascdask.toml", inbox.path / "VascDask.toml.txt")
+    assert Inbox(inbox, {}).options_of(found(inbox)["lab/a.tif"]) == {"voxel_size": [2, 2, 2], "segmented": True}
 
 
 def test_looking_at_a_folder_does_not_change_it(places):

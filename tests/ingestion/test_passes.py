@@ -50,6 +50,17 @@ def test_a_dataset_is_processed_once_and_a_changed_one_beside_the_old(places, st
         assert (archive / path / "report.html").is_file()
 
 
+def test_a_lost_record_costs_no_result(places, stack):
+    inbox, archive = places
+    for count in (1, 2):
+        (inbox / "a.tif").write(stack(count))
+        (archive / "ledger").delete()
+        assert vascdask.ingest(*places).done == ["a.tif"]
+    (folder,) = (archive.path / "results").iterdir()
+    assert [len(vascdask.open_result(folder / version).segments) for version in ("v1", "v2")] == [1, 2]
+    assert cohort(archive).vascdask_version.item() == vascdask.__version__
+
+
 def test_new_settings_for_the_inbox_redo_nothing_unless_asked(places, stack):
     (places[0] / "a.tif").write(stack())
     vascdask.ingest(*places)

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +19,7 @@ ARCHIVE_NAME = "vascdask-archive.json"
 LITTER = ("._", ".DS_Store", "Thumbs.db", "desktop.ini")  # what looking at a folder leaves in it
 HIDDEN = (".", "@eaDir", "#recycle", "$RECYCLE.BIN", "lost+found", "System Volume Information", "__MACOSX")
 NOT_INPUTS = {ARCHIVE_NAME, WORK_NAME, "nodes.parquet"}  # mark a folder as an output of ours
+UNREAD = (".czi", ".lif", ".nd2", ".lsm", ".oir", ".oib", ".oif", ".vsi", ".dcm")  # volumes, but not ones that we read
 
 Places = tuple[Place, ...]
 
@@ -78,8 +79,8 @@ class Inbox:
             raise VascdaskError(f"the inbox {folder} is not a folder")
         self.folder, self.unreadable, self._read = folder, list[str](), dict[Place, Options]()
         self._links: dict[str, Place] = {}
-        top = folder / SETTINGS_NAME
-        self.options = merged(given, settings_in_inbox(top, at_top=True) if top.is_file() else {})
+        top = _settings_files(folder.names()).get(SETTINGS_NAME)
+        self.options = merged(given, settings_in_inbox(folder / top, at_top=True) if top else {})
         named = [self.options.get("register_to"), *self.options.get("measure", {}).values()]
         self._named = {path for path in named if isinstance(path, str)}  # an atlas in the inbox is no dataset
 
@@ -95,25 +96,26 @@ class Inbox:
         return self._under(self.folder, "", (), ())
 
     def _under(self, folder: Place, prefix: str, layers: Places, own: Places) -> Iterator[Dataset]:
-        """`own` are the settings files beside the folder, which count if it is a dataset."""
+        """`own` are the settings files beside the folder, which apply to it or to all that it holds."""
         is_folder = {entry.name: entry.is_folder for entry in folder.entries()}
         if prefix and NOT_INPUTS & is_folder.keys():
             return
-        inside = (folder / SETTINGS_NAME,) if prefix and SETTINGS_NAME in is_folder else ()
-        layers, whole = (*layers, *inside), prefix.rstrip("/")
+        tomls = _settings_files(is_folder)
+        general = tomls.pop(SETTINGS_NAME, None)
+        inside = (folder / general,) if prefix and general else ()
+        layers, whole = (*layers, *inside, *own), prefix.rstrip("/")
         found, slices = _volumes(folder, [name for name in is_folder if not is_folder[name]])
         if "" in found or folder.name.lower().endswith(".zarr"):  # whose metadata may be the last to arrive
             if not prefix:
                 raise VascdaskError(f"{folder} is itself one volume; the inbox is the folder that holds volumes")
-            yield Dataset(whole, folder, (folder, *own), (*layers, *own))
+            yield Dataset(whole, folder, (folder, *own), layers)
             return
         if slices and prefix:
-            yield Dataset(whole, folder, (*(folder / name for name in slices), *inside, *own), (*layers, *own))
+            yield Dataset(whole, folder, (*(folder / name for name in slices), *inside, *own), layers)
         elif slices:
             _ignore(f"{min(slices)} and its like are slices, which need a folder of their own")
         found |= {name: [] for name in is_folder if is_folder[name] and not name.startswith(HIDDEN)}
-        tomls = {name.lower(): name for name in is_folder if name.lower().endswith(".toml") and name != SETTINGS_NAME}
-        unused = {name for name in tomls.values() if not name.startswith(HIDDEN)}
+        unused = {name for name in is_folder if _is_settings(name) and name != general}
         for name, parts in sorted(found.items()):
             beside = [tomls[key] for stem in _stems(name.lower()) if (key := f"{stem}.toml") in tomls]
             unused.difference_update(beside)
@@ -129,6 +131,8 @@ class Inbox:
                     self.passed_over(prefix + name, error)
         for name in sorted(unused):
             _ignore(f"{prefix}{name} is the settings file of no dataset")
+        if unread := [name for name in is_folder if name.lower().endswith(UNREAD) and not name.startswith(HIDDEN)]:
+            _ignore(f"{prefix}{min(unread)} and its like are not read; convert them with bioformats2raw")
 
     def _is_new(self, folder: Place) -> bool:
         """Links can lead round in circles, or to one folder by two ways."""
@@ -153,6 +157,16 @@ def _volumes(folder: Place, files: list[str]) -> tuple[dict[str, list[str]], set
     ending = numbered[0].lower().rpartition(".")[2][:3]  # .tif and .tiff are one kind
     slices = {name for name in files if name.lower().rpartition(".")[2].startswith(ending) and name[0] != "."}
     return datasets_in(folder, [name for name in files if name not in slices]), slices
+
+
+def _is_settings(name: str) -> bool:
+    return name.lower().endswith((".toml", ".toml.txt")) and not name.startswith(HIDDEN)  # as Notepad saves it
+
+
+def _settings_files(names: Iterable[str]) -> dict[str, str]:
+    """By their plain names, in lower case. Of two that share one, the plainer counts."""
+    files = sorted(filter(_is_settings, names), key=lambda name: (-len(name), name))
+    return {name.lower().removesuffix(".txt"): name for name in files}
 
 
 def _ignore(reason: str) -> None:

@@ -15,6 +15,7 @@ from vascdask.ingestion.inbox import ARCHIVE_NAME
 from vascdask.storage import Place
 
 FORMAT_VERSION = 1
+RESULTS_NAME = "results"
 RUNNING, INTERRUPTED, RETRYING, FAILED, DONE = "running", "interrupted", "retrying", "failed", "done"
 READERS = 16  # requests to an object store at once
 SLUG_LETTERS = 60
@@ -39,7 +40,7 @@ class Record:
     @property
     def result(self) -> str:
         """Its folder within the archive."""
-        return f"results/{key_of(self.dataset)}/v{self.version}"
+        return f"{RESULTS_NAME}/{key_of(self.dataset)}/v{self.version}"
 
 
 def key_of(dataset: str) -> str:
@@ -86,6 +87,11 @@ class Ledger:
     def latest(self, dataset: str) -> Record | None:
         return self.histories[dataset][-1] if dataset in self.histories else None
 
+    def first_version(self, dataset: str) -> int:
+        """For a dataset with no record. Results whose record was lost are kept."""
+        names = (self.archive / RESULTS_NAME / key_of(dataset)).names()
+        return max((int(name[1:]) for name in names if re.fullmatch(r"v[0-9]+", name)), default=0) + 1
+
     def claim(self, dataset: str) -> AbstractContextManager[None]:
         return lease(self._claims(dataset), Place(dataset))
 
@@ -113,4 +119,4 @@ def _read(file: Place) -> list[Record]:
     try:
         return [Record(**version) for version in json.loads(file.read())]
     except (ValueError, TypeError) as error:
-        raise VascdaskError(f"the record {file} is damaged ({error}); delete it, and it is made again") from None
+        raise VascdaskError(f"the record {file} is damaged ({error}); delete it, and it is traced again") from None

@@ -91,11 +91,12 @@ class _Pass:
     published: float = field(default_factory=time.monotonic)
 
     def over(self, datasets: list[Dataset]) -> Outcome:
-        due = sorted(filter(self._is_due, datasets), key=lambda dataset: dataset.found.size)
+        due = sorted(filter(self._is_due, datasets), key=lambda dataset: (self._is_retry(dataset), dataset.found.size))
         try:
             with self.stack:
                 for dataset in due:
-                    self._collect(TASKS_PER_SLOT * self.workers.slots() - 1)
+                    # A worker that dies takes its other tasks with it, so a second attempt has no company.
+                    self._collect(0 if self._is_retry(dataset) else TASKS_PER_SLOT * self.workers.slots() - 1)
                     self._begin(dataset)
                 self._collect(0)
         finally:
@@ -113,6 +114,10 @@ class _Pass:
         options = self.stack.enter_context(with_slurm(self.inbox.options))
         endless = (2**20,) * 3  # not known to be small
         return self.stack.enter_context(sizing.workers_for(endless, options.get("workers"), options.get("scheduler")))
+
+    def _is_retry(self, dataset: Dataset) -> bool:
+        last = self.ledger.latest(dataset.name)
+        return bool(last and last.state in (RETRYING, RUNNING))
 
     def _is_due(self, dataset: Dataset) -> bool:
         try:
@@ -134,7 +139,7 @@ class _Pass:
             if last.files != files or (self.reprocess and last.settings != self._settings_digest(dataset)):
                 return Record(dataset.name, last.version + 1, files, self._settings_digest(dataset))
         elif last is None:
-            return Record(dataset.name, 1, files, self._settings_digest(dataset))
+            return Record(dataset.name, self.ledger.first_version(dataset.name), files, self._settings_digest(dataset))
         elif (last.files, last.settings) != (files, settings := self._settings_digest(dataset)):
             return Record(dataset.name, last.version, files, settings, overwrite=True)
         elif last.state != FAILED:
@@ -185,7 +190,7 @@ class _Pass:
     def _collect(self, leave: int) -> None:
         """Record small datasets as they end, until at most `leave` are running."""
         while len(self.running) > leave:
-            self.workers.slots()  # replaces the dead
+            self.workers.slots()  # raises if the cluster has failed
             for future in wait(self.running, POLL_SECONDS, FIRST_COMPLETED).done:
                 try:
                     ending = self.workers.result(future, "this dataset")

@@ -4,7 +4,8 @@ import errno
 import math
 from typing import Any
 
-from obstore.exceptions import GenericError
+from dask.local import SynchronousExecutor
+from obstore.exceptions import BaseError, GenericError
 
 from vascdask.engine import cluster
 from vascdask.errors import VascdaskError
@@ -19,21 +20,21 @@ LASTING_ERRNOS = {None, errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EINVAL,
 
 
 def is_small(place: Place, options: Options) -> bool:
-    view = {name: options[name] for name in ("voxel_size", "channel", "time", "series") if name in options}
-    return math.prod(open_source(place, **view).array.shape) <= SMALL_VOXELS
+    view = {name: options[name] for name in ("voxel_size", "channel", "time", "series", "roi") if name in options}
+    return math.prod(open_source(place, **view, is_mask=True).array.shape) <= SMALL_VOXELS  # a mask is not sampled
 
 
 def process(place: Place, output: Place, options: Options, workers: cluster.Workers) -> dict[str, Any]:
     """Returns the dataset's figures in the cohort table."""
     result = follow(place, output, options | {"scheduler": workers})
     measures = open_measures(result.folder)
-    return (measures.summary["totals"] if measures else {}) | result.summary["totals"]
+    totals = (measures.summary["totals"] if measures else {}) | result.summary["totals"]
+    return {"vascdask_version": result.summary["vascdask_version"]} | totals
 
 
 def process_alone(place: Place, output: Place, options: Options) -> dict[str, Any]:
-    """The task for a small dataset: all of it, on the worker's own core."""
-    with cluster.in_this_process(1) as workers:
-        return process(place, output, options, workers)
+    """The task for a small dataset: all of it, on the worker's own thread."""
+    return process(place, output, options, cluster.Workers(SynchronousExecutor(), lambda: 1))
 
 
 def is_passing(error: BaseException | None) -> bool:
@@ -48,4 +49,6 @@ def is_passing(error: BaseException | None) -> bool:
 
 
 def cause_of(error: Exception) -> str:
+    if isinstance(error, BaseError):  # its text quotes the server's reply, which can hold a key id
+        return f"the object store answered {type(error).__name__}"
     return " ".join((str(error) if isinstance(error, VascdaskError | OSError) else repr(error)).split())
