@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 from scipy.ndimage import distance_transform_edt
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import vascdask
@@ -28,6 +29,7 @@ def twophoton(data, work):
     before, after = (data / f"images/twophoton_{name}.tif" for name in ("before", "after"))
     turned = np.ascontiguousarray(np.rot90(tifffile.imread(after), axes=(1, 2)))
     fixed = vascdask.run(before, work / "before", voxel_size=TWOPHOTON_UM)
+    gained = []
     for name, image in (("after", after), ("turned", turned)):
         moving = vascdask.run(image, work / name, voxel_size=TWOPHOTON_UM)
         found = vascdask.register(fixed, moving, work / f"{name}-matched", moving_image=image, overwrite=True)
@@ -38,6 +40,11 @@ def twophoton(data, work):
         errors = np.linalg.norm(shifts - TWOPHOTON_SHIFT, axis=1)
         print(f"twophoton, {name}: mean shift {shifts.mean(0).round(2)} voxels; from the known one, median", end=" ")
         print(f"{np.median(errors):.2f}, 95% {np.quantile(errors, 0.95):.2f}; {found.summary['changes']}")
+        new = found.changes.query("change == 'gained'").moving_id
+        gained.append([found.moved.points[POSITION][found.moved.points.segment_id == one] for one in new])
+    for ours, theirs in (gained, gained[::-1]):
+        again = [(KDTree(np.vstack(theirs)).query(path)[0] < TWOPHOTON_UM[0]).mean() > 1 / 3 for path in ours]
+        print(f"twophoton: {sum(again)} of {len(again)} gained vessels are gained in the other tracing too")
 
 
 def willis(data, work):

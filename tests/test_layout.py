@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -27,3 +29,14 @@ def test_help_needs_no_heavy_library():
 @pytest.mark.parametrize("name", vascdask.__all__)
 def test_public_names_are_documented(name):
     assert getattr(vascdask, name).__doc__
+
+
+def test_imports_between_folders_run_one_way():
+    def part(module):  # graph.loading opens every kind of file, so it stands above the rest of its folder
+        return "loading" if module.startswith("graph.loading") else module.partition(".")[0]
+
+    sorter = TopologicalSorter()
+    for file in PACKAGE.rglob("*.py"):
+        own = part(".".join(file.relative_to(PACKAGE).parts).replace("exchange.exporting", "exporting"))
+        sorter.add(own, *set(map(part, re.findall(r"(?:from|import) vascdask\.([\w.]+)", file.read_text()))) - {own})
+    assert len(list(sorter.static_order())) > 20  # a cycle raises, and is named

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
@@ -117,7 +115,7 @@ def test_a_bed_that_is_shifted_within_reach_has_no_errors(tmp_path):
     points = truth.points.copy()
     points[POSITION] += np.array([1.5, -1, 1])
     truth.write(tmp_path)
-    result = score(SimpleNamespace(graph=Graph(truth.nodes, truth.segments, points)), tmp_path)
+    result = score(Graph(truth.nodes, truth.segments, points), tmp_path)
     assert result["mean_error"] == 0
     assert 1.5 < result["centre_error_um"] < 2.07
 
@@ -127,9 +125,10 @@ def test_bad_arguments(tmp_path):
     for found, options, message in [
         (ladder, {"tolerance": -1}, "tolerance must be"),
         (tmp_path, {}, "missing or empty"),
-        (Graph(ladder.nodes, ladder.segments, ladder.points[2:]), {}, "points of every segment"),
-        (Graph(ladder.nodes[1:], ladder.segments, ladder.points), {}, "listed once"),
-        (Graph(ladder.nodes, ladder.segments, ladder.points.assign(z_um=np.nan)), {}, "not a number"),
+        (Graph(ladder.nodes, ladder.segments, ladder.points[2:]), {}, "fewer than two points"),
+        (Graph(ladder.nodes[1:], ladder.segments, ladder.points), {}, "not listed"),
+        (Graph(ladder.nodes, ladder.segments, ladder.points.assign(z_um=np.nan)), {}, "must be a number"),
+        (sketch([(1, (0, 0, 0), (0, 0, 1e9))]), {}, "past the limit"),
     ]:
         with pytest.raises(VascdaskError, match=message):
             score(found, ladder, **options)

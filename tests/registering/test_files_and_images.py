@@ -2,14 +2,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+import xarray
+from dask.utils import key_split
+from distributed import LocalCluster
 from imagecodecs import png_decode
 
 import vascdask
+from tests.services import LOOPBACK, bucket  # noqa: F401
 from vascdask.cli import main
 from vascdask.evaluation.distortion import distorted, random_network, subgraph
 from vascdask.evaluation.phantoms import make_phantom
 from vascdask.evaluation.rendering import render
-from vascdask.graph.tables import POSITION
+from vascdask.evaluation.sketch import sketch
+from vascdask.graph.tables import POINT, POSITION
 from vascdask.storage import Place
 from vascdask.volumes.ome import write_ome_zarr
 
@@ -32,6 +37,11 @@ def photograph(graph, gain=400):
     return np.random.default_rng(0).normal(500 + gain * render(graph, SHAPE, VOXEL), 8).astype(np.uint16)
 
 
+def volume(graph, origin=0):
+    coordinates = {axis: origin + step * np.arange(size) for axis, size, step in zip("zyx", SHAPE, VOXEL, strict=True)}
+    return xarray.DataArray(photograph(graph), coordinates)
+
+
 @pytest.mark.parametrize("gains", [(400, 100), (-300, -300)], ids=["bleached", "dark"])
 def test_the_other_image_tells_a_lost_vessel_from_a_missed_one(bed, gains, tmp_path):
     graph, (closed, missed) = bed
@@ -43,6 +53,52 @@ def test_the_other_image_tells_a_lost_vessel_from_a_missed_one(bed, gains, tmp_p
     changes = vascdask.register(after, graph, fixed_image=paths[1], moving_image=paths[0]).changes
     assert dict(zip(changes.moving_id, changes.change, strict=True)) == {closed: "gained", missed: "untraced"}
     assert vascdask.register(graph, after).changes.change.tolist() == ["uncertain"] * 2
+
+
+def test_a_vessel_that_closes_is_lost_even_if_it_leaves_a_stump(bed):
+    graph, (closed, _) = bed
+    paths = dict(zip(graph.segments.segment_id, np.split(graph.points[POINT].values, graph.offsets[1:-1]), strict=True))
+    paths[closed] = paths[closed][: len(paths[closed]) // 4]
+    after = sketch([(path[:, 3].mean(), *path[:, :3]) for path in paths.values()])
+    found = vascdask.register(graph, after, fixed_image=volume(graph), moving_image=volume(after))
+    (change,) = found.changes.query("change == 'lost'").itertuples()
+    assert change.fixed_id == closed in found.segment_matches.fixed_id.values
+    assert 0.5 < change.length_um / graph.segments.length_um[closed] < 0.8
+
+
+def test_padding_loses_no_vessel(bed):
+    graph, padded = bed[0], volume(bed[0])
+    padded[..., 70:] = 0
+    after = subgraph(graph, graph.points.groupby("segment_id").x_um.max() < 140)
+    changes = vascdask.register(graph, after, fixed_image=volume(graph), moving_image=padded).changes
+    assert len(changes) > 10 and set(changes.change) == {"untraced", "uncertain"}
+
+
+def test_an_image_must_be_in_its_graphs_frame(bed, tmp_path):
+    graph, (closed, _) = bed
+    far = [volume(shown, origin=1000) for shown in (graph, without(graph, closed))]
+    with pytest.raises(vascdask.VascdaskError, match="mostly outside"):
+        vascdask.register(graph, graph, fixed_image=far[0])
+    results = [vascdask.run(image, tmp_path / str(i)) for i, image in enumerate(far)]
+    changes = vascdask.register(*results, fixed_image=far[0].values, moving_image=far[1].values).changes
+    assert (changes.change == "lost").sum() == 1  # the bare arrays take the origin of what was traced
+
+
+def test_object_stores_and_a_scheduler(bed, bucket):  # noqa: F811
+    graph, (closed, _) = bed
+    a, b, out = (Place.of(bucket.url) / name for name in ("a", "b", "out"))
+    for place, shown in ((a, graph), (b, without(graph, closed))):
+        shown.write(place)
+        write_ome_zarr(place.parent / f"{place.name}.zarr", photograph(shown), VOXEL)
+    private = {"host": LOOPBACK, "dashboard_address": f"{LOOPBACK}:0", "scheduler_kwargs": {"dashboard": False}}
+    with LocalCluster(n_workers=1, processes=False, protocol="tcp://", **private) as cluster:
+        images = ["--fixed-image", f"{a}.zarr", "--moving-image", f"{b}.zarr", "--resample"]
+        command = ["register", str(a), str(b), "-o", str(out), *images, "--scheduler", cluster.scheduler_address]
+        assert [main(command), main(command)] == [0, 1]
+        assert {"match_region", "resample_box"} <= {key_split(move.key) for move in cluster.scheduler.transition_log}
+    assert vascdask.open_registration(out).changes.set_index("fixed_id").change.to_dict() == {closed: "lost"}
+    moved = vascdask.open_volume(out / "moved.ome.zarr").values
+    assert np.corrcoef(moved.ravel(), photograph(without(graph, closed)).ravel())[0, 1] > 0.99
 
 
 def test_run_registers_and_the_transform_carries_the_image(bed, tmp_path, capsys):

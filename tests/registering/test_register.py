@@ -148,6 +148,7 @@ def test_landmarks_that_the_vessels_do_not_confirm_are_obeyed_and_flagged(base, 
     pd.DataFrame(np.tile(100 * np.eye(3), 2), columns=LANDMARK_COLUMNS).to_csv(tmp_path / "marks.csv")
     found = register(base, random_network(300, rng), landmarks=tmp_path / "marks.csv")
     assert not found.summary["alignment"]["confirmed"] and len(found.node_matches) < 60
+    assert set(found.changes.change) == {"uncertain"}
     np.testing.assert_allclose(found.transform([1, 2, 3]), [1, 2, 3], atol=1e-6)
     pd.DataFrame(np.arange(18).reshape(3, 6), columns=LANDMARK_COLUMNS).to_csv(tmp_path / "marks.csv")
     with pytest.raises(VascdaskError, match="not all on one line"):

@@ -46,7 +46,7 @@ def _print_summary(summary: dict[str, Any], folder: str) -> None:
     print("{node_matches:,} node and {segment_matches:,} segment matches; scale {scale:.3f}".format(**summary))
     print(", ".join(f"{count:,} {kind}" for kind, count in summary["changes"].items()))
     if not summary["images_checked"]:
-        print("without both images, no vessel is called lost or gained")
+        print("without both images, no vessel is called lost or gained; give --fixed-image and --moving-image")
     if not alignment["confirmed"]:
         print("warning: the vessels do not confirm the landmarks; check overlay.png", file=sys.stderr)
     print(f"registration in {folder}")

@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any
 
 import numpy as np
 
 from vascdask.engine.cluster import Workers
-from vascdask.engine.stages import TASKS_PER_SLOT
+from vascdask.engine.stages import POLL_SECONDS, TASKS_PER_SLOT
 from vascdask.registration.assignment import Matches, match_nodes
 from vascdask.registration.networks import Network
 
@@ -33,15 +33,21 @@ def match_regions(fixed: Network, moving: Network, scatter: float, farthest: flo
 def in_order(workers: Workers, stage: str, task: Callable[..., Any], arguments: Iterable[tuple]) -> Iterator[Any]:
     """The results of a task for each set of arguments, with only a few of those in memory at a time."""
     running: list[Future] = []
+
+    def oldest() -> Any:
+        while not wait(running[:1], POLL_SECONDS).done:
+            workers.slots()  # raises if the cluster has failed
+        return workers.result(running.pop(0), stage)
+
     try:
         for each in arguments:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")  # each region is sent once, to one task
-                running.append(workers.executor.submit(task, *each))
+                running.append(workers.submit(task, *each))
             if len(running) >= TASKS_PER_SLOT * workers.slots():
-                yield workers.result(running.pop(0), stage)
+                yield oldest()
         while running:
-            yield workers.result(running.pop(0), stage)
+            yield oldest()
     finally:
         for future in running:
             future.cancel()

@@ -9,6 +9,8 @@ from scipy.spatial import KDTree
 from vascdask.graph import polylines
 from vascdask.graph.chains import chains
 from vascdask.graph.tables import POINT, Graph
+from vascdask.registration.networks import units
+from vascdask.registration.sampling import BOTH, PLACE, equal_pieces, follower
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,23 +30,14 @@ class Sampled:
         points, offsets = graph.points[POINT].to_numpy(float), graph.offsets
         total = polylines.lengths(points, offsets)
         counts = np.maximum(np.ceil(total / step_um), 1).astype(np.int64)
-        new_offsets = polylines.offsets_of(counts)
-        owner = polylines.owners(new_offsets)
-        piece = (total / counts)[owner]
-        # One axis for all segments, with a space after each so that none is interpolated into the next.
-        travelled = np.cumsum(polylines.steps(points, offsets)) + polylines.owners(offsets)
-        middle = travelled[offsets[:-1]][owner] + (np.arange(len(owner)) - new_offsets[owner] + 0.5) * piece
-
-        def at(distance: np.ndarray) -> np.ndarray:
-            return np.column_stack([np.interp(distance, travelled, c) for c in points.T]) if len(points) else points
-
-        chords = (at(middle + piece / 2) - at(middle - piece / 2))[:, :3]
-        tangents = chords / np.maximum(np.linalg.norm(chords, axis=1, keepdims=True), 1e-12)
+        along, (owner, start, piece) = follower(points, offsets), equal_pieces(total, counts)
+        tangents = units(along(owner, start + piece, PLACE) - along(owner, start, PLACE))
         end_points = points[np.column_stack([offsets[:-1], offsets[1:] - 1])]
         nodes = np.zeros((len(graph.nodes), 4))
         nodes[graph.ends, :3] = end_points[..., :3]
         np.maximum.at(nodes[:, 3], graph.ends, end_points[..., 3])
-        return cls(nodes, graph.ends, at(middle), new_offsets, piece, tangents)
+        middles = along(owner, start + piece / 2, BOTH)
+        return cls(nodes, graph.ends, middles, polylines.offsets_of(counts), piece, tangents)
 
     @cached_property
     def owners(self) -> np.ndarray:

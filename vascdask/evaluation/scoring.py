@@ -1,7 +1,5 @@
 """`vascdask score`: Almasi's six error rates (2015, 4.4.2) of a found graph against the true one."""
 
-from typing import Protocol
-
 import numpy as np
 
 from vascdask.errors import VascdaskError
@@ -9,26 +7,19 @@ from vascdask.evaluation.connections import Side, wrong_edges
 from vascdask.evaluation.pairing import NOTHING, nearest_reaching, nearest_within, one_to_one
 from vascdask.evaluation.samples import Sampled
 from vascdask.graph import polylines
-from vascdask.graph.loading import load_graph
+from vascdask.graph.completion import completed
+from vascdask.graph.loading import GraphLike, load_graph
 from vascdask.graph.tables import POINT, POSITION, Graph
-from vascdask.storage import Location, Place
 
 RATES = ("J_FPR", "J_FNR", "C_FPR", "C_FNR", "G_FPR", "G_FNR")
 LEAST_RADIUS_UM = 1.0  # stands in for the median radius of a truth that is empty or has no radii
 SAMPLES_PER_RADIUS = 4  # along a centreline, for each median true radius
 TIP_REACHES = 2.0  # a tip fades out, so it is harder to place than a junction
 THINNEST_BOX_MARGINS = 4.0  # along an axis where the truth is thinner than this, a margin would hide most of it
+MOST_SAMPLES = 20_000_000  # of both graphs together, at some 300 bytes each
 
 
-class HasGraph(Protocol):
-    @property
-    def graph(self) -> Graph: ...
-
-
-GraphSource = Graph | HasGraph | Location | Place
-
-
-def score(found: GraphSource, truth: GraphSource, *, tolerance: float | None = None) -> dict[str, float]:
+def score(found: GraphLike, truth: GraphLike, *, tolerance: float | None = None) -> dict[str, float]:
     """The six rates, `mean_error`, `length_bias`, `radius_error`, `centre_error_um` and the `tolerance_um` used.
 
     A true point reaches as far as its radius plus `tolerance` µm, which by default is the median true radius.
@@ -39,7 +30,14 @@ def score(found: GraphSource, truth: GraphSource, *, tolerance: float | None = N
     found_graph, true_graph = _graph(found, "found"), _graph(truth, "true")
     radius = _median_radius(true_graph)
     tolerance = radius if tolerance is None else tolerance
-    ours, theirs = (Sampled.of(graph, radius / SAMPLES_PER_RADIUS) for graph in (found_graph, true_graph))
+    step, lengths = radius / SAMPLES_PER_RADIUS, [graph.segments.length_um.sum() for graph in (found_graph, true_graph)]
+    if sum(lengths) > MOST_SAMPLES * step:
+        raise VascdaskError(
+            f"the graphs are {lengths[0] / 1000:,.0f} and {lengths[1] / 1000:,.0f} mm long, past the limit of "
+            f"{MOST_SAMPLES * step / 1000:,.0f} mm in all at a true radius of {radius:.3g} µm; "
+            "check their units, or score a part"
+        )
+    ours, theirs = (Sampled.of(graph, step) for graph in (found_graph, true_graph))
     detected, true = _compare(ours, theirs, true_graph.points[POSITION].to_numpy(float), tolerance, radius + tolerance)
 
     false_edges, missed_edges = wrong_edges(detected, true)
@@ -57,23 +55,11 @@ def score(found: GraphSource, truth: GraphSource, *, tolerance: float | None = N
     }
 
 
-def _graph(source: GraphSource, role: str) -> Graph:
-    graph = getattr(source, "graph", source)
-    graph = load_graph(graph)  # type: ignore[arg-type]
-    for table, columns in (
-        ("nodes", ["node_id"]),
-        ("segments", ["segment_id", "source", "target"]),
-        ("points", ["segment_id", *POINT]),
-    ):
-        if missing := [column for column in columns if column not in getattr(graph, table)]:
-            raise VascdaskError(f"the {role} graph's {table} have no column {missing[0]}")
-    if not np.array_equal(graph.points.segment_id.to_numpy()[graph.offsets[:-1]], graph.segments.segment_id):
-        raise VascdaskError(f"the {role} graph needs the points of every segment, in the order of its segments")
-    if not graph.nodes.node_id.is_unique or (graph.ends < 0).any():
-        raise VascdaskError(f"the {role} graph's segments must each end at nodes that are listed once")
-    if not np.isfinite(graph.points[POINT].to_numpy(float)).all():
-        raise VascdaskError(f"the {role} graph has a point whose position or radius is not a number")
-    return graph
+def _graph(source: GraphLike, role: str) -> Graph:
+    """One that was built in memory is checked as a file would be."""
+    if isinstance(source, Graph):
+        return completed(source.nodes, source.segments, source.points, f"the {role} graph")
+    return load_graph(source)
 
 
 def _median_radius(graph: Graph) -> float:

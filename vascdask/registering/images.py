@@ -38,14 +38,16 @@ def write_resampled(
     moving: "Source", like: "Source", transform: Transform, place: Place, order: int, workers: Workers
 ) -> None:
     """Write the moving image on the voxels of another, as OME-Zarr. Voxels that it does not reach are 0."""
-    from vascdask.volumes.ome import create_ome_zarr
+    from vascdask.volumes.arrays import StoredArray
+    from vascdask.volumes.ome import describe_ome_zarr
 
     grid, size, origin = Grid.of(like.array.shape, BLOCK_VOXELS), like.voxel_size, like.origin
     dtype = np.uint8 if moving.array.dtype == bool else moving.array.dtype
-    stored = create_ome_zarr(place, grid.shape, dtype, size, origin, grid.box(0).shape)
+    stored = StoredArray.create(place / "0", grid.shape, dtype, grid.box(0).shape)
     tasks = ((moving, transform, stored, grid.box(number), size, origin, order) for number in grid)
     for _ in in_order(workers, "resampling", _resample_box, tasks):
         pass
+    describe_ome_zarr(place, size, origin)  # last, so that half of one never opens
 
 
 def _resample_box(

@@ -1,6 +1,6 @@
 """What `register` is given: two graphs, the images that they came from, and perhaps landmarks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from vascdask.graph.tables import POINT, POSITION, Graph
 from vascdask.registering.images import levels_at
 from vascdask.registration.alignment import Side
 from vascdask.registration.changes import CORNERS, View
-from vascdask.registration.networks import attributed, spacing_of
+from vascdask.registration.networks import attributed, spacing_of, spread_rows
 from vascdask.result import Result, is_result, open_result
 from vascdask.spreadsheets import read_sheet
 from vascdask.storage import Location, Place
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from vascdask.volumes import Source
 
 FEWEST_SEGMENTS = 5
+SAMPLE_POINTS = 10_000  # enough to tell where a graph lies
 THINNEST = 0.01  # of its length; a set of points that is narrower leaves the turn about its axis open
 LANDMARK_COLUMNS = [f"{side}_{axis}" for side in ("fixed", "moving") for axis in POSITION]
 
@@ -50,11 +51,14 @@ class Specimen:
             raise VascdaskError(
                 f"{name} is too small to register: it has {count} segments, of {FEWEST_SEGMENTS} needed"
             )
-        if _is_thin(graph.points[POSITION].to_numpy()[:: len(graph.points) // 10_000 + 1]):
+        if _is_thin(sample := graph.points[POSITION].to_numpy()[spread_rows(len(graph.points), SAMPLE_POINTS)]):
             raise VascdaskError(f"{name} lies along one line, which leaves its rotation open")
         if not spacing_of(graph.nodes[POSITION].to_numpy()[np.unique(graph.ends)]) > 0:
             raise VascdaskError(f"{name} is degenerate: most of its nodes lie on top of each other")
-        return cls(graph, place, summary, _image(image, summary))
+        specimen = cls(graph, place, summary, _image(image, summary))
+        if specimen.image and not summary and specimen.view().holds(sample).mean() < 0.5:
+            raise VascdaskError(f"{name} lies mostly outside {specimen.image.name}; it must be in that image's µm")
+        return specimen
 
     @property
     def is_left_handed(self) -> bool | None:
@@ -115,11 +119,13 @@ def _image(given: Any, summary: dict[str, Any]) -> "Source | None":
             image = open_source(given, settings.get("voxel-size"), **choice)
         except VascdaskError as error:
             raise VascdaskError(str(error).replace("; pass --", "; first `vascdask convert` it with --")) from error
-        if summary and list(image.array.shape) != summary["input"]["shape"]:
+        if not summary:
+            return image
+        if list(image.array.shape) != summary["input"]["shape"]:
             raise VascdaskError(f"{image.name} is not the shape of {summary['input']['name']}, which was traced")
-        return image
+        return replace(image, origin=tuple(settings["origin"]))  # a copy in another format may have lost it
     try:
         source = _image(summary["input"]["name"], summary)
-        return source if source and source.identity() == summary["input"] else None
+        return source if source and source.identity()["fingerprint"] == summary["input"]["fingerprint"] else None
     except VascdaskError:
         return None

@@ -3,9 +3,9 @@
 import numpy as np
 from imagecodecs import png_encode
 
-from vascdask.graph import polylines
 from vascdask.graph.tables import POSITION, Graph
 from vascdask.registration.networks import norms
+from vascdask.registration.sampling import equal_pieces
 
 PANEL_PIXELS, MARGIN_PIXELS, LINE_PIXELS = 900, 30, 3
 WIDEST, DEEPEST = 40.0, 10.0  # in spacings: any more vessels would hide each other
@@ -41,6 +41,5 @@ def _strokes(graph: Graph, centre: np.ndarray, reach: float) -> np.ndarray:
 def _dots(strokes: np.ndarray, pixel: float) -> np.ndarray:
     steps = strokes[:, 1] - strokes[:, 0]
     counts = (norms(steps) / pixel / 2).astype(np.int64) + 1
-    first = polylines.offsets_of(counts)
-    owner = polylines.owners(first)
-    return strokes[owner, 0] + steps[owner] * ((np.arange(len(owner)) - first[owner]) / counts[owner])[:, None]
+    owner, share, _ = equal_pieces(np.ones(len(counts)), counts)
+    return strokes[owner, 0] + steps[owner] * share[:, None]

@@ -18,7 +18,7 @@ from vascdask.registering import outputs
 from vascdask.registering.inputs import Specimen, read_landmarks
 from vascdask.registering.outputs import CHANGE_COLUMNS, Registration
 from vascdask.registering.overlay import overlay_png
-from vascdask.registration.alignment import MIRROR, RELIABLE_STRENGTH, Side, align
+from vascdask.registration.alignment import MIRROR, Side, align
 from vascdask.registration.assignment import FEWEST_MATCHES, Matches, refit
 from vascdask.registration.changes import KINDS, find_changes
 from vascdask.registration.evidence import Evidence
@@ -80,7 +80,7 @@ def register(
         "vascdask_version": version("vascdask"),
         "inputs": [specimen.place and str(specimen.place) for specimen in pair],
         "settings": {"landmarks": landmarks and str(landmarks), "mirrored": mirrored, "max-distance": max_distance},
-        "alignment": asdict(evidence) | {"confirmed": evidence.strength >= RELIABLE_STRENGTH},
+        "alignment": asdict(evidence) | {"confirmed": evidence.is_reliable},
         "scale": transform.scale,
         "images_checked": len(images) == 2,
         **_totals(*tables),
@@ -94,6 +94,12 @@ def register(
             registration.resample(images[1], images[0], volume, workers=workers, scheduler=scheduler)
         outputs.finish(registration, folder)
     return registration
+
+
+def check_fixed(fixed: GraphLike, output: Place) -> None:
+    """Before `run --register-to` traces anything: refuse a graph that cannot serve, or that the run would replace."""
+    if (place := Specimen.of(fixed, None, "fixed").place) and place.is_within(output):
+        raise VascdaskError(f"the graph {place} and the output {output} overlap; choose another output")
 
 
 def register_result(fixed: GraphLike, result: Result, source: Any, workers: int | None, scheduler: Any) -> None:
@@ -121,7 +127,7 @@ def _placed(
     transform, evidence = align(fixed, moving, None if marks is None else np.array([mirror(marks[0]), marks[1]]))
     with starting as pool:
         nodes = match_regions(fixed[0], moving[0].moved(transform), evidence.tolerance, max_distance, pool)
-    if evidence.strength >= RELIABLE_STRENGTH:
+    if evidence.is_reliable:
         transform = refit(fixed[0], moving[0], nodes) if len(nodes) >= FEWEST_MATCHES else transform
         transform = polished(transform, moving[1], fixed[1], max(evidence.tolerance, TOLERANCE * fixed[0].spacing))
     transform = transform.then(mirror.matrix)
@@ -134,6 +140,8 @@ def _compared(
     """The tables of node matches, of segment matches and of changes."""
     vessels = match_segments(fixed, moved, nodes, evidence)
     changes = find_changes(vessels, (fixed[1], moved[1]), (pair[0].view(), pair[1].view()), transform)
+    if not evidence.is_reliable:  # the landmarks alone cannot show that a vessel has changed
+        changes = changes.assign(change="uncertain", visibility=np.nan)
     distance = norms(fixed[0].nodes[nodes.fixed] - moved[0].nodes[nodes.moving])
     node_table = pd.DataFrame(asdict(nodes)).assign(distance_um=distance).sort_values("fixed", ignore_index=True)
     segment_ids = [specimen.graph.segments.segment_id for specimen in pair]

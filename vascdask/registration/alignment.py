@@ -7,7 +7,7 @@ import numpy as np
 
 from vascdask.errors import VascdaskError
 from vascdask.registration import poses
-from vascdask.registration.evidence import Evidence, weigh
+from vascdask.registration.evidence import RELIABLE_STRENGTH, Evidence, weigh
 from vascdask.registration.growth import drawn, grown
 from vascdask.registration.networks import Centrelines, Network, norms, spread_rows
 from vascdask.registration.transforms import Transform, fit_affine, fit_smooth, similarities
@@ -17,7 +17,6 @@ Side = tuple[Network, Centrelines]
 PATCH_SAMPLES = 3000  # a pose is judged on this much of a graph, some 500 nodes, which an affine map can fit
 FITTED_SAMPLES = 500  # of a patch, at each step of refining a pose
 FIRST_SAMPLES = 64  # what a pose from one junction is known to fit
-RELIABLE_STRENGTH = 35.0  # see docs/registration.md for what unrelated graphs reach
 CLEAR_STRENGTH = 70.0  # with this much, no wider search is made
 RIVAL_SHARE = 0.85  # of the best pose's strength; another pose that reaches it makes the answer ambiguous
 MIRROR, MIRROR_LEAD = Transform(np.diag([-1.0, 1, 1])), 3.0  # two symmetric subjects fit about alike either way
@@ -50,10 +49,10 @@ def align(fixed: Side, moving: Side, landmarks: np.ndarray | None = None) -> tup
         mine, theirs = landmarks if swapped else landmarks[::-1]
         start = Transform(*similarities(mine, theirs, np.ones(len(mine))))
         best = _tried(start, mine.mean(0), source[1], target[1], False)
-        if best.evidence.strength < RELIABLE_STRENGTH:  # the user's word is then all that there is
+        if not best.evidence.is_reliable:  # the user's word is then all that there is
             best = Trial(start, weigh(_patch(source[1], best.centre).moved(start), target[1]), best.centre)
     transform = best.transform
-    if best.evidence.strength >= RELIABLE_STRENGTH:
+    if best.evidence.is_reliable:
         tolerance = max(best.evidence.tolerance, poses.TOLERANCE * target[0].spacing)
         transform = grown(transform, _patch(source[1], best.centre), source[1], target[1], tolerance)
     if swapped:
@@ -80,7 +79,7 @@ def _search(source: Side, target: Side) -> Trial:
             best = max(best, trials[-1], key=lambda trial: trial.evidence.strength)
     if _mirror_strength(source, target, best.centre) > max(MIRROR_LEAD * best.evidence.strength, CLEAR_STRENGTH):
         raise NoAlignment("no reliable alignment: the graphs fit far better mirrored; add --mirrored, or take it away")
-    if best.evidence.strength < RELIABLE_STRENGTH:
+    if not best.evidence.is_reliable:
         raise NoAlignment(
             f"no reliable alignment: at the best pose {best.evidence.agreement:.0%} of the vessels agree, against "
             f"{best.evidence.chance:.0%} by chance (strength {best.evidence.strength:.0f}, of {RELIABLE_STRENGTH:.0f} "
@@ -104,7 +103,7 @@ def _distinct_trials(
     trials: list[Trial] = []
     for matrix, shift, centre in zip(guesses.matrices, guesses.shifts, guesses.centres, strict=True):
         guess, known = Transform(matrix, shift), [] if local else list(trials)
-        known += [trial for trial in earlier + trials if trial.evidence.strength >= RELIABLE_STRENGTH]
+        known += [trial for trial in earlier + trials if trial.evidence.is_reliable]
         if len(trials) < TRIED_POSES and not any(_alike(guess, trial, centre, target) for trial in known):
             trials.append(_tried(guess, centre, source, target, local))
     return trials

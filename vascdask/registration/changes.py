@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -44,23 +43,26 @@ class View:
         extremes = nodes[ConvexHull(nodes, qhull_options="QJ").vertices]
         return cls((extremes[:, None] + 0.05 * spacing_of(nodes) * CORNERS).reshape(-1, 3))
 
-    @cached_property
-    def hull(self) -> Delaunay:
-        return Delaunay(self.outline[ConvexHull(self.outline, qhull_options="QJ").vertices], qhull_options="QJ")
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        corners = self.outline[ConvexHull(self.outline, qhull_options="QJ").vertices]
+        return Delaunay(corners, qhull_options="QJ").find_simplex(points) >= 0
 
 
 def find_changes(
     vessels: Vessels, lines: tuple[Centrelines, Centrelines], views: tuple[View, View], transform: Transform
 ) -> pd.DataFrame:
     """A row for each change. `fixed` and `moving` are rows of segments, or -1. `lines` are in the fixed frame."""
-    matches, tables = vessels.matches, [_resized(vessels.matches, lines[0])]
+    matches = vessels.matches
+    stumps = matches.fixed.isin(vessels.lone[0].segment) | matches.moving.isin(vessels.lone[1].segment)
+    tables = [_resized(matches[~stumps], lines[0])]
     for side, (name, absent) in enumerate((("fixed", "lost"), ("moving", "gained"))):
         lone = vessels.lone[side]
-        places = (lone.points, transform.inverse(lone.points))
-        inside = views[1 - side].hull.find_simplex(places[1 - side]) >= 0
+        inside = views[1 - side].holds(lone.points if side else transform.inverse(lone.points))
         lone = lone[inside & (pd.Series(inside).groupby(lone.segment).transform("mean").to_numpy() > 0.5)]
         rows = np.unique(lone.segment)
-        table = _described(lines[side], rows).assign(**{name: rows}, visibility=np.nan)
+        table, has_stump = _described(lines[side], rows), np.isin(rows, matches[name])
+        table[has_stump] = _described(lone, rows)[has_stump]  # a vessel that closes often leaves one, which matches
+        table = table.assign(**{name: rows}, visibility=np.nan)
         if len(rows) and len(matches) and all(view.probe for view in views):
             witnesses = lines[side][np.isin(lines[side].segment, matches[name])]
             table["visibility"] = _visibility(lone, witnesses, side, views, transform, vessels.tolerance)
@@ -103,10 +105,11 @@ def _visibility(
     used, near = np.unique(near, return_inverse=True)
     relative = []
     for view, frame in zip(views, (None, transform), strict=True):
-        vessel, witness = (_contrast(lines, view, frame, tolerance) for lines in (lone, matched[used]))
-        typical = pd.DataFrame(witness[:, 0][near]).median(axis=1).to_numpy()
+        (vessel, around), (witness, tissue) = (_levels(part, view, frame, tolerance) for part in (lone, matched[used]))
+        typical, background = (_row_medians(values[near]) for values in (witness[:, 0] - tissue, tissue))
+        vessel[(vessel == 0) & (background != 0)[owner, None]] = np.nan  # padding, where nothing was imaged
         # Dark vessels have negative contrast, and so have their neighbours.
-        vessel /= np.where(typical == 0, np.nan, typical)[owner, None]
+        vessel = (vessel - around[:, None]) / np.where(typical == 0, np.nan, typical)[owner, None]
         by_nudge = pd.DataFrame(vessel).groupby(owner).quantile(BRIGHTER_PART).to_numpy()
         relative.append(np.fmax.reduce(by_nudge, axis=1))
     own, other = relative[side], relative[1 - side]
@@ -116,8 +119,8 @@ def _visibility(
     return np.where(known, other, np.nan) / np.where(known, own, 1)
 
 
-def _contrast(lines: Centrelines, view: View, frame: Transform | None, tolerance: float) -> np.ndarray:
-    """The level at each sample, for each of `NUDGES`, above the median on a ring in the tissue around it."""
+def _levels(lines: Centrelines, view: View, frame: Transform | None, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """The level at each sample, for each of `NUDGES`; and the median on a ring in the tissue around it."""
     assert view.probe
     tangent = units(lines.chords)
     across = units(np.cross(tangent, np.eye(3)[np.abs(tangent).argmin(1)]))[:, None]
@@ -125,4 +128,9 @@ def _contrast(lines: Centrelines, view: View, frame: Transform | None, tolerance
     ring *= (2 * lines.radius + max(tolerance, view.voxel))[:, None, None]
     points = lines.points[:, None] + np.hstack([np.broadcast_to(tolerance * NUDGES, (len(lines), *NUDGES.shape)), ring])
     levels = view.probe(frame.inverse(points) if frame else points)
-    return levels[:, : len(NUDGES)] - pd.DataFrame(levels[:, len(NUDGES) :]).median(axis=1).to_numpy()[:, None]
+    return levels[:, : len(NUDGES)], _row_medians(levels[:, len(NUDGES) :])
+
+
+def _row_medians(values: np.ndarray) -> np.ndarray:
+    """Without NaNs, and without NumPy's warning for a row of them."""
+    return pd.DataFrame(values).median(axis=1).to_numpy()

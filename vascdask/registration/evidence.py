@@ -12,6 +12,7 @@ AGREEING_MISFIT = 2.0  # a sample agrees within this; see `Centrelines.nearest`
 DECOY_SHIFTS = (1.0, 3.0)  # in spacings: far enough to part twins, near enough to stay among vessels of one kind
 DECOY_SAMPLES, MOST_DECOYS = 9000, 30  # a small graph is shifted more often
 FITTED_VESSELS = 4  # an affine map can lay this many vessels on any others, so as many hits prove nothing
+RELIABLE_STRENGTH = 35.0  # see docs/registration.md for what unrelated graphs reach
 PRIOR_CHANCE, PRIOR_VESSELS = 0.05, 5  # keeps a small graph's chance agreement from being estimated as nil
 
 
@@ -23,6 +24,10 @@ class Evidence:
     chance: float = 0.0  # the same share, with the source shifted aside
     tolerance: float = 0.0  # the distance in µm at which the two differ most
     strength: float = 0.0  # minus the log of the probability of so much agreement by chance
+
+    @property
+    def is_reliable(self) -> bool:
+        return self.strength >= RELIABLE_STRENGTH
 
 
 def weigh(samples: Centrelines, target: Centrelines) -> Evidence:

@@ -1,6 +1,5 @@
 """The attributed graph of Almasi's 5.1, with radii, and for any degree."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from vascdask.graph import polylines
+from vascdask.registration.sampling import PLACE, RADIUS, equal_pieces, follower
 from vascdask.registration.transforms import BATCH, Transform
 
 SPACING_RANK = 4  # the spacing is the distance to this nearest node: past the tight clusters that tracing leaves
@@ -132,20 +132,17 @@ def attributed(
 ) -> tuple[Network, Centrelines]:
     """A graph made ready to match. Segment i runs through `points[offsets[i]:offsets[i + 1]]` (z, y, x, radius)."""
     length, rows = polylines.lengths(points, offsets), np.arange(len(ends))
-    along, spacing = _follower(points, offsets), spacing_of(nodes[np.unique(ends)])
+    along, spacing = follower(points, offsets), spacing_of(nodes[np.unique(ends)])
     reach = np.minimum(HEADING_REACH * spacing, length)
-    stations = along(rows[:, None], length[:, None] * STATIONS, slice(3)).astype(SMALL)
-    headings = along(rows[:, None], np.column_stack([reach, length - reach]), slice(3)).astype(SMALL)
+    stations = along(rows[:, None], length[:, None] * STATIONS, PLACE).astype(SMALL)
+    headings = along(rows[:, None], np.column_stack([reach, length - reach]), PLACE).astype(SMALL)
     network = Network(nodes, ends, stations, headings, length, polylines.means(points[:, 3], points, offsets), spacing)
 
     # Nodes may crowd while their vessels are long; the mean length then bounds the number of samples.
     counts = np.maximum(np.round(length / (SAMPLE_STEP * max(spacing, length.mean() / 10))), 1).astype(np.int64)
-    first = polylines.offsets_of(counts)
-    segment = polylines.owners(first)
-    piece = (length / counts)[segment]
-    start = (np.arange(len(segment)) - first[segment]) * piece
-    chords = along(segment, start + piece, slice(3)) - along(segment, start, slice(3))
-    middles, radius = along(segment, start + piece / 2, slice(3)), along(segment, start + piece / 2, slice(3, 4))
+    segment, start, piece = equal_pieces(length, counts)
+    chords = along(segment, start + piece, PLACE) - along(segment, start, PLACE)
+    middles, radius = along(segment, start + piece / 2, PLACE), along(segment, start + piece / 2, RADIUS)
     return network, Centrelines(
         middles, chords.astype(SMALL), radius[:, 0].astype(SMALL), segment.astype(np.int32), spacing
     )
@@ -159,14 +156,3 @@ def total_turn(network: Network) -> np.ndarray:
 def spacing_of(nodes: np.ndarray) -> float:
     sample = nodes[spread_rows(len(nodes), SPACING_SAMPLE)]
     return float(np.median(tree_of(nodes).query(sample, [min(SPACING_RANK + 1, len(nodes))])[0]))
-
-
-def _follower(points: np.ndarray, offsets: np.ndarray) -> Callable[[np.ndarray, np.ndarray, slice], np.ndarray]:
-    """A function of segments and distances along them, that gives some columns of `points` there."""
-    travelled = np.cumsum(polylines.steps(points, offsets)) + polylines.owners(offsets)
-
-    def along(segments: np.ndarray, distances: np.ndarray, columns: slice) -> np.ndarray:
-        at = travelled[offsets[segments]] + distances
-        return np.stack([np.interp(at, travelled, column) for column in points.T[columns]], axis=-1)
-
-    return along

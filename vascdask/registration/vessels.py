@@ -22,7 +22,7 @@ class Vessels:
     """`matches` has the rows `fixed` and `moving`, `confidence`, `whole`, and the shared length and its two radii."""
 
     matches: pd.DataFrame
-    lone: tuple[Centrelines, Centrelines]  # of each graph: the unmatched vessels, where the other has none near
+    lone: tuple[Centrelines, Centrelines]  # of each graph: vessels that the other mostly lacks, where it lacks them
     tolerance: float  # in µm
 
 
@@ -54,8 +54,7 @@ def match_segments(fixed: Side, moving: Side, nodes: Matches, evidence: Evidence
         names = {"own": own, "other": other, "own_radius": f"{own}_radius_um", "other_radius": f"{other}_radius_um"}
         tables.append(table.rename(columns=names).assign(whole=False, confidence=table.confidence * credit))
     matches = pd.concat(tables).drop_duplicates(["fixed", "moving"]).sort_values(["fixed", "moving"], ignore_index=True)
-    lone = my_lone[~np.isin(my_lone.segment, matches.fixed)], their_lone[~np.isin(their_lone.segment, matches.moving)]
-    return Vessels(matches, lone, tolerance)
+    return Vessels(matches, (my_lone, their_lone), tolerance)
 
 
 def _by_ends(fixed: Network, moving: Network, nodes: Matches) -> Matches:
