@@ -1,4 +1,4 @@
-# Each target does its own set-up. It needs Python 3.11 or later; name another with `make PYTHON=...`.
+# Each target does its own set-up. It needs Python 3.11 to 3.14; name another with `make PYTHON=...`.
 PYTHON ?= python3
 BIN := .venv/bin
 
@@ -7,16 +7,20 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/vascdask demo
 
-test: .venv/installed
+test: .venv/dev
 	$(BIN)/pytest -n 2
 
-lint: .venv/installed
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --editable .
 	$(BIN)/python -m compileall -q vascdask
+	touch $@
+
+.venv/dev: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
