@@ -1,46 +1,70 @@
-"""How often `outward` is right at each level of confidence, and `flow` when the ends are known.
+"""How often `outward` is right at each level of confidence, on graphs that the doubt was not fitted to.
 
-    python benchmarks/flow_orientation.py GRAPH...
+    python benchmarks/flow_orientation.py FOLDER
 
-Each GRAPH has its true directions in `flow`; one with none is taken to be a tree drawn from its root, as SWC is.
-Tree phantoms are always scored.
+FOLDER holds BraVa's SWC files, and folders of tables with modelled `flow`.
 """
 
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from flow_graphs import families, solved, surplus
+from scipy.optimize import minimize
 
-import vascdask
-from vascdask.evaluation.arterial import arterial_tree
-from vascdask.graph.loading import load_graph
-from vascdask.orientation.outward import LEAST_CONFIDENCE
+from vascdask.orientation.outward import DOUBT, LEAST_CONFIDENCE, Doubt, confidences, guesses
+from vascdask.outlining import outlined
 
-LEVELS = [LEAST_CONFIDENCE - 1e-6, 0.8, 0.9, 0.97, 1]
+LEVELS = [0.5, LEAST_CONFIDENCE, 0.8, 0.9, 0.97, 1.01]
+SUREST = 1 - 1e-4  # keeps the likelihood finite
 
 
-def scored(name, graph):
-    """On a looped bed, outward is with the flow between forks that divide it, and against it between those that join
-    it. A vessel from one kind to the other has no outward direction, so any answer counts as half right."""
-    flow = graph.segments.flow.to_numpy() if graph.segments.flow.any() else np.ones(len(graph.segments), int)
-    degree, surplus = np.bincount(graph.ends.ravel()), np.bincount(graph.ends.ravel(), np.outer(flow, (1, -1)).ravel())
-    truth = flow * np.sign((np.sign(surplus) * (degree > 2))[graph.ends].sum(1))
-    tips, kinds = graph.nodes.node_id[degree == 1], np.where(surplus[degree == 1] > 0, "inlet", "outlet")
-    with tempfile.TemporaryDirectory() as folder:
-        pd.DataFrame({"node_id": tips, "kind": kinds}).to_csv(ends := Path(folder) / "ends.csv", index=False)
-        looped = len(graph.segments) >= len(graph.nodes)
-        found = vascdask.orient(graph, ends=ends if looped else None, vessels=None if looped else "arteries").segments
-    right, directed = (np.average(v, weights=found.length_um) for v in (found.flow == flow, found.outward != 0))
-    print(f"{name}: {directed:.3f} of the length has `outward`, {right:.3f} the right `flow`", "(with ends)" * looped)
-    kind = name if looped else "phantoms" if name.startswith("phantom") else "trees"
-    return found.assign(kind=kind, right=np.where(truth == 0, 0.5, found.outward == truth))[found.outward != 0]
+def guessed(kind, graph):
+    """A row for each segment."""
+    table, truth = pd.DataFrame(guesses(outlined(graph, None, None)[1])), graph.segments
+    right = 0.5 + 0.5 * table.sign * truth.outward
+    return table.assign(kind=kind, right=right, radius=truth.mean_radius_um, length=truth.length_um)
+
+
+def said(table, doubt):
+    return confidences(table.to_records(), table.radius.to_numpy(), doubt)
+
+
+def fitted(table):
+    """The likeliest weights, if each kind counts alike."""
+    weight, records = 1 / table.groupby("kind").kind.transform("size"), table.drop(columns="kind").to_records()
+
+    def surprise(logs):
+        chance = confidences(records, records.radius, Doubt(*np.exp(logs))).clip(max=SUREST)
+        return -weight @ (records.right * np.log(chance) + (1 - records.right) * np.log1p(-chance))
+
+    return Doubt(*np.exp(minimize(surprise, np.zeros(3), method="Nelder-Mead").x).tolist())
+
+
+def report(table):
+    """Mean confidence, share right and number of segments at each level; then the share of the length directed."""
+    groups = table.groupby(["kind", pd.cut(table.said, LEVELS, right=False)], observed=True)
+    cells = groups.apply(lambda rows: f"{rows.said.mean():.2f} / {rows.right.mean():.2f} ({len(rows)})").unstack()
+    directed = (table.length * (table.said >= LEAST_CONFIDENCE)).groupby(table.kind).sum()
+    print(cells.fillna("").assign(directed=directed / table.groupby("kind").length.sum()).round(3).to_string())
+
+
+def share_with_ends(graph):
+    """Of the length that flows as modelled, if only the kind of each tip is given."""
+    tips = np.bincount(graph.ends.ravel()) == 1
+    kinds = np.where(surplus(graph)[tips] > 0, "inlet", "outlet")
+    found = solved(graph, {"node_id": graph.nodes.node_id[tips], "kind": kinds}).segments
+    return np.average(found.flow == graph.segments.flow, weights=found.length_um)
 
 
 if __name__ == "__main__":
-    graphs = {f"phantom {seed}": arterial_tree((100, 100, 100), seed) for seed in range(3)}
-    graphs |= {Path(name).name: load_graph(name) for name in sys.argv[1:]}
-    table = pd.concat([scored(*item) for item in graphs.items()], ignore_index=True)
-    groups = table.groupby(["kind", pd.cut(table.outward_confidence, LEVELS, precision=2)], observed=True)
-    print(groups.agg(segments=("right", "size"), said=("outward_confidence", "mean"), right=("right", "mean")).round(3))
+    graphs = families(folder := Path(sys.argv[1]))
+    table = pd.concat([guessed(kind, graph) for kind in graphs for graph in graphs[kind]], ignore_index=True)
+    print(f"fitted to all: {fitted(table)}\nwith {DOUBT}:")
+    report(table.assign(said=said(table, DOUBT)))
+    print("with the weights fitted to the other sources:")
+    sources = table.groupby(table.kind.str.partition(",")[0])
+    report(pd.concat([rows.assign(said=said(rows, fitted(table.drop(rows.index)))) for _, rows in sources]))
+    for name in sorted(graphs.keys() & {path.name for path in folder.iterdir()}):
+        print(f"{name}, with ends: {share_with_ends(graphs[name][0]):.3f} of the length flows as modelled")

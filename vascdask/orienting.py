@@ -1,23 +1,22 @@
 """`orient`: give any graph its directions, and with known ends its flows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from vascdask.errors import VascdaskError
-from vascdask.graph.loading import GraphLike, load_graph, place_and_unit
-from vascdask.graph.tables import POSITION, Graph
+from vascdask.graph.loading import GraphLike, place_and_unit
+from vascdask.graph.tables import Graph
 from vascdask.orientation.circuit import Ends, circulate, listed
-from vascdask.orientation.outline import nearest_node, outlines
+from vascdask.orientation.outline import inside_volume, nearest_node
 from vascdask.orientation.outward import columns, directions
+from vascdask.outlining import LargeGraph, outlined
 from vascdask.result import MASK_NAME, SUMMARY_NAME, Result, is_result, open_result
 from vascdask.settings import Settings
 from vascdask.spreadsheets import read_sheet
 from vascdask.storage import Location, Place
 
-FACE_SHARE = 0.03  # of a graph's extent; with no volume to go by, ends this near its bounding box may be cut
 CONDITIONS = ("pressure_mmhg", "flow_nl_per_min")
 
 
@@ -37,25 +36,36 @@ def orient(
     chosen, folder = Settings.of({"vessels": vessels, "root": root}), None if output is None else Place.of(output)
     if folder and (folder.is_file() or any(not name.startswith(".") for name in folder.names())):
         raise VascdaskError(f"{folder} is not a new or empty folder; choose another output")
-    given = load_graph(graph)
+    source = _place(graph)
+    summary = open_result(source).summary if source and is_result(source) else None
+    given, outline = outlined(graph, source, _inside(summary) if summary else None)
     known = None if ends is None else _read_ends(Place.of(ends), given)
-    roots = nearest_node(given, chosen.root)["id"]
-    found = columns(directions(outlines(given, _inside(given)), roots), vessels)
+    found = columns(directions(outline, nearest_node(given, chosen.root)["id"]), vessels)
+    nodes = given.nodes.drop(columns="pressure_mmhg", errors="ignore")
     segments = given.segments.drop(columns=["flow_nl_per_min", "relative_flow"], errors="ignore").assign(**found)
-    oriented = replace(given, nodes=given.nodes.drop(columns="pressure_mmhg", errors="ignore"), segments=segments)
     if known:
-        oriented = _with_flows(oriented, known)
+        nodes, segments = _with_flows(nodes, segments, given.ends, known)
+    if isinstance(given, LargeGraph):
+        oriented: Graph = LargeGraph.of(nodes, segments, given.folder)
+    else:
+        oriented = Graph(nodes, segments, given.points)
     if folder:
         oriented.write(folder)
-        _pass_on_summary(graph, folder, {"orient": True, "vessels": vessels, "root": chosen.root}, ends)
+    if folder and source and summary:  # the copy of a result is a result too, with the same affine and mask
+        used = {"orient": True, "vessels": vessels, "root": chosen.root, "ends": ends and str(Place.of(ends))}
+        changes = {"request": None, "settings": summary["settings"] | used}
+        (folder / SUMMARY_NAME).write_json({"mask": str(source / MASK_NAME)} | summary | changes)
     return oriented
 
 
-def _inside(graph: Graph) -> np.ndarray:
-    """A flat network has no faces on its flat axis."""
-    low, high = graph.points[POSITION].min().to_numpy(), graph.points[POSITION].max().to_numpy()
-    margin = np.where(high > low, FACE_SHARE * (high - low), -np.inf)
-    return np.array([low + margin, high - margin])
+def _place(graph: GraphLike) -> Place | None:
+    if isinstance(graph, Graph):
+        return None
+    return graph.folder if isinstance(graph, Result) else place_and_unit(graph)[0]
+
+
+def _inside(summary: dict) -> np.ndarray:
+    return inside_volume(summary["input"]["shape"], summary["settings"]["voxel-size"], summary["settings"]["origin"])
 
 
 def _read_ends(file: Place, graph: Graph) -> Ends:
@@ -80,27 +90,17 @@ def _read_ends(file: Place, graph: Graph) -> Ends:
     return Ends(ids, node, (table.kind == "inlet").to_numpy(), pressure, flow)
 
 
-def _with_flows(graph: Graph, ends: Ends) -> Graph:
+def _with_flows(
+    nodes: pd.DataFrame, segments: pd.DataFrame, links: np.ndarray, ends: Ends
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A connected part with no ends keeps the `flow` that it had."""
-    radius, length = graph.segments.mean_radius_um.to_numpy(), graph.segments.length_um.to_numpy()
+    radius, length = segments.mean_radius_um.to_numpy(), segments.length_um.to_numpy()
     if (radius <= 0).any():
-        raise VascdaskError(f"flows need radii, and segment {listed(graph.segments.segment_id[radius <= 0])} has none")
-    found = circulate(graph.ends, radius, length, len(graph.nodes), ends)
-    solved = np.isfinite(found.pressure_mmhg[graph.ends[:, 0]])
-    segments = graph.segments.assign(
-        flow=np.where(solved, np.sign(found.flow_nl_per_min), graph.segments.flow).astype(np.int8),
+        raise VascdaskError(f"flows need radii, and segment {listed(segments.segment_id[radius <= 0])} has none")
+    found = circulate(links, radius, length, len(nodes), ends)
+    solved = np.isfinite(found.pressure_mmhg[links[:, 0]])
+    return nodes.assign(pressure_mmhg=found.pressure_mmhg), segments.assign(
+        flow=np.where(solved, np.sign(found.flow_nl_per_min), segments.flow).astype(np.int8),
         flow_nl_per_min=np.where(solved, np.abs(found.flow_nl_per_min), np.nan),
         relative_flow=np.where(solved, found.relative_flow, np.nan),
     )
-    return replace(graph, nodes=graph.nodes.assign(pressure_mmhg=found.pressure_mmhg), segments=segments)
-
-
-def _pass_on_summary(graph: GraphLike, folder: Place, settings: dict, ends: Location | Place | None) -> None:
-    """The copy of a result is a result too, with the same voxel size, affine and mask."""
-    if isinstance(graph, Graph):
-        return
-    source = graph.folder if isinstance(graph, Result) else place_and_unit(graph)[0]
-    if is_result(source):
-        summary: dict = {"mask": str(source / MASK_NAME)} | open_result(source).summary | {"request": None}
-        summary["settings"] |= settings | {"ends": ends and str(Place.of(ends))}
-        (folder / SUMMARY_NAME).write_json(summary)

@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 import vascdask
 from vascdask.evaluation.arterial import arterial_tree
+from vascdask.evaluation.bed import grow_bed
 from vascdask.evaluation.sketch import sketch
 from vascdask.graph import polylines
 from vascdask.graph.tables import POINT, Graph
@@ -74,3 +76,29 @@ def test_branch_order_rises_only_at_junctions():
 
 def test_an_empty_graph_has_the_columns():
     assert list(vascdask.orient(sketch([])).segments) == list(vascdask.orient(sketch(FORK)).segments)
+
+
+def test_a_broken_mesh_is_not_taken_for_trees():
+    rng = np.random.default_rng(0)
+    bed = grow_bed(np.full(3, 120.0), rng, wide_vessels=False)
+    broken = replace(bed, links=bed.links[rng.random(len(bed.links)) > 0.012]).graph()
+    assert len(broken.segments) < len(broken.nodes)
+    assert (vascdask.orient(broken).segments.outward != 0).mean() < 0.01
+
+
+@pytest.mark.parametrize("radius", [1.0, 500.0])
+def test_a_tree_of_one_radius_is_oriented_by_its_angles(radius):
+    graph, right = scrambled(arterial_tree((80, 80, 80)))
+    scaled = replace(graph, points=graph.points.assign(**graph.points[POINT] * radius / 20))
+    outward = vascdask.orient(replace(scaled, segments=graph.segments.assign(mean_radius_um=radius))).segments.outward
+    assert (outward == right).mean() > 0.8
+
+
+def test_arteries_that_touch_keep_their_direction():
+    tree = arterial_tree((80, 80, 80))
+    forks = np.flatnonzero(np.bincount(tree.ends.ravel()) == 3)
+    places = tree.nodes[POINT].to_numpy()
+    contacts = forks[KDTree(places[forks, :3]).query(places[forks[::5], :3], [1, 4])[1]]
+    points = np.vstack([tree.points[POINT], places[contacts.ravel()] * (1, 1, 1, 0) + (0, 0, 0, 20)])
+    looped = Graph.from_arrays(np.vstack([tree.ends, contacts]), points, np.arange(0, len(points) + 1, 2))
+    assert (vascdask.orient(looped).segments.outward[: len(tree.segments)] == 1).mean() > 0.9

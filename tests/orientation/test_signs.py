@@ -26,8 +26,12 @@ def submodular_energy(rng):
     return Energy.of_pairs(rng.normal(size=COUNT), pairs, rng.random((len(pairs), 4)) * (0, 0.6, 0.6, 0))
 
 
+def total(energy, states):
+    return energy.unary @ states + energy.term_costs(states).sum(dtype=float)
+
+
 def exact(energy):
-    return np.array([energy.of(states) for states in EVERY])
+    return np.array([total(energy, states) for states in EVERY])
 
 
 @pytest.mark.parametrize("make", [tree_energy, submodular_energy])
@@ -35,8 +39,8 @@ def exact(energy):
 def test_trws_finds_the_minimum_where_its_relaxation_is_tight(make, seed):
     energy = make(np.random.default_rng(seed))
     states, bounds = minimise(energy, 200)
-    assert energy.of(states) == pytest.approx(exact(energy).min())
-    assert bounds[-1] == pytest.approx(energy.of(states), abs=1e-3)
+    assert total(energy, states) == pytest.approx(exact(energy).min())
+    assert bounds[-1] == pytest.approx(total(energy, states), abs=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -51,7 +55,7 @@ def test_the_bound_never_falls_nor_passes_the_minimum_on_frustrated_loops(seed):
 
 def test_ties_are_broken_consistently():
     energy = Energy.of_pairs(np.zeros(3), np.array([[0, 1], [1, 2]]), np.array([[1.0, 0, 0, 1]] * 2))
-    assert energy.of(minimise(energy, 10)[0]) == 0
+    assert total(energy, minimise(energy, 10)[0]) == 0
 
 
 def test_marginals_are_exact_on_a_tree():

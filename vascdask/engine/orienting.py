@@ -10,20 +10,17 @@ from vascdask.engine.job import Job
 from vascdask.engine.stages import Stages
 from vascdask.engine.workspace import Arrays
 from vascdask.graph.tables import Graph, write_table
-from vascdask.orientation.outline import nearest_node, outlines
+from vascdask.orientation.outline import inside_volume, nearest_node, outlines
 from vascdask.orientation.outward import columns, directions
 from vascdask.settings import GRAPH
 from vascdask.storage import Place
-
-FACE_VOXELS = 3  # a vessel that ends this near a face, beyond its own radius, is taken to be cut by it
 
 
 def evidence(job: Job, graph: Graph) -> Arrays:
     """What the task that wrote a part of the tables returns for `oriented`."""
     if not job.settings.orient:
         return {}
-    corners = np.array([[FACE_VOXELS] * 3, np.subtract(job.grid.shape, 1 + FACE_VOXELS)])
-    inside = job.origin + corners * job.optics.spacing
+    inside = inside_volume(job.grid.shape, job.optics.voxel_size, job.origin)
     return {"outline": outlines(graph, inside), "root": nearest_node(graph, job.settings.root)}
 
 

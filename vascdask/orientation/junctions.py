@@ -12,19 +12,37 @@ from vascdask.orientation.outline import UNIT
 from vascdask.orientation.signs import Energy
 
 # Round figures, chosen on traced arteries and capillary beds; benchmarks/flow_orientation.py scores them.
-CURVATURE = 1.5  # of a right-angled turn from the arm that feeds a junction into those that it feeds
-WIDENING = 4.0  # of growing e times wider on the way
-STARVING = 4.0  # of feeding e times more than the feeding arms could, by Murray's law and its SLACK
-SLACK = 2.0
-CONFLUENCE = 3.0  # of each feeding arm after the first: negative divergence
+CURVATURE = 2.0  # of a right-angled turn from the arms that feed a junction into those that it feeds
+WIDENING = 3.5  # of growing e times wider on the way
+STARVING = 2.5  # of feeding e times more than the feeding arms could, by Murray's law and its SLACK
+SLACK = 1.2
+EVEN_CALIBRES = 0.15  # radii whose logarithms spread less were hardly measured, and Murray's law fades out
+CONFLUENCE = 2.5  # of each feeding arm after the first: negative divergence
 SPRING = 10.0  # of a junction that nothing feeds
-ROOT = 8.0  # of a tip of ordinary width that feeds its segment
-WIDE_ROOT = 6.0  # less for each e times that it is wider
+ROOT = 6.0  # of a tip of ordinary width that feeds its segment
+WIDE_ROOT = 2.0  # less for each e times that it is wider...
+CUT_ROOT = 6.0  # ...and this much less again if a face of the volume cuts it, as it does a trunk
+CHEAPEST_ROOT = 1.0  # as a wide vessel may also be one that leaves
 GIVEN = 60.0  # of flowing into a root that the user named
 MOST_ARMS = 6  # a term has 2 ** arms costs; further arms, the thinnest, are only told to lead away
 
 
-def calibres(radius: np.ndarray) -> np.ndarray:
+def junction_energy(ends: np.ndarray, outline: np.ndarray, is_root: np.ndarray) -> tuple[Energy, np.ndarray]:
+    """The energy, and the node of each of its terms.
+
+    `ends` are node numbers, different for the two ends of a segment. A node that `is_root` is known to feed its arms.
+    """
+    starts, arms = incidence(ends, len(is_root))
+    junctions = np.flatnonzero((np.diff(starts) > 1) & ~is_root)
+    sizes, calibre = np.minimum(np.diff(starts)[junctions], MOST_ARMS), _calibres(outline["radius"])
+    unary, members = np.zeros(len(ends)), np.empty(sizes.sum(), np.int32)
+    costs, starving = np.empty((1 << sizes).sum(), np.float32), STARVING * min(calibre.var() / EVEN_CALIBRES**2, 1)
+    leaving, at_face = (outline[name].copy() for name in ("leaving", "at_face"))
+    _fill(ends, leaving, at_face, calibre, float(starving), is_root, starts, arms, unary, members, costs)
+    return Energy(unary, polylines.offsets_of(sizes), members, costs), junctions
+
+
+def _calibres(radius: np.ndarray) -> np.ndarray:
     """The logarithm of each radius over the median; 0 where there is no radius."""
     known = radius > 0
     calibre = np.log(radius, where=known, out=np.zeros(len(radius), np.float32))
@@ -32,26 +50,13 @@ def calibres(radius: np.ndarray) -> np.ndarray:
     return calibre
 
 
-def junction_energy(
-    ends: np.ndarray, leaving: np.ndarray, calibre: np.ndarray, node_count: int, roots: np.ndarray
-) -> Energy:
-    """`ends` are node numbers, different for the two ends of a segment; `roots` are nodes known to feed their arms."""
-    starts, arms = incidence(ends, node_count)
-    is_root = np.zeros(node_count, bool)
-    is_root[roots] = True
-    sizes = np.minimum(np.diff(starts), MOST_ARMS)
-    sizes = sizes[(sizes > 1) & ~is_root]
-    unary, members = np.zeros(len(ends)), np.empty(sizes.sum(), np.int32)
-    costs = np.empty((1 << sizes).sum(), np.float32)
-    _fill(ends, leaving, calibre, is_root, starts, arms, unary, members, costs)
-    return Energy(unary, polylines.offsets_of(sizes), members, costs)
-
-
 @kernel
 def _fill(
     ends: np.ndarray,
     leaving: np.ndarray,
+    at_face: np.ndarray,
     calibre: np.ndarray,
+    starving: float,
     is_root: np.ndarray,
     starts: np.ndarray,
     arms: np.ndarray,
@@ -59,7 +64,10 @@ def _fill(
     members: np.ndarray,
     costs: np.ndarray,
 ) -> None:
-    """Bit j of `arriving` says that a junction is the target of its arm j, and of `feeding` that the arm leads in."""
+    """Bit j of `arriving` says that a junction is the target of its arm j, and of `feeding` that the arm leads in.
+
+    A junction's turn is the mean over the arms that it feeds, and over the feeding ones by what they can carry.
+    """
     turns, carried, slot, table = np.empty((MOST_ARMS, MOST_ARMS)), np.empty(MOST_ARMS), 0, 0
     for node in range(len(starts) - 1):
         degree, size, arriving = starts[node + 1] - starts[node], 0, 0
@@ -73,7 +81,8 @@ def _fill(
             if is_root[node] or wider >= MOST_ARMS:
                 unary[arm] += (2 * side - 1) * (GIVEN if is_root[node] else SPRING)
             elif degree == 1:
-                unary[arm] += (1 - 2 * side) * max(ROOT - WIDE_ROOT * calibre[arm], 0.0)
+                cost = ROOT - WIDE_ROOT * calibre[arm] - CUT_ROOT * at_face[arm, side] * max(calibre[arm], 0.0)
+                unary[arm] += (1 - 2 * side) * max(cost, CHEAPEST_ROOT)
             else:
                 members[slot + size] = arm
                 arriving += side << size
@@ -92,12 +101,12 @@ def _fill(
                 if feeding >> i & 1:
                     count, supply = count + 1, supply + carried[i]
                     for j in range(size):
-                        total += turns[i, j] * (1 - (feeding >> j & 1))
+                        total += carried[i] * turns[i, j] * (1 - (feeding >> j & 1))
                 else:
                     demand += carried[i]
-            turning = total / (count * (size - count)) if 0 < count < size else CURVATURE
+            turning = total / (supply * (size - count)) if 0 < count < size else CURVATURE
             if count and demand > SLACK * supply:
-                turning += STARVING * min(np.log(demand / SLACK / supply), 3.0)
+                turning += starving * min(np.log(demand / SLACK / supply), 3.0)
             costs[table] = turning + (CONFLUENCE * (count - 1) if count else SPRING)
             table += 1
         slot += size

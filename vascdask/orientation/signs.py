@@ -49,10 +49,10 @@ class Energy:
             polylines.offsets_of(np.bincount(self.members, minlength=len(self.unary))),
         )
 
-    def of(self, states: np.ndarray) -> float:
+    def term_costs(self, states: np.ndarray) -> np.ndarray:
         tables, terms = self.arrays[4:6]
         bits = states[self.members].astype(int) << (np.arange(len(terms)) - self.starts[terms])
-        return float(self.unary @ states + self.costs[tables[:-1] + polylines.sums(bits, self.starts)].sum(dtype=float))
+        return self.costs[tables[:-1] + polylines.sums(bits, self.starts)]
 
 
 def minimise(energy: Energy, sweeps: int) -> tuple[np.ndarray, np.ndarray]:
