@@ -61,3 +61,13 @@ def test_text_stays_text_and_comes_back_unchanged(tmp_path):
     write_sheet(table, tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text("utf-8-sig").startswith("name,count,'=size\n'=1+1,-1,-0.1\n'-/-,")
     pd.testing.assert_frame_equal(read_sheet(tmp_path / "a.csv", ["name", "count"]), table, check_exact=True)
+
+
+def test_numbers_come_back_exact(tmp_path):
+    table = pd.DataFrame({"=id": [2**60 + 1, -2, 3], "size_µm": [1e-30, 1 / 3, None]})
+    write_sheet(table, tmp_path / "a.csv")
+    pd.testing.assert_frame_equal(read_sheet(tmp_path / "a.csv", ["=id"]), table, check_exact=True)
+
+
+def test_a_typeset_minus_is_a_minus(tmp_path):
+    assert read(tmp_path, "node_id,kind,flow_um\n1,a,−3.25\n").flow_um[0] == -3.25

@@ -1,5 +1,6 @@
 """What is made from a result's graph and kept in its folder, and so must go when the graph is replaced."""
 
+from vascdask.exchange.formats import FILES, FOLDERS
 from vascdask.measures import folder as measures
 from vascdask.storage import Place
 
@@ -12,9 +13,8 @@ def discard_derivatives(result: Place) -> None:
 
     measures.discard(result / measures.MEASURES_NAME)
     exports, registration = result / EXPORTS_NAME, result / outputs.IN_RESULT
-    for name in exports.names():
-        if name.startswith(f"{EXPORT_STEM}."):
-            (exports / name).delete()
+    for ending in (*FILES, *FOLDERS, ".nodes.csv", ".points.csv") if exports.names() else ():
+        (exports / f"{EXPORT_STEM}{ending}").delete()
     if {outputs.SUMMARY, outputs.UNFINISHED} & set(registration.names()):
         (registration / outputs.UNFINISHED).write(b"")
         files = (outputs.SUMMARY, outputs.TRANSFORM, outputs.CHANGES, outputs.OVERLAY, outputs.MOVED, outputs.RESAMPLED)

@@ -58,22 +58,26 @@ class Result:
         return self.graph.to_networkx()
 
 
-def is_result(folder: Place) -> bool:
+def record_in(file: Place, key: str) -> dict[str, Any]:
+    """What a JSON file holds, if vascdask wrote it and it has this key; or else nothing."""
     try:
-        summary = (folder / SUMMARY_NAME).read_json()
+        record = file.read_json()
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
-        return False
-    return isinstance(summary, dict) and {"format_version", "vascdask_version"} <= summary.keys()
+        return {}
+    return record if isinstance(record, dict) and {"vascdask_version", key} <= record.keys() else {}
+
+
+def is_result(folder: Place) -> bool:
+    return bool(record_in(folder / SUMMARY_NAME, "format_version"))
 
 
 def open_result(folder: Location | Place) -> Result:
     """Open the output of `run`."""
     place = Place.of(folder)
-    if not is_result(place):
+    if not (summary := record_in(place / SUMMARY_NAME, "format_version")):
         if WORK_NAME in place.names():
             raise VascdaskError(f"{place} is unfinished; repeat the command that made it to resume")
         raise VascdaskError(f"{place} is not a result: it has no {SUMMARY_NAME} of ours")
-    summary = (place / SUMMARY_NAME).read_json()
     if summary["format_version"] > FORMAT_VERSION:
         raise VascdaskError(f"{place} is in format {summary['format_version']}; upgrade vascdask to open it")
     return Result(place, summary)

@@ -3,13 +3,16 @@
 import csv
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from io import StringIO
+from io import BytesIO, StringIO
 from itertools import islice, zip_longest
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 from vascdask.errors import VascdaskError
 from vascdask.storage import Location, Place
@@ -19,8 +22,10 @@ Columns = Mapping[str, type | None] | Iterable[str]
 NO_BREAK = "\xa0"  # pasted text brings this space, and it would make two names of one
 SEPARATORS = ",;\t"
 ROWS_ABOVE_HEADER = 50  # room for a title and an instrument's export details
+HEADER_LETTERS = 2**18  # room for those rows
 FORMULA = re.compile(r"[=+\-@\t\r]")  # a spreadsheet runs a cell that starts so
 NO_NUMBER = ["", "na", "n/a", "nan"]
+NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
 
 
@@ -50,11 +55,19 @@ def write_sheet(table: pd.DataFrame, path: Location | Place) -> None:
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_sheet` takes off again.
     """
-    safe = table.copy()
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = table[name].map(_as_text)
-    text = safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n")
-    Place.of(path).write(text.encode("ascii" if text.isascii() else "utf-8-sig"))  # Excel needs the mark for UTF-8
+    safe = table.rename(columns=_as_text)
+    for name in (words := safe.select_dtypes(exclude="number").columns):
+        safe[name] = safe[name].map(_as_text)
+    text = (safe if len(words) else safe.head(0)).to_csv(index=False, lineterminator="\r\n" if len(words) else "\n")
+    data = text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark for UTF-8
+    Place.of(path).write(data if len(words) else data + rows_of_numbers(table, ","))
+
+
+def rows_of_numbers(table: pd.DataFrame, separator: str) -> bytes:
+    """A table's rows as lines of text, ten times as quickly as pandas writes them."""
+    options, text = arrow_csv.WriteOptions(include_header=False, delimiter=separator), BytesIO()
+    arrow_csv.write_csv(pa.Table.from_pandas(table, preserve_index=False, nthreads=1), text, options)
+    return text.getvalue()
 
 
 def _as_text(value: object) -> object:
@@ -78,15 +91,13 @@ def _cells(place: Place, required: list[str], known: list[str]) -> pd.DataFrame:
         raise ValueError("there is no such file") from None
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text; save it as 'CSV UTF-8'") from None
-    separator, above = _header(text, required, known)
-    rows = pd.DataFrame(
-        dict(enumerate(zip_longest(*_rows(text.replace(NO_BREAK, " "), separator, above, None), fillvalue=""))),
-        dtype=str,
-    )
+    text = unicodedata.normalize("NFC", text.replace(NO_BREAK, " "))
+    separator, above = _header(text[:HEADER_LETTERS], required, known)
+    rows = pd.DataFrame(dict(enumerate(zip_longest(*_rows(text, separator, above, None), fillvalue=""))), dtype=str)
     rows.index += above + 1
-    rows = rows.apply(
-        lambda column: column.str.strip().str.normalize("NFC").str.replace(f"^'({FORMULA.pattern})", r"\1", regex=True)
-    )
+    rows = rows.apply(lambda column: column.str.strip())
+    if "'" in text:
+        rows = rows.replace(f"^'({FORMULA.pattern})", r"\1", regex=True)
     spelling = {_key(name): name for name in known}
     names, rows = pd.Index([spelling.get(_key(name), name) for name in rows.iloc[0]]), rows.iloc[1:]
     beyond = (rows.iloc[:, np.flatnonzero(names != "")[-1] + 1 :] != "").any(axis=1)
@@ -151,9 +162,12 @@ def _numbers(cells: pd.Series, required: bool) -> pd.Series:
     commas = cells.str.contains(",", regex=False)
     if cells.str.contains(".", regex=False).any() or cells[commas].str.fullmatch(THOUSANDS).all():
         _refuse(cells, commas, "is ambiguous; write numbers with a decimal point and no marks between thousands")
-    plain = cells.str.replace(",", ".", regex=False).mask(cells.str.lower().isin(NO_NUMBER) & (not required))
-    _refuse(cells, plain.notna() & ~np.isfinite(pd.to_numeric(plain, errors="coerce")), "is not a number")
-    return plain.astype(float)
+    plain = cells.str.replace(",", ".", regex=False).str.replace("−", "-", regex=False)
+    plain = plain.mask(cells.str.lower().isin(NO_NUMBER) & (not required))
+    _refuse(cells, plain.notna() & ~plain.str.fullmatch(NUMBER, na=False), "is not a number")
+    numbers = pd.Series(pa.array(plain, pa.string(), from_pandas=True).cast(pa.float64()).to_numpy(False), cells.index)
+    _refuse(cells, np.isinf(numbers), "is not a number")
+    return numbers
 
 
 def _refuse(cells: pd.Series, wrong: pd.Series, fault: str) -> None:

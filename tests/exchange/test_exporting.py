@@ -176,3 +176,27 @@ def test_overwriting_a_folder_leaves_nothing_of_the_old_one(network, tmp_path):
     single = Graph.from_arrays([0, 1], [[0, 0, 0, 1], [0, 0, 5, 1]], np.array([0, 2]))
     vascdask.export(single, tmp_path / "a.precomputed", overwrite=True)
     assert sorted(path.name for path in (tmp_path / "a.precomputed").iterdir()) == ["1", "info", "properties"]
+
+
+def test_overwrite_spares_the_rest_of_the_input_and_a_precomputed_image(network, tmp_path):
+    (tmp_path / "a_nodes.csv").write_text("id,x,y,z,r\n1,0,0,0,1\n2,6,8,0,1\n")
+    (tmp_path / "a_edges.csv").write_text("source,target\n1,2\n")
+    with pytest.raises(VascdaskError, match="is the input"):
+        vascdask.export(f"{tmp_path}/a_nodes.csv:um", tmp_path / "a_edges.csv", overwrite=True)
+    (tmp_path / "brain.precomputed").mkdir()
+    (tmp_path / "brain.precomputed/info").write_text('{"@type": "neuroglancer_multiscale_volume"}')
+    with pytest.raises(VascdaskError, match="folder of other files"):
+        vascdask.export(network, tmp_path / "brain.precomputed", overwrite=True)
+
+
+def test_a_result_too_large_for_memory_is_refused_before_it_is_read(tmp_path):
+    (tmp_path / "summary.json").write_text('{"format_version": 1, "vascdask_version": "", "totals": {"points": 1e13}}')
+    with pytest.raises(VascdaskError, match="PiB of memory"):
+        vascdask.export(tmp_path, tmp_path / "a.vtp")
+
+
+def test_graphml_is_the_same_whatever_its_batches(network, tmp_path, monkeypatch):
+    vascdask.export(network, tmp_path / "a.graphml")
+    monkeypatch.setattr("vascdask.exchange.graphml.BATCH_SEGMENTS", 4)
+    vascdask.export(network, tmp_path / "b.graphml")
+    assert (tmp_path / "a.graphml").read_bytes() == (tmp_path / "b.graphml").read_bytes()

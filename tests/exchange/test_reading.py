@@ -107,3 +107,8 @@ def test_a_graph_goes_to_an_object_store_and_back(network, bucket):
     for extension in ("csv", "graphml", "swc", "vtp"):
         vascdask.export(network, f"{bucket.url}/out/a.{extension}")
         assert len(load_graph(f"{bucket.url}/out/a.{extension}:um").segments) == len(network.segments)
+
+
+def test_swc_in_utf_16(tmp_path):
+    (tmp_path / "a.swc").write_text("# unit: mm\n1 1 0 0 0 1 -1\n2 3 3 4 0 1 1\n", "utf-16")
+    assert load_graph(tmp_path / "a.swc").segments.length_um.tolist() == [5000]

@@ -61,3 +61,10 @@ def test_faults_are_named(study, tmp_path, rows, options, message):
     (study / "faulty.csv").write_text(f"result,animal,group\n{rows}\n")
     with pytest.raises(VascdaskError, match=message):
         compare(study / "faulty.csv", tmp_path, **options)
+
+
+@pytest.mark.parametrize("slip", ["Control", "control.", "ｃｏｎｔｒｏｌ"])
+def test_a_slip_in_a_name_makes_no_group_of_its_own(tmp_path, slip):
+    (tmp_path / "a.csv").write_text(f"result,animal,group\na,1,control\nb,2,{slip}\n", "utf-8")
+    with pytest.raises(VascdaskError, match="spell them alike"):
+        vascdask.compare(tmp_path / "a.csv", tmp_path / "out")

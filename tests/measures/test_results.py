@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+import tifffile
 from pytest import approx
 
 import vascdask
 from vascdask.cli import main
 from vascdask.errors import VascdaskError
+from vascdask.evaluation.sketch import sketch
 from vascdask.measures.folder import open_measures
 from vascdask.measures.tissue import tissue_percent
 from vascdask.optics import Optics
@@ -86,3 +88,53 @@ def test_graph_and_measures_in_an_object_store(lattice, bucket):
     measures = vascdask.measure(f"{bucket.url}/graph", f"{bucket.url}/measures")
     np.testing.assert_allclose(measures.maps.length_density_mm_per_mm3, 1200)
     assert len(measures.segments) == len(lattice.segments)
+
+
+def test_volumes_lie_on_a_crop_as_on_the_whole_image(tubes, tmp_path):
+    mask = tubes((20, 20, 80), (3, (10, 10, -9), (10, 10, 90))).astype(np.uint8)
+    stain = np.broadcast_to(np.arange(80, dtype=np.uint8), mask.shape)
+    stack = np.stack([[mask, 0 * stain], [mask, stain]]).swapaxes(1, 2)
+    tifffile.imwrite(file := tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "TZCYX"})
+    options = {"voxel_size": (1, 1, 1), "segmented": True, "channel": 0, "time": 1, "roi": (0, 20, 0, 20, 40, 80)}
+    result, halves = vascdask.run(file, tmp_path / "result", **options), np.ones((2, 2, 8), np.uint8)
+    halves[..., 4:] = 2
+    found = vascdask.measure(result, intensity=file, intensity_channel=1, atlas=halves, atlas_voxel_size=(10, 10, 10))
+    assert found.segments.mean_intensity[0] == approx(59.5, abs=1)
+    assert found.segments.region_id.tolist() == [2]
+    assert not any("spans" in note for note in found.summary["notes"])
+    of_crop = vascdask.measure(result, atlas=halves[..., :4], atlas_voxel_size=(10, 10, 10))
+    assert of_crop.segments.region_id.tolist() == [1]
+    with pytest.raises(VascdaskError, match="choose one with --intensity-channel"):
+        vascdask.measure(result, intensity=file)
+
+
+def test_overlap_pieces_and_closed_loops(lattice, measured):
+    twice = measured(sketch([(5, (0, 0, 0), (0, 0, 400)), (5, (0, 5, 0), (0, 5, 400))])).summary
+    lens = 2 / 3 - np.sqrt(3) / (2 * np.pi)  # of a disc, that it shares with another centred on its rim
+    assert twice["network"] == {"pieces": 2, "closed_loops": 0, "overlap_share": approx(lens / 2, abs=0.03)}
+    assert "counted more than once" in twice["notes"][0]
+    bed = measured(lattice).summary
+    assert (bed["network"]["pieces"], bed["network"]["closed_loops"], bed["notes"]) == (1, 3 * 48 - 64 + 1, [])
+
+
+def test_lengths_that_are_not_the_centrelines_are_pointed_out(tmp_path, measured):
+    (tmp_path / "nodes.csv").write_text("id,x,y,z\n1,0,0,0\n2,60,80,0\n")
+    (tmp_path / "edges.csv").write_text("source,target,length,radius\n1,2,130,2\n")
+    assert "said to be 0.13 mm long, but their centrelines" in measured(f"{tmp_path}:um").summary["notes"][0]
+
+
+def test_the_cells_of_a_map_are_wider_than_the_vessels(measured):
+    artery = sketch([(1000, (0, 0, 0), (9000, 9000, 9000))])
+    assert measured(artery, maps=True).maps.cell_um == 3200
+
+
+def test_a_new_graph_takes_only_our_own_exports_with_it(tubes, tmp_path):
+    mask, options = tubes((20, 20, 40), (3, (9, 9, -9), (9, 9, 50))), {"voxel_size": (1, 1, 1), "segmented": True}
+    vascdask.export(vascdask.run(mask, tmp_path, **options), tmp_path / "exports/graph.csv")
+    (tmp_path / "exports/graph.blend").write_text("mine")
+    vascdask.run(mask, tmp_path, overwrite=True, **options)
+    assert [file.name for file in (tmp_path / "exports").iterdir()] == ["graph.blend"]
+
+
+def test_missing_radii_are_pointed_out(measured):
+    assert "have a radius of 0" in measured(sketch([(0, (0, 0, 0), (9, 9, 9))])).summary["notes"][0]

@@ -1,5 +1,7 @@
+import re
 from base64 import b64decode
 
+import nibabel
 import numpy as np
 import pytest
 import tifffile
@@ -7,12 +9,16 @@ import tifffile
 import vascdask
 from vascdask import Graph, VascdaskError
 from vascdask.cli import main
+from vascdask.evaluation.sketch import sketch
 from vascdask.graph.tables import TABLES, write_table
+from vascdask.measures.folder import open_measures
+from vascdask.measures.specimen import Specimen
 from vascdask.reporting import methods, overlay, scene, tally
 from vascdask.reporting.parts import Centrelines
 from vascdask.storage import Place
+from vascdask.volumes import open_source, raw
 
-ONES, ZEROS = np.ones(3), np.zeros(3)
+ZEROS, AROUND_CHAIN = np.zeros(3), Specimen(np.array([[0, 0, 0], [100, 100, 1200]]) - 0.5, np.ones(3))
 
 
 def points_of(lines):
@@ -47,7 +53,7 @@ def chain(tmp_path):
 
 
 def test_doubt_is_mapped_where_it_is_and_seams_are_no_dead_ends(chain):
-    sums = tally.tally(chain, ZEROS, np.array([100, 100, 1200]), ONES, 10)
+    sums = tally.tally(chain, AROUND_CHAIN, 10)
     assert (sums["dead_ends"], sums["doubtful_share"]) == (1, 0.1)
     assert sums["maps"][0]["doubtful"] == [[0] * 4, [0] * 4, [0, 0, 100, 0], [0] * 4]
     assert sums["maps"][0]["tips"][2] == [0, 0, 0, 1]
@@ -56,7 +62,7 @@ def test_doubt_is_mapped_where_it_is_and_seams_are_no_dead_ends(chain):
 def test_a_large_graph_is_sampled_and_says_so(chain, monkeypatch):
     monkeypatch.setattr(tally, "MOST_PARTS", 4)
     monkeypatch.setattr(scene, "MOST_POINTS", 12)
-    sums = tally.tally(chain, ZEROS, np.array([100, 100, 1200]), ONES, 10)
+    sums = tally.tally(chain, AROUND_CHAIN, 10)
     assert (sums["complete"], sums["segments"], sums["dead_ends"]) == (False, 4, None)
     view = scene.scene(Centrelines(chain, ZEROS))
     points = points_of(view["lines"])
@@ -129,3 +135,37 @@ def test_the_report_of_a_crop_is_made_again_over_the_same_voxels(phantom_path, t
     result = vascdask.run(phantom_path, tmp_path, roi=(10, 60, 32, 128, 16, 100))
     before = (result.folder / "report.html").read()
     assert vascdask.report(result).read() == before
+
+
+def test_dead_ends_are_those_that_measure_counts_inside_the_tissue(phantom, trace, data_of):
+    result = trace(np.concatenate([phantom.image, 0 * phantom.image], axis=2), phantom.voxel_size)
+    assert data_of(result)["dead_ends"] == open_measures(result.folder).summary["totals"]["dead_ends"]
+
+
+def test_totals_have_three_digits_and_a_fitting_unit(tubes, trace):
+    result = trace(tubes((20, 20, 60), (3, (10, 10, -9), (10, 10, 70))), (700, 700, 700))
+    totals = re.findall("<dd>(.*?)</dd>", (result.folder / "report.html").read().decode())
+    assert re.fullmatch(r"[34]\.\d\d? mm", totals[3]) and totals[4] == "8,230 mm³"
+
+
+def test_a_vessel_traced_twice_is_warned_of(phantom_result, tmp_path):
+    assert "counted more than once" not in (phantom_result.folder / "report.html").read().decode()
+    sketch([(9, (50, 50, 0), (50, 50, 150)), (9, (50, 53, 0), (50, 53, 150))]).write(tmp_path)
+    (Place.of(tmp_path) / "summary.json").write_json(phantom_result.summary)
+    assert "counted more than once" in vascdask.report(tmp_path).read().decode()
+
+
+def test_slabs_do_not_show_the_same_planes(tubes, trace, data_of):
+    slabs = data_of(trace(tubes((30, 20, 60), (3, (8, 10, -9), (8, 10, 70)))))["slabs"]
+    assert [slab["voxels"].partition(",")[0] for slab in slabs[:2]] == ["z 3:13", "z 13:23"]
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.nii.gz"])
+def test_planes_of_a_file_of_planes_are_exact_and_read_in_one_pass(tmp_path, monkeypatch, name):
+    image, opened, gunzip = np.random.default_rng(0).integers(0, 99, (60, 90, 8), np.uint8), [], raw.CODECS["gzip"]
+    tifffile.imwrite(tmp_path / "a.tif", image)
+    nibabel.save(nibabel.Nifti1Image(image.T, np.eye(4)), tmp_path / "a.nii.gz")
+    array = open_source(tmp_path / name, (1, 1, 1)).array
+    monkeypatch.setitem(raw.CODECS, "gzip", lambda file: opened.append(file) or gunzip(file))
+    plane = overlay._sampled(array, [np.arange(60), np.arange(90), np.array([4])])
+    assert np.array_equal(plane, image[..., 4:5]) and len(opened) <= 1

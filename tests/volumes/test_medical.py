@@ -118,3 +118,11 @@ def test_damage_is_one_line(tmp_path, voxels, refused, name, compressed):
     for data in damaged:
         path.write_bytes(data)
         refused(name, lambda: open_source(path, (1, 1, 1)).array[...])
+
+
+def test_the_spacing_that_itk_gives_a_bare_array_is_no_voxel_size(tmp_path, voxels, refused):
+    sitk.WriteImage(image := sitk.GetImageFromArray(voxels), tmp_path / "a.mha")
+    refused("no voxel size", open_source, tmp_path / "a.mha")
+    image.SetOrigin((-90, -126, -72))
+    sitk.WriteImage(image, tmp_path / "a.mha")
+    assert open_source(tmp_path / "a.mha").voxel_size == (1000, 1000, 1000)

@@ -102,3 +102,24 @@ def test_a_files_fingerprint_follows_its_time(tmp_path, voxels):
     assert mark(path) == before
     os.utime(path, (0, 0))
     assert mark(path) != before
+
+
+def test_coordinates_that_only_count_voxels_are_no_voxel_size(voxels, refused):
+    counted = xarray.DataArray(voxels, dict(zip("zyx", map(np.arange, voxels.shape), strict=True)))
+    refused("no voxel size", open_source, counted)
+    counted.z.attrs["units"] = "um"
+    assert open_source(counted).voxel_size == (1, 1, 1)
+
+
+def test_looking_at_a_folder_does_not_change_it(tmp_path, voxels):
+    for z, plane in enumerate(voxels):
+        tifffile.imwrite(tmp_path / f"{z}.tif", plane)
+    before = open_source(tmp_path, (1, 1, 1)).identity()
+    for name in (".DS_Store", "._3.tif", "Thumbs.db"):
+        (tmp_path / name).write_bytes(b"left by a file manager")
+    assert open_source(tmp_path, (1, 1, 1)).identity() == before
+
+
+def test_a_folder_that_holds_a_volume_names_it(tmp_path, voxels, refused):
+    np.save(tmp_path / "brain.npy", voxels)
+    refused("name one file in it, such as brain.npy", open_source, tmp_path)

@@ -18,6 +18,8 @@ HEADLINES = (
     "mean_diameter_um",
     "mean_distance_um",
     "contrast_to_noise",
+    "pieces",
+    "closed_loops",
 )
 
 
@@ -42,9 +44,10 @@ def measure(
 ) -> None:
     """Measure a graph's segments, junctions and regions."""
     measures = vascdask.measure(**context.params)
+    figures = measures.summary["totals"] | measures.summary["network"]
     for name in HEADLINES:
-        if (value := measures.summary["totals"][name]) is not None:
-            print(f"{name:<27}{value:.5g}")
+        if figures[name] is not None:
+            print(f"{name:<27}{figures[name]:{',' if isinstance(figures[name], int) else '.4g'}}")
     print(f"densities are per {measures.summary['tissue']}; measures in {measures.folder}")
     _warn(measures.summary["notes"])
     if atlas and measures.summary["run"] and output is None:

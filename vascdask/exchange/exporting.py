@@ -6,10 +6,11 @@ from vascdask.errors import VascdaskError
 from vascdask.exchange import sheets
 from vascdask.exchange.formats import FILES, FOLDERS, module_for
 from vascdask.exchange.placing import Placed
-from vascdask.graph.loading import GraphLike, load_graph, place_and_unit
-from vascdask.graph.tables import Graph
-from vascdask.result import Result, is_result, open_result
+from vascdask.graph.loading import GraphLike, load_graph, place_of, summary_of
 from vascdask.storage import Location, Place
+
+POINT_BYTES = 400  # of memory, in the format that takes most
+FEW_POINTS = 2**20  # fit on any machine, so none is asked what it has
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,15 @@ def export(graph: GraphLike, file: Location | Place, *, world: bool = True, over
     """
     place = Place.of(file)
     writer = module_for(place, FILES | FOLDERS, f"the format of {place} is not known; end its name with one of")
-    source = (
-        graph.folder if isinstance(graph, Result) else None if isinstance(graph, Graph) else place_and_unit(graph)[0]
-    )
-    summary = open_result(source).summary if source and is_result(source) else None
+    source, summary = place_of(graph), summary_of(graph)
+    inputs = [] if summary or not source else [source, *sheets.companions(source)]
     files, mark = sheets.files(place) if writer is sheets else [place], getattr(writer, "MARK", None)
     for target in files:
-        _check_free(target, mark, None if summary else source, overwrite)
+        _check_free(target, mark, inputs, overwrite)
+    _check_fits(summary["totals"]["points"] if summary else 0)
     image = summary["input"] if summary and world else {}
     placed = Placed.of(load_graph(graph), image)
+    _check_fits(len(placed.graph.points))
     if mark:
         place.delete()
     unit = getattr(writer, "UNIT", placed.unit) or "the unit of its header"
@@ -44,14 +45,26 @@ def export(graph: GraphLike, file: Location | Place, *, world: bool = True, over
     return Exported(files, [f"positions are {frame}, in {unit}", *writer.write(placed, place)])
 
 
-def _check_free(target: Place, mark: str | None, source: Place | None, overwrite: bool) -> None:
-    """A folder is only ever replaced by one of its own format, which holds the file `mark`."""
+def _check_free(target: Place, mark: tuple[str, bytes] | None, inputs: list[Place], overwrite: bool) -> None:
+    """A folder is only ever replaced by one of its own format, which has the file of the `mark` with its text."""
     names = target.names()
     if not names and not target.is_file():
         return
-    if source and (target.is_within(source) or source.is_within(target)):
+    if any(target.is_within(source) or source.is_within(target) for source in inputs):
         raise VascdaskError(f"{target} is the input or a part of it; choose another name")
-    if names and mark not in names:
+    if names and not (mark and (target / mark[0]).is_file() and mark[1] in (target / mark[0]).read()):
         raise VascdaskError(f"{target} is a folder of other files; choose another name")
     if not overwrite:
         raise VascdaskError(f"{target} exists; --overwrite replaces it")
+
+
+def _check_fits(points: int) -> None:
+    if points > FEW_POINTS:
+        from vascdask.engine.memory import spelled
+        from vascdask.engine.sizing import machine_bytes
+
+        if points * POINT_BYTES > machine_bytes():
+            raise VascdaskError(
+                f"exporting {points:,} points takes about {spelled(points * POINT_BYTES)} of memory, and this machine "
+                f"has {spelled(machine_bytes())}; read the Parquet tables instead, or trace a part with --roi"
+            )

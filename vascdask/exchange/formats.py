@@ -9,7 +9,7 @@ from vascdask.storage import Place
 
 # Each has `read(file, unit) -> Graph` and `write(placed, file) -> notes`.
 FILES = {".csv": "sheets", ".graphml": "graphml", ".swc": "swc", ".vtp": "vtp"}
-# Each has `write`, and the `MARK` that a folder in its format holds.
+# Each has `write`, and a `MARK`: a file that a folder in its format holds, and some of its text.
 FOLDERS = {".geff": "geff", ".precomputed": "neuroglancer"}
 
 

@@ -11,7 +11,7 @@ from vascdask.storage import Place
 UNITS = {"nm": "nanometer", "um": "micrometer", "mm": "millimeter", "cm": "centimeter", "m": "meter"}
 EDGE_COLUMNS = ("segment_id", "outward", "flow")
 CHUNK_ROWS = 2**20
-MARK = ".zattrs"
+MARK = ".zattrs", b'"geff"'
 
 
 def write(placed: Placed, folder: Place) -> list[str]:

@@ -18,30 +18,31 @@ from vascdask.graph.tables import Graph
 from vascdask.storage import Place
 
 TYPES = {"i": "long", "u": "long", "f": "double", "b": "boolean"}  # by NumPy's kind
+BATCH_SEGMENTS = 4096  # made into text at once, which takes several copies of it
 PATH = "points"  # x, y, z and radius of each point in turn, between spaces
 FIRST = "source_node"  # for readers that forget which way round an undirected edge was written
 
 
 def write(placed: Placed, file: Place) -> list[str]:
-    nodes, segments = placed.table("nodes"), placed.graph.segments
-    numbers = pa.array(placed.moved(placed.graph.points).ravel()).cast(pa.large_string())
-    lists = pa.LargeListArray.from_arrays(len(XYZR) * placed.graph.offsets, numbers)
-    paths = pc.binary_join(lists, pa.scalar(" ", pa.large_string())).to_numpy(zero_copy_only=False)
-    node_keys, node_rows = _elements("node", nodes, {"id": "node_id"})
-    edges = segments.assign(**{FIRST: segments.source, PATH: paths})
-    edge_keys, edge_rows = _elements("edge", edges, {"source": "source", "target": "target"})
-    lines = [
+    keys, rows = _elements("node", placed.table("nodes"), {"id": "node_id"})
+    graph, pieces = placed.graph, ["\n".join(rows).encode()]
+    for start in range(0, max(len(graph.segments), 1), BATCH_SEGMENTS):
+        segments, offsets = graph.segments[start : start + BATCH_SEGMENTS], graph.offsets[start:][: BATCH_SEGMENTS + 1]
+        numbers = pa.array(placed.moved(graph.points[offsets[0] : offsets[-1]]).ravel()).cast(pa.large_string())
+        lists = pa.LargeListArray.from_arrays(len(XYZR) * (offsets - offsets[0]), numbers)
+        paths = pc.binary_join(lists, pa.scalar(" ", pa.large_string())).to_numpy(zero_copy_only=False)
+        edges = segments.assign(**{FIRST: segments.source, PATH: paths})
+        edge_keys, rows = _elements("edge", edges, {"source": "source", "target": "target"})
+        pieces.append("\n".join(rows).encode())
+    head = [
         '<?xml version="1.0" encoding="UTF-8"?>',
         '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">',
         '<key id="unit" for="graph" attr.name="unit" attr.type="string"/>',
-        *node_keys,
+        *keys,
         *edge_keys,
         f'<graph edgedefault="undirected"><data key="unit">{placed.unit or "unknown"}</data>',
-        *node_rows,
-        *edge_rows,
-        "</graph></graphml>\n",
     ]
-    file.write("\n".join(lines).encode())
+    file.write(b"\n".join([*map(str.encode, head), *pieces, b"</graph></graphml>\n"]))
     return []
 
 

@@ -3,12 +3,13 @@
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from vascdask.exchange.placing import Placed, adjacency
+from vascdask.exchange.placing import Placed
 from vascdask.graph import polylines
+from vascdask.graph.proximity import adjacency
 from vascdask.storage import Place
 
 MOST_SKELETONS = 1000  # each is a file and a request; the last holds all the parts that remain
-MARK, UNIT = "info", "nm"
+MARK, UNIT = ("info", b"neuroglancer_skeletons"), "nm"
 INFO = {
     "@type": "neuroglancer_skeletons",
     "transform": np.eye(3, 4).ravel().tolist(),
@@ -35,6 +36,6 @@ def write(placed: Placed, folder: Place) -> list[str]:
         (folder / name).write(b"".join(array.tobytes() for array in arrays))
     labels = {"id": "label", "type": "label", "values": [f"part {name}" for name in ids]}
     listing = {"@type": "neuroglancer_segment_properties", "inline": {"ids": ids, "properties": [labels]}}
-    (folder / "properties" / MARK).write_json(listing)
-    (folder / MARK).write_json(INFO)
+    (folder / "properties" / "info").write_json(listing)
+    (folder / "info").write_json(INFO)
     return []

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array, csr_array
 
 from vascdask.graph import polylines
 from vascdask.graph.tables import POINT, Graph
@@ -77,12 +76,6 @@ class Placed:
         inner = np.ones(len(self.graph.points), bool)
         inner[self.graph.offsets[:-1]] = inner[self.graph.offsets[1:] - 1] = False
         return inner
-
-
-def adjacency(links: np.ndarray, count: int, weights: np.ndarray | None = None) -> csr_array:
-    """For scipy.sparse.csgraph."""
-    weights = np.ones(len(links)) if weights is None else weights
-    return coo_array((weights, tuple(links.T.astype(np.int32))), (count, count)).tocsr()
 
 
 def is_first(links: np.ndarray) -> np.ndarray:

@@ -18,6 +18,11 @@ def files(file: Place) -> list[Place]:
     return [file, Place(f"{stem}.nodes.{extension}"), Place(f"{stem}.points.{extension}")]
 
 
+def companions(file: Place) -> list[Place]:
+    """The files that are read with this one, if it is one of a set."""
+    return [*_set_of(file).values()] if file.name.lower().endswith(".csv") and file.is_file() else []
+
+
 def write(placed: Placed, file: Place) -> list[str]:
     suffix = f"_{placed.unit}" if placed.unit else ""
     tables = placed.graph.segments, placed.table("nodes", suffix), placed.table("points", suffix)
@@ -39,7 +44,7 @@ def read(file: Place, unit: str | None) -> Graph:
 
 def _set_of(file: Place) -> dict[str, Place]:
     """The files beside this one that `write` would make with it, or whose names differ only in their kind."""
-    folder = Place(file.url.rpartition("/")[0] or "/")
+    folder = file.parent
     names = [name for name in folder.names() if name.lower().endswith(".csv")]
     stem = file.name[: -len(".csv")]
     for base in (stem, re.sub(r"\.(nodes|points)$", "", stem)):

@@ -1,5 +1,6 @@
 """SWC: a forest with one row for each point."""
 
+import json
 import re
 from io import StringIO
 
@@ -9,19 +10,22 @@ from scipy.sparse.csgraph import connected_components, depth_first_order, minimu
 
 from vascdask.errors import VascdaskError
 from vascdask.exchange.foreign import joined
-from vascdask.exchange.placing import XYZR, Placed, adjacency, is_first
+from vascdask.exchange.placing import XYZR, Placed, is_first
 from vascdask.exchange.units import micrometres_per_unit
 from vascdask.graph.completion import checked, rows_of, unique
+from vascdask.graph.proximity import adjacency
 from vascdask.graph.tables import Graph
+from vascdask.spreadsheets import rows_of_numbers
 from vascdask.storage import Place
 
 COLUMNS = ["id", "type", *XYZR, "parent"]
+DECIMALS_OF_UM = 6
 CUT = "# cut segment {}: point {} is point {}\n"
 
 
 def read(file: Place, unit: str | None) -> Graph:
     """Roots, forks and tips become nodes, under their own ids. The loops that `write` cut are closed again."""
-    text = file.read().decode("utf-8-sig", "replace")
+    text = (data := file.read()).decode(json.detect_encoding(data), "replace")
     stated = re.search(r"^#\s*units?\b[\s:=]*(\w+)", text, re.IGNORECASE | re.MULTILINE)
     scale = micrometres_per_unit(file, stated[1] if stated else None, unit)
     try:
@@ -53,12 +57,11 @@ def write(placed: Placed, file: Place) -> list[str]:
         order, parents = depth_first_order(forest, roots[0], directed=False)
     ids = np.full(len(vertices) + 1, -1)
     ids[order], parents[roots] = 1 + np.arange(len(order)), -1
-    columns = [ids[order], 0, *vertices[order].T, ids[parents[order]]]
-    rows = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))).to_csv(
-        sep=" ", header=False, index=False, float_format="%.9g", lineterminator="\n"
-    )
+    decimals = DECIMALS_OF_UM - round(np.log10(placed.scale))
+    columns = [ids[order], 0, *vertices[order].round(decimals).T, ids[parents[order]]]
+    rows = rows_of_numbers(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))), " ")
     cuts = "".join(map(CUT.format, graph.segments.segment_id.to_numpy()[cut], ids[copies], ids[originals]))
-    file.write(f"# {' '.join(COLUMNS)}\n# unit: {placed.unit or 'unknown'}\n{cuts}{rows}".encode())
+    file.write(f"# {' '.join(COLUMNS)}\n# unit: {placed.unit or 'unknown'}\n{cuts}".encode() + rows)
     note = f"SWC holds no loops, so {len(cut):,} of {len(graph.segments):,} segments were cut at one end"
     return [f"{note}; the file's header lists them"] if len(cut) else []
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import Any
 
 from vascdask.errors import VascdaskError
 from vascdask.exchange.formats import read_file
@@ -37,6 +38,17 @@ def load_graph(graph: GraphLike) -> Graph:
         return open_result(place).graph
     nodes, segments, points = (read_table(place, name) for name in TABLES)
     return completed(nodes, segments, points, str(place))
+
+
+def place_of(graph: GraphLike) -> Place | None:
+    """Where a graph is stored, if it is."""
+    return None if isinstance(graph, Graph) else graph.folder if isinstance(graph, Result) else place_and_unit(graph)[0]
+
+
+def summary_of(graph: GraphLike) -> dict[str, Any]:
+    """Empty unless the graph is a result."""
+    place = place_of(graph)
+    return open_result(place).summary if place and is_result(place) else {}
 
 
 def place_and_unit(graph: Location | Place) -> tuple[Place, str | None]:

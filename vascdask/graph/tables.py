@@ -90,10 +90,15 @@ def write_table(table: pd.DataFrame, file: Place) -> None:
     file.write(table.to_parquet(index=False, use_dictionary=False))
 
 
+def parts_of(folder: Place, name: str) -> dict[str, Place]:
+    """A table's parts by name, in order. Those of one name cover one region; a single file is one part."""
+    place = folder / f"{name}.parquet"
+    return {part: place / part for part in place.names() if part.endswith(".parquet")} or {"": place}
+
+
 def read_table(folder: Place, name: str, columns: list[str] | None = None) -> pd.DataFrame:
     """One table, whether it is a file or a folder of parts."""
-    place = folder / f"{name}.parquet"
-    parts = [place / part for part in place.names() if part.endswith(".parquet")] or [place]
+    place, parts = folder / f"{name}.parquet", parts_of(folder, name).values()
     try:
         return pd.concat([pd.read_parquet(BytesIO(p.read()), columns=columns) for p in parts], ignore_index=True)
     except (FileNotFoundError, NotADirectoryError):

@@ -1,16 +1,20 @@
 """One pass over a graph that shares out its vessels among regions and the cells of maps."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import connected_components
 
+from vascdask.graph.proximity import adjacency
 from vascdask.graph.tables import POINT, POSITION
 from vascdask.measures.atlas import HEMISPHERES
 from vascdask.measures.distances import Distances
 from vascdask.measures.intensity import intensities
 from vascdask.measures.junctions import ANGLES, branching_angles
 from vascdask.measures.maps import Maps
+from vascdask.measures.overlaps import PROBES, overlap
 from vascdask.measures.rasters import Raster
 from vascdask.measures.regions import Tally
 from vascdask.measures.specimen import LEFT_OUT, Specimen, longest_step
@@ -28,7 +32,7 @@ class Census:
         self, graph: Stream, specimen: Specimen, scale: float, maps: Maps | None, image: Raster | None
     ) -> None:
         self.graph, self.specimen, self.scale, self.maps, self.image = graph, specimen, scale, maps, image
-        self.tally = Tally()
+        self.tally, self._overlap = Tally(), np.zeros(2)
         self._distances = Distances(specimen.bounds, len(graph.segments)) if maps else None
         self._ends, self._nodes = graph.ends(), graph.nodes[POINT].to_numpy(float).T
         self._degrees = np.bincount(self._ends.ravel(), minlength=len(graph.nodes))
@@ -51,6 +55,7 @@ class Census:
                 averaged["contrast_to_noise"] = columns["contrast_to_noise"] = given.contrast_to_noise.to_numpy(float)
             if "bridged_um" in given:
                 averaged["bridged"] = ratio(given.bridged_um.to_numpy(float) * self.scale, columns["length_um"])
+            self._overlap += overlap(steps, -(-PROBES * len(ends) // len(self._ends)))
             columns["cut_by_face"] = self._is_cut[ends].any(1)
             fine = steps.no_longer_than(self._longest)
             columns["tissue_share"] = self._share_out(fine, columns["length_um"], averaged)
@@ -62,8 +67,8 @@ class Census:
     def junctions(self) -> pd.DataFrame:
         """The table of junctions. Also counts them, the dead ends and the loops."""
         degrees, positions, is_junction = self._degrees, self._nodes[:3], self._degrees > 2
-        is_dead_end = (degrees == 1) & ~self._is_cut
-        is_dead_end[is_dead_end] = ~self.specimen.on_edge(self._nodes[:, is_dead_end])
+        is_dead_end = degrees == 1
+        is_dead_end[is_dead_end] = self.specimen.are_dead_ends(self._nodes[:, is_dead_end])
         # Each node's part of segments less nodes. A vessel that is cut goes on unseen, as if through degree 2.
         loops = np.where(is_junction | is_dead_end, (degrees - 2) / 2, 0)
         keys = self.specimen.keys(positions)
@@ -76,6 +81,16 @@ class Census:
             "in_tissue": keys[is_junction] != LEFT_OUT,
         }
         return self._with_regions(columns, positions[:, is_junction])
+
+    @cached_property
+    def network(self) -> dict[str, float]:
+        """Figures of the whole graph, in tissue or not, once `segments` is exhausted."""
+        pieces = connected_components(adjacency(self._ends, len(self._degrees)), directed=False)[0]
+        return {
+            "pieces": pieces - int((self._degrees == 0).sum()),
+            "closed_loops": len(self._ends) - len(self._degrees) + pieces,
+            "overlap_share": self._overlap[0] / (self._overlap[1] or 1),
+        }
 
     def count_distances(self) -> None:
         if self._distances:

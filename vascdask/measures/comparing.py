@@ -67,7 +67,8 @@ def _read_samples(file: Place) -> pd.DataFrame:
         raise VascdaskError(f"{file} lists no results")
     for column in ANIMAL:
         spellings = sheet[column].drop_duplicates()
-        if (alike := spellings[spellings.str.casefold().str.replace(" ", "").duplicated(keep=False)]).size:
+        plain = spellings.str.normalize("NFKC").str.casefold().str.replace(r"\s|[.,;]$", "", regex=True)
+        if (alike := spellings[plain.duplicated(keep=False)]).size:
             raise VascdaskError(f"{file} has the {column}s {' and '.join(alike)}; spell them alike, or less alike")
     home = file.parent.url
     paths = [path if "://" in path else os.path.join(home, os.path.expanduser(path)) for path in sheet.result]

@@ -1,6 +1,5 @@
 """A folder of measures."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -10,6 +9,7 @@ import pandas as pd
 
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import read_table
+from vascdask.result import record_in
 from vascdask.spreadsheets import read_sheet
 from vascdask.storage import Location, Place
 from vascdask.volumes.arrays import store_path
@@ -101,14 +101,5 @@ def write_record(record: Place, *, finished: bool, **facts: Any) -> None:
     record.write_json({"vascdask_version": version("vascdask"), "finished": finished, **facts})
 
 
-def path_of(source: Any) -> str | None:
-    """The full path or URL, if this is one."""
-    return str(Place.of(source)) if isinstance(source, str | os.PathLike | Place) else None
-
-
 def _record(file: Place) -> dict[str, Any]:
-    try:
-        record = file.read_json()
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
-        return {}
-    return record if isinstance(record, dict) and {"vascdask_version", "finished"} <= record.keys() else {}
+    return record_in(file, "finished")

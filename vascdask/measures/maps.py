@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import xarray
 
 FINEST_DEFAULT_UM = 50  # about one capillary segment
+LEAST_RADII = 3  # across a default cell; a vessel would more than fill a smaller one
 MOST_CELLS = 2**23  # 64 MB a map
 SUMS = ("tissue", "length", "volume", "diameter", "junctions")
 UNITS = {
@@ -26,16 +27,18 @@ UNITS = {
 
 
 class Maps:
-    """The cells start at the low corner of `bounds`. With no `cell`, it is 50 µm, doubled until the maps fit."""
+    """The cells start at the low corner of `bounds`.
 
-    def __init__(self, bounds: np.ndarray, cell: float | None) -> None:
+    With no `cell`, it is 50 µm, doubled until it is wider than vessels of the typical `radius` and the maps fit.
+    """
+
+    def __init__(self, bounds: np.ndarray, cell: float | None, radius: float) -> None:
         def shape(edge: float) -> np.ndarray:
             return np.maximum(np.ceil(np.ptp(bounds, axis=0) / edge - 1e-9), 1)
 
         if cell is None:
-            cell = next(
-                edge for edge in (FINEST_DEFAULT_UM * 2**n for n in count()) if shape(edge).prod() <= MOST_CELLS
-            )
+            edges = (FINEST_DEFAULT_UM * 2**n for n in count())
+            cell = next(edge for edge in edges if not edge < LEAST_RADII * radius and shape(edge).prod() <= MOST_CELLS)
         elif not (isfinite(cell) and cell > 0):
             raise VascdaskError(f"--map-cell must be a number of micrometres above 0, not {cell}")
         elif shape(cell).prod() > MOST_CELLS:

@@ -8,28 +8,27 @@ import numpy as np
 import pandas as pd
 
 from vascdask.errors import VascdaskError
-from vascdask.graph.loading import GraphLike, place_and_unit
-from vascdask.graph.tables import Graph, write_table
+from vascdask.graph.loading import GraphLike, place_of, summary_of
+from vascdask.graph.tables import write_table
 from vascdask.measures import folder as stored
 from vascdask.measures.atlas import Atlas, open_atlas
 from vascdask.measures.census import Census
-from vascdask.measures.folder import Measures, path_of
+from vascdask.measures.doubts import notes
+from vascdask.measures.folder import Measures
 from vascdask.measures.maps import Maps
 from vascdask.measures.rasters import Frame, Raster, open_raster
 from vascdask.measures.regions import IDENTITY, UM_PER_MM, Regions
-from vascdask.measures.specimen import FULL, Specimen
+from vascdask.measures.specimen import Specimen, found_tissue
 from vascdask.measures.streams import Stream
-from vascdask.measures.tissue import TISSUE_NAME
-from vascdask.result import Result, is_result, open_result
+from vascdask.result import Result
 from vascdask.spreadsheets import write_sheet
 from vascdask.storage import Location, Place
-from vascdask.volumes import open_source
 from vascdask.volumes.arrays import store_path
+from vascdask.volumes.source import name_of, path_of
 
 SHRINKAGES = (0.1, 10.0)  # from far beyond any clearing to the largest one-step expansion; 20 is a percentage
 SHEET_ROWS = 1_048_575  # Excel's limit, less the header
 FEW_POINTS = 200_000  # a run measures a graph of up to this size itself, in about a tenth of a second
-MUCH = 0.1  # of the vessels' length or the image's extent; so large a mismatch is pointed out
 SIZE_OPTION = "pass --mask-voxel-size Z Y X, in micrometres"
 
 
@@ -64,10 +63,7 @@ def measure(
     _needs(tissue is not None or exclude is not None, "--tissue or --exclude", mask_voxel_size=mask_voxel_size)
     _needs(intensity is not None, "--intensity", intensity_channel=intensity_channel)
     _needs(maps, "maps", map_cell=map_cell)
-    place = (
-        None if isinstance(graph, Graph) else graph.folder if isinstance(graph, Result) else place_and_unit(graph)[0]
-    )
-    summary = open_result(place).summary if place and is_result(place) else {}
+    place, summary = place_of(graph), summary_of(graph)
     folder, frame = _output(output, place, bool(summary)), Frame.of(summary)
 
     fitted = None if atlas is None else open_atlas(atlas, names, atlas_voxel_size, frame)
@@ -75,13 +71,18 @@ def measure(
         None if mask is None else open_raster(mask, frame, mask_voxel_size, SIZE_OPTION) for mask in (tissue, exclude)
     ]
     advice = "`vascdask convert` can give it one"
-    image = None if intensity is None else open_raster(intensity, frame, None, advice, intensity_channel)
-    stream = Stream.of(graph, place)
+    image = (
+        None
+        if intensity is None
+        else open_raster(intensity, frame, None, advice, intensity_channel, "--intensity-channel")
+    )
+    stream = Stream.of(graph)
     if csv and len(stream.segments) > SHEET_ROWS:
         raise VascdaskError(f"a spreadsheet holds {SHEET_ROWS:,} rows, and there are more segments; leave out --csv")
-    traced = Place.of(summary["mask"]).parent if "mask" in summary else place  # an oriented result refers to its source
-    specimen = _specimen(stream, traced, frame, fitted, *masks)
-    census = Census(stream, specimen, 1 / shrinkage, Maps(specimen.bounds, map_cell) if maps else None, image)
+    found = found_tissue(place, summary) if place and frame else (None, None)
+    specimen = _specimen(stream, frame, found, fitted, *masks)
+    grid = Maps(specimen.bounds, map_cell, stream.nodes.radius_um.median()) if maps else None
+    census = Census(stream, specimen, 1 / shrinkage, grid, image)
     census.count_tissue()
     if (specimen.tissue or specimen.exclude) and not census.tally.sums["tissue"].any():
         raise VascdaskError(f"nothing is left to measure: {specimen.description} has no volume within the graph's")
@@ -90,16 +91,16 @@ def measure(
     stored.write_record(folder / stored.RECORD_NAME, finished=False)
     regions = _write_tables(census, folder, csv)
     volumes = {"tissue": tissue, "exclude": exclude, "intensity": intensity}
-    options = {name: None if given is None else path_of(given) or "array" for name, given in volumes.items()}
-    left_out = census.tally.sums["length"][0] / UM_PER_MM
+    options = {name: None if given is None else name_of(given) for name, given in volumes.items()}
     stored.write_record(
         folder / stored.RECORD_NAME,
         finished=True,
         graph=path_of(place),
         tissue=specimen.description,
-        notes=_notes(specimen, regions, left_out),
+        notes=notes(census, regions),
         totals=json.loads(regions.drop(columns=IDENTITY).iloc[0].to_json(double_precision=15)),
-        length_left_out_mm=left_out,
+        network=census.network,
+        length_left_out_mm=census.tally.sums["length"][0] / UM_PER_MM,
         atlas=fitted and fitted.record,
         options=options
         | {
@@ -136,8 +137,8 @@ def _output(output: Location | Place | None, graph: Place | None, in_result: boo
 
 def _specimen(
     graph: Stream,
-    traced: Place | None,
     frame: Frame | None,
+    found: tuple[Raster | None, float | None],
     atlas: Atlas | None,
     tissue: Raster | None,
     exclude: Raster | None,
@@ -146,12 +147,9 @@ def _specimen(
     percent = None
     if tissue:
         description = "the tissue mask"
-    elif frame and traced and TISSUE_NAME in traced.names():
-        source = open_source(traced / TISSUE_NAME)
-        values = source.array[:, :, :]
-        if values.min() < FULL:
-            percent = Raster(values, np.diag(source.voxel_size), np.array(source.origin))
-        description = f"the tissue found in the image ({f'{values.mean():.0f}%' if percent else 'all'} of it)"
+    elif found[1] is not None:
+        percent = found[0]
+        description = f"the tissue found in the image ({f'{found[1]:.0f}%' if percent else 'all'} of it)"
     elif atlas:
         tissue, description = atlas.labels, "the labelled part of the atlas"
     elif frame:
@@ -164,9 +162,8 @@ def _specimen(
         bounds, margin = tissue.bounds, np.zeros(3)
     else:
         bounds, margin = _bounding_box(graph)
-    return Specimen(
-        bounds, margin, description + ", less the exclusion mask" * bool(exclude), percent, tissue, exclude, atlas
-    )
+    description += ", less the exclusion mask" * bool(exclude)
+    return Specimen(bounds, margin, description, percent, tissue, exclude, atlas, bool(frame and frame.roi))
 
 
 def _bounding_box(graph: Stream) -> tuple[np.ndarray, np.ndarray]:
@@ -204,29 +201,3 @@ def _write_tables(census: Census, folder: Place, csv: bool) -> pd.DataFrame:
         store: Any = store_path(folder / stored.MAPS_NAME, read_only=False)
         census.maps.dataset().to_zarr(store, mode="w", consolidated=False)
     return table
-
-
-def _notes(specimen: Specimen, regions: pd.DataFrame, left_out: float) -> list[str]:
-    """Signs that a volume does not lie where it should."""
-    notes, length, atlas = [], regions.length_mm.iloc[0], specimen.atlas
-    if left_out > MUCH * (length + left_out):
-        notes.append(f"{left_out / (length + left_out):.0%} of the vessels' length is outside {specimen.description}")
-    volumes = {
-        "atlas": atlas.labels if atlas else None,
-        "tissue mask": specimen.tissue,
-        "exclusion mask": specimen.exclude,
-    }
-    extent = np.ptp(specimen.bounds, axis=0)
-    for raster, name in {raster: name for name, raster in reversed(volumes.items()) if raster}.items():
-        if (np.abs(raster.bounds - specimen.bounds) > MUCH * extent + raster.voxel_size).any():
-            spans = [", ".join(f"{a:.5g} to {b:.5g}" for a, b in box.T) for box in (raster.bounds, specimen.bounds)]
-            notes.append(f"the {name} spans {spans[0]} µm in z, y, x, but the volume spans {spans[1]}")
-    if atlas:
-        labelled = regions[(regions.hemisphere == "both") & (regions.region_id > 0).fillna(False)]
-        unlabelled = length - labelled.length_mm[labelled.depth == 1].sum()
-        if unlabelled > MUCH * length:
-            notes.append(f"{unlabelled / length:.0%} of the vessels' length is in no region of the atlas")
-        unnamed = labelled.region_id[~labelled.region_id.isin(atlas.names.index)]
-        if len(unnamed):
-            notes.append(f"{len(unnamed):,} labels, such as {unnamed.iloc[0]}, have no name or parent; see --names")
-    return notes

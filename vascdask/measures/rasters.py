@@ -1,7 +1,7 @@
 """Volumes of any resolution and size, laid over a graph and read at positions in micrometres."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 from typing import Any
@@ -28,6 +28,9 @@ class Frame:
     affine: list[list[float]] | None = None  # from positions to the world's coordinates
     affine_unit: str | None = None
     name: str = ""
+    roi: Sequence[int] | None = None  # the part of that image
+    time: int | None = None
+    series: int | str | None = None
 
     @classmethod
     def of(cls, summary: dict[str, Any]) -> "Frame | None":
@@ -36,7 +39,18 @@ class Frame:
         if "shape" not in image or "voxel-size" not in settings:
             return None
         size, origin = (np.array(settings[name], float) for name in ("voxel-size", "origin"))
-        return cls(tuple(image["shape"]), size, origin, image.get("affine"), image.get("affine_unit"), image["name"])
+        world, chosen = map(image.get, ("affine", "affine_unit")), map(settings.get, ("roi", "time", "series"))
+        return cls(tuple(image["shape"]), size, origin, *world, image["name"], *chosen)  # type: ignore[call-arg]
+
+    @property
+    def whole_origin(self) -> np.ndarray:
+        """The centre of the first voxel of the image, of which only a part may have been traced."""
+        return self.origin - self.voxel_size * (self.roi[::2] if self.roi else 0)
+
+    def corner_for(self, extent: np.ndarray, voxel_size: np.ndarray) -> np.ndarray:
+        """Where a resampled copy of this extent starts: it is of the traced part if it is that size, or else of all."""
+        is_of_part = (np.abs(extent - self.shape * self.voxel_size) <= voxel_size).all()
+        return (self.origin if is_of_part else self.whole_origin) - self.voxel_size / 2
 
     @property
     def bounds(self) -> np.ndarray:
@@ -93,14 +107,25 @@ class Raster:
 
 
 def open_raster(
-    volume: Any, frame: Frame | None, voxel_size: Sequence[float] | None, option: str, channel: int | None = None
+    volume: Any,
+    frame: Frame | None,
+    voxel_size: Sequence[float] | None,
+    option: str,
+    channel: int | None = None,
+    channel_option: str | None = None,
 ) -> Raster:
-    """Lay a volume over a graph's image. `option` is the one that gives `voxel_size`, for messages.
+    """Lay a volume over a graph's image. Messages name `option` for `voxel_size`, and `channel_option`.
 
-    If both have an affine, those place it. Otherwise a volume of the image's shape lies on its voxels, and any other
-    needs a voxel size; unless it has an origin of its own it starts at the image's corner, as a resampled copy does.
+    Another channel of the traced file lies on its voxels. If both have an affine, those place it. Otherwise a volume
+    of the image's shape lies on its voxels, and any other needs a voxel size; unless it has an origin of its own it
+    starts at the image's corner, as a resampled copy does.
     """
-    contents = read_contents(volume, Choice(channel, None, None))
+    options = {role: f"vascdask convert --{role}" for role in ("channel", "time", "series")}
+    choice = Choice(channel, options=options | ({"channel": channel_option} if channel_option else {}))
+    if frame and voxel_size is None and name_of(volume) == frame.name != "array":
+        contents = read_contents(volume, replace(choice, time=frame.time, series=frame.series))
+        return Raster(contents.array, np.diag(frame.voxel_size), frame.whole_origin)
+    contents = read_contents(volume, choice)
     array, world = contents.array, contents.world
     if frame and voxel_size is None:
         same_shape = tuple(array.shape) == frame.shape
@@ -118,7 +143,9 @@ def open_raster(
         raise VascdaskError(f"{name_of(volume)} gives no voxel size, and is not the shape of a traced image; {option}")
     size = np.array(checked_voxel_size(contents.voxel_size if voxel_size is None else voxel_size))
     origin = np.array([position or 0.0 for position in contents.origin])
-    return Raster(array, np.diag(size), frame.bounds[0] + size / 2 if frame and not origin.any() else origin)
+    if frame and not origin.any():
+        origin = frame.corner_for(size * array.shape, size) + size / 2
+    return Raster(array, np.diag(size), origin)
 
 
 def _is_nifti(name: str) -> bool:

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from vascdask.boxes import Grid
 from vascdask.measures.atlas import Atlas
 from vascdask.measures.rasters import Raster
+from vascdask.storage import Place
+from vascdask.volumes import open_source
 
 LEFT_OUT = -1  # the key of whatever is excluded, or not tissue
 MOST_BOXES = 2**25  # tissue volume is exact while the volumes' voxels cut space into no more, and sampled beyond
 BLOCK_BOXES = 64  # along each edge of a batch
 STEPS_PER_VOXEL = 4  # so a vessel's crossing into a region is placed within an eighth of a voxel...
 FINEST_STEP_UM = 1.0  # ...or as well as a light microscope places it
+TISSUE_NAME = "tissue-percent.ome.zarr"
 FULL = 100  # the tissue map of a result is in per cent
 
 
@@ -23,11 +27,12 @@ class Specimen:
 
     bounds: np.ndarray
     margin: np.ndarray
-    description: str  # which volume the densities are per
+    description: str = ""  # which volume the densities are per
     percent: Raster | None = None
     tissue: Raster | None = None
     exclude: Raster | None = None
     atlas: Atlas | None = None
+    is_crop: bool = False  # of a larger image
 
     @property
     def masks(self) -> list[Raster]:
@@ -56,7 +61,11 @@ class Specimen:
         low, high = self.bounds[:, :, None]
         return (np.minimum(points[:3] - low, high - points[:3]) <= points[3] + self.margin[:, None]).any(0)
 
-    def on_edge(self, points: np.ndarray) -> np.ndarray:
+    def are_dead_ends(self, tips: np.ndarray) -> np.ndarray:
+        """Which tips, of shape (4, n), end where their vessel could have been seen to go on."""
+        return ~self.on_face(tips) & ~self._on_edge(tips) & (self.shares(tips[:3]) > 0)
+
+    def _on_edge(self, points: np.ndarray) -> np.ndarray:
         """Which points touch the surface of the tissue, or something excluded."""
         slack = np.max([np.zeros(3), *(raster.voxel_size / 2 for raster in self.masks)], axis=0)
         touching = np.zeros(points.shape[1], bool)
@@ -82,6 +91,18 @@ class Specimen:
             z, y, x = near = [along[a : b + 1] for along, a, b in zip(edges, box.start, box.stop, strict=True)]
             centres = lattice([(along[:-1] + along[1:]) / 2 for along in near])
             yield centres, np.einsum("i,j,k", np.diff(z), np.diff(y), np.diff(x)).ravel() * self.shares(centres)
+
+
+def found_tissue(result: Place, summary: dict[str, Any]) -> tuple[Raster | None, float | None]:
+    """The map that a run made, if any part is not tissue; and its mean in per cent, if it made one."""
+    traced = Place.of(summary["mask"]).parent if "mask" in summary else result  # an oriented result names its source
+    if TISSUE_NAME not in traced.names():
+        return None, None
+    source = open_source(traced / TISSUE_NAME)
+    values = source.array[:, :, :]
+    return Raster(
+        values, np.diag(source.voxel_size), np.array(source.origin)
+    ) if values.min() < FULL else None, values.mean()
 
 
 def longest_step(voxel_sizes: Sequence[np.ndarray]) -> float:

@@ -11,8 +11,8 @@ from pyarrow import parquet
 
 from vascdask.errors import VascdaskError
 from vascdask.graph.completion import checked, rows_of
-from vascdask.graph.loading import GraphLike, load_graph
-from vascdask.graph.tables import POINT, read_table
+from vascdask.graph.loading import GraphLike, load_graph, place_of
+from vascdask.graph.tables import POINT, parts_of, read_table
 from vascdask.measures.steps import Steps
 from vascdask.result import is_result
 from vascdask.storage import Place
@@ -30,8 +30,8 @@ class Stream:
     columns: Callable[[], Iterator[list[np.ndarray]]]  # of successive rows of the points
 
     @classmethod
-    def of(cls, graph: GraphLike, place: Place | None) -> "Stream":
-        """`place` is where the graph is stored, if it is."""
+    def of(cls, graph: GraphLike) -> "Stream":
+        place = place_of(graph)
         if place and "points.parquet" in place.names() and "segments.parquet" in place.names():
             segments = read_table(place, "segments")
             if is_result(place):
@@ -81,8 +81,7 @@ def _held(points: pd.DataFrame) -> Iterator[list[np.ndarray]]:
 
 
 def _stored(folder: Place) -> Iterator[list[np.ndarray]]:
-    table = folder / "points.parquet"
-    for part in [table / name for name in table.names() if name.endswith(".parquet")] or [table]:
+    for part in parts_of(folder, "points").values():
         with explained(f"cannot read {part}"):
             file = parquet.ParquetFile(part.path or BytesIO(part.read()), pre_buffer=False)
             for batch in file.iter_batches(BATCH_POINTS, columns=COLUMNS, use_threads=False):

@@ -8,7 +8,7 @@ from scipy import ndimage
 from vascdask.boxes import Grid
 from vascdask.graph.tables import POINT, read_table
 from vascdask.measures.folder import MEASURES_NAME, discard
-from vascdask.measures.specimen import FULL
+from vascdask.measures.specimen import FULL, TISSUE_NAME
 from vascdask.optics import Optics
 from vascdask.segmentation.survey import BLANK, LEVEL, PEAK
 from vascdask.settings import GRAPH, MASK
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from vascdask.engine.job import Job
     from vascdask.engine.stages import Stages
 
-TISSUE_NAME = "tissue-percent.ome.zarr"
 VOXELS_PER_CELL = 4096  # at least, on average, which keeps the map's cost far below the run's...
 FEWEST_CELLS, MOST_CELLS = 2**16, 2**22  # ...between these sizes
 TASK_CELLS = 128  # the edge of what one task reads of the survey

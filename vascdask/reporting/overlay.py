@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from vascdask.reporting.encoding import grey_png, png
+from vascdask.volumes.lazy import each_of
 
 MOST_PIXELS = 400  # along an edge of a picture
 MOST_CHUNKS = 32  # read along an edge of a plane; an image with more is a mosaic of some of them
@@ -47,6 +48,8 @@ def overlay(
 def _sampled(image: Any, voxels: list[np.ndarray]) -> np.ndarray:
     """The image on a grid of voxels, or as near to them as can be had from a bounded number of its chunks."""
     edges = getattr(image, "chunksize", None) or getattr(image, "chunks", image.shape)
+    if edges[0] == 1 and edges[2] == image.shape[2]:  # a file of planes, even if it could be read by rows
+        edges = (1, *image.shape[1:])
     counts = -(np.negative(image.shape) // edges)
     spare = max(int(np.ceil(np.sqrt(np.sort(counts)[1:].prod()) / MOST_CHUNKS)), 1)
     runs = []
@@ -54,10 +57,9 @@ def _sampled(image: Any, voxels: list[np.ndarray]) -> np.ndarray:
         step = min(spare, count) if len(wanted) > 1 else 1  # one chunk stands for this many, stretched over them
         chunk, within = np.divmod(wanted, edge * step)
         runs.append(np.split(chunk * edge * step + within // step, np.flatnonzero(np.diff(chunk)) + 1))
-    pieces = np.empty([len(along) for along in runs], object)
-    for index in product(*map(range, pieces.shape)):
-        picked = [along[i] for along, i in zip(runs, index, strict=True)]
-        block = np.asarray(image[tuple(slice(run[0], run[-1] + 1) for run in picked)])
+    picks, pieces = list(product(*runs)), np.empty([len(along) for along in runs], object)
+    blocks = each_of(image, [tuple(slice(run[0], run[-1] + 1) for run in picked) for picked in picks])
+    for index, picked, block in zip(np.ndindex(pieces.shape), picks, blocks, strict=True):
         pieces[index] = block[np.ix_(*(run - run[0] for run in picked))]
     return np.block(pieces.tolist())
 

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from vascdask.measures.overlaps import overlap, tangle_warning
+from vascdask.measures.specimen import Specimen, found_tissue
+from vascdask.measures.steps import Steps
 from vascdask.reporting import methods
 from vascdask.reporting.parts import Centrelines
 from vascdask.reporting.scene import scene
@@ -21,16 +24,20 @@ SCRIPTS = ("drawing", "charts", "slabs", "scene")
 
 def report_task(tables: Place, summary: dict[str, Any], image: Any, folder: Place) -> dict[str, np.ndarray]:
     """The last task of a run. It writes the page itself, so nothing of the image or the tables reaches the client."""
-    (folder / REPORT_NAME).write(page(tables, summary, Backdrop.of_input(image, summary)))
+    (folder / REPORT_NAME).write(page(tables, folder, summary, Backdrop.of_input(image, summary)))
     return {}
 
 
-def page(tables: Place, summary: dict[str, Any], image: Backdrop, atlas: dict[str, Any] | None = None) -> bytes:
-    """The report on the tables in a folder. `atlas` has the `planes` of an `overlay`, and a `note`."""
+def page(
+    tables: Place, folder: Place, summary: dict[str, Any], image: Backdrop, atlas: dict[str, Any] | None = None
+) -> bytes:
+    """The report on the tables of the result in `folder`. `atlas` has the `planes` of an `overlay`, and a `note`."""
     settings, shape = summary["settings"], summary["input"]["shape"]
     origin, voxel_size = np.array(settings["origin"], float), np.array(settings["voxel-size"], float)
     extent, lines = shape * voxel_size, Centrelines(tables, origin)
-    sums = tally(tables, origin, extent, voxel_size, summary["totals"]["segments"])
+    bounds = origin - voxel_size / 2 + np.outer([0, 1], extent)
+    specimen = Specimen(bounds, voxel_size, percent=found_tissue(folder, summary)[0])
+    sums = tally(tables, specimen, summary["totals"]["segments"])
     data = sums | {
         "extent": extent.tolist(),
         "atlas": atlas,
@@ -44,6 +51,7 @@ def page(tables: Place, summary: dict[str, Any], image: Backdrop, atlas: dict[st
         "source": summary["input"]["name"],
         "size": f"{methods.spelled(shape, 9)} voxels of {methods.spelled(settings['voxel-size'], 6)} µm (z, y, x)",
         "note": image.note,
+        "tangled": _tangled(lines),
         "sampled": "" if sums["complete"] else sampled,
         "faint": f"{FAINT:g}",
         "methods": paragraph,
@@ -61,17 +69,34 @@ def page(tables: Place, summary: dict[str, Any], image: Backdrop, atlas: dict[st
     return html.encode(errors="replace")
 
 
+def _tangled(lines: Centrelines) -> str:
+    if not len(lines.counts):
+        return ""
+    middle = lines.part(lines.from_middle()[0])
+    twice, volume = overlap(Steps(middle.points.T.astype(float, order="C"), middle.offsets))
+    where = "Warning" if len(lines.counts) == 1 else "Warning, from the middle of the volume"
+    return (warning := tangle_warning(twice / (volume or 1))) and f"{where}: {warning}."
+
+
 def _totals(totals: dict[str, Any], sums: dict[str, Any], box_mm3: float) -> dict[str, str]:
+    """Measured figures have three digits, which is as many as they deserve."""
+
+    def brief(value: float, unit: str) -> str:
+        return f"{float(f'{value:.3g}'):,.15g} {unit}"
+
+    def length(um: float) -> str:
+        return brief(um, "µm") if um < 1000 else brief(um / 1000, "mm")
+
     figures = {
-        "vessel length": (totals["length_um"] / 1000, "{:,.2f} mm"),
-        "segments": (totals["segments"], "{:,}"),
-        "junctions": (totals["junctions"], "{:,}"),
-        "mean diameter, by length": (sums["mean_diameter_um"], "{:,.2f} µm"),
-        "volume imaged": (box_mm3, "{:,.0f} mm³" if box_mm3 >= 100 else "{:.3g} mm³"),
-        "dead ends inside": (sums["dead_ends"], "{:,}"),
-        "of the length is doubtful": (sums["doubtful_share"], "{:.1%}"),
+        "vessel length": (totals["length_um"], length),
+        "segments": (totals["segments"], "{:,}".format),
+        "junctions": (totals["junctions"], "{:,}".format),
+        "mean diameter, by length": (sums["mean_diameter_um"], length),
+        "volume imaged": (box_mm3, lambda mm3: brief(mm3, "mm³")),
+        "dead ends inside": (sums["dead_ends"], "{:,}".format),
+        "of the length is faint or bridged": (sums["doubtful_share"], "{:.1%}".format),
     }
-    return {label: form.format(value) for label, (value, form) in figures.items() if value is not None}
+    return {label: spell(value) for label, (value, spell) in figures.items() if value is not None}  # type: ignore[operator]
 
 
 def _terms(values: dict[str, str]) -> str:

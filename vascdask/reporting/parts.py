@@ -5,21 +5,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-import obstore
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vascdask.graph.tables import POINT, POSITION
+from vascdask.graph.tables import POINT, POSITION, parts_of
 from vascdask.storage import Place
+from vascdask.volumes.failures import explained
+from vascdask.volumes.files import open_file
 
 READING_THREADS = 4  # to hide an object store's latency
 CACHED_PARTS = 8  # as many as meet at a corner
-
-
-def parts_of(tables: Place, name: str) -> dict[str, Place]:
-    """A table's parts by name. Those of one name cover one region; a single file is one part."""
-    place = tables / f"{name}.parquet"
-    return {part: place / part for part in place.names() if part.endswith(".parquet")} or {"": place}
 
 
 def read_columns(part: Place, names: list[str]) -> dict[str, np.ndarray]:
@@ -39,6 +34,10 @@ class Lines:
     def together(cls, many: "list[Lines]") -> "Lines":
         points, joined = [lines.points for lines in many], [lines.joined for lines in many]
         return cls(np.vstack([np.empty((0, 4), np.float32), *points]), np.concatenate([np.empty(0, bool), *joined]))
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return np.append(np.flatnonzero(~self.joined), len(self.joined))
 
     def where(self, kept: np.ndarray) -> "Lines":
         """A line is broken where rows are left out."""
@@ -68,6 +67,12 @@ class Centrelines:
         points = np.stack([columns[n] - shift for n, shift in zip(POINT, shifts, strict=True)], 1, dtype=np.float32)
         return Lines(points, np.append(False, ids[1:] == ids[:-1]))
 
+    def from_middle(self) -> list[int]:
+        """The parts, by their distance from the middle of the graph."""
+        centres = self.bounds.mean(1)
+        middle = self.counts @ centres / max(self.counts.sum(), 1)
+        return np.argsort(np.linalg.norm(centres - middle, axis=1), kind="stable").tolist()
+
     def within(self, low: np.ndarray, high: np.ndarray) -> Lines:
         """The steps at whose either end the vessel reaches into a box."""
         found = []
@@ -82,10 +87,8 @@ class Centrelines:
 
 def _footer(part: Place) -> tuple[int, np.ndarray]:
     """The number of points in a part, and their least and greatest z, y and x."""
-    file = obstore.open_reader(*part.located())
-    file.seek(file.size - 8)  # a Parquet file ends with its footer's length and four letters
-    file.seek(file.size - 8 - int.from_bytes(file.read(4), "little"))
-    footer = pq.read_metadata(pa.BufferReader(bytes(file.read())))
+    with explained(f"cannot read {part}"), open_file(part) as file:
+        footer = pq.read_metadata(file)
     if not footer.num_rows:
         return 0, np.empty(0)
     columns = [footer.schema.names.index(name) for name in POSITION]

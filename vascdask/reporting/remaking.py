@@ -32,7 +32,8 @@ def report(result: Result | Location | Place, *, image: Any = None) -> Place:
         backdrop = Backdrop(None, note=note)
         if (mask := Place.of(result.summary.get("mask") or result.folder / MASK_NAME)).names():
             backdrop = Backdrop(open_source(mask).array, True, note=f"{note} This is the mask.")
-    (result.folder / REPORT_NAME).write(page(result.folder, result.summary, backdrop, _atlas(result, backdrop)))
+    html = page(result.folder, result.folder, result.summary, backdrop, _atlas(result, backdrop))
+    (result.folder / REPORT_NAME).write(html)
     return result.folder / REPORT_NAME
 
 

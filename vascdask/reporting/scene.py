@@ -14,20 +14,18 @@ LONGEST_STRIDE = 4  # of a segment's points, one in this many still shows its be
 
 def scene(lines: Centrelines) -> dict[str, Any]:
     """`whole` says whether every part was read, and `least_radius_um` is set if thin segments were left out."""
-    centres = lines.bounds.mean(1)
-    middle = lines.counts @ centres / max(lines.counts.sum(), 1)
-    nearest = np.argsort(np.linalg.norm(centres - middle, axis=1), kind="stable")[:CACHED_PARTS]
-    shown = Lines.together([lines.part(part) for part in nearest.tolist()])
+    nearest = lines.from_middle()[:CACHED_PARTS]
+    shown = Lines.together([lines.part(part) for part in nearest])
     stride = int(np.clip(np.ceil(len(shown.points) / MOST_POINTS), 1, LONGEST_STRIDE))
     kept = ~shown.joined | ~np.roll(shown.joined, -1)
     kept[::stride] = True
     shown, least = Lines(shown.points[kept], shown.joined[kept]), None
     if len(shown.points) > MOST_POINTS:
-        offsets = np.append(np.flatnonzero(~shown.joined), len(shown.points))
+        offsets = shown.offsets
         sizes = np.diff(offsets)
         radii = polylines.sums(shown.points[:, 3], offsets) / sizes
         widest = np.argsort(-radii, kind="stable")
         widest = widest[: np.searchsorted(sizes[widest].cumsum(), MOST_POINTS, "right")]
         least = float(radii[widest].min(initial=radii.max()))
         shown = shown.where(np.repeat(np.isin(np.arange(len(sizes)), widest), sizes))
-    return {"whole": len(nearest) == len(centres), "least_radius_um": least, "lines": packed(shown)}
+    return {"whole": len(nearest) == len(lines.counts), "least_radius_um": least, "lines": packed(shown)}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vascdask.boxes import Box
-from vascdask.reporting.encoding import grey_png, packed
+from vascdask.reporting.encoding import grey_png, packed, png
 from vascdask.reporting.parts import READING_THREADS, Centrelines
 
 WIDTH = 384  # voxels; a slab starts at a multiple of STORED_EDGE where it can, so as to touch few stored chunks
@@ -17,6 +17,7 @@ THICKEST = 32  # voxels
 DIAMETERS_THICK = 4  # shows how vessels join, and few of them overlap
 AXES = (0, 0, 0, 1)  # the direction of view of each slab
 LARGE_VOLUME = 2**32  # voxels; above it there is time for twice as many slabs
+MASK_GREY = 90  # of 255; lines are hard to see on white
 MOST_POINTS = 40_000  # in a slab; one point for every four pixels would hide the image already
 
 
@@ -46,14 +47,18 @@ def slabs(
 ) -> list[dict[str, Any]]:
     """Each slab is placed on a vessel, and they are spread through the volume by its length of vessel."""
     whole = Box.of(image.array.shape)
-    axes, found = sorted(AXES * (2 if whole.size > LARGE_VOLUME else 1)), []
+    axes, found = sorted(AXES * (2 if whole.size > LARGE_VOLUME else 1)), list[tuple[Box, int]]()
     for number, axis in enumerate(axes):
         share = (number - axes.index(axis) + 0.5) / axes.count(axis)
         centre = _anchor(lines, axis, share) / voxel_size if len(lines.counts) else _middle(whole, axis, share)
         thickest = min(THICKEST, -(-whole.shape[axis] // axes.count(axis)))
         thickness = np.clip(DIAMETERS_THICK * (diameter_um or np.inf) / voxel_size[axis], 1, thickest)
-        if (slab := (_box(whole, centre, axis, round(thickness)), axis)) not in found:
-            found.append(slab)
+        box = _box(whole, centre, axis, round(thickness))
+        if found and found[-1][1] == axis and (box & found[-1][0]).size:  # so as not to show the same planes again
+            centre[axis] = found[-1][0].stop[axis] + (box.shape[axis] - 1) / 2
+            box = _box(whole, centre, axis, box.shape[axis])
+        if (box, axis) not in found:
+            found.append((box, axis))
     with ThreadPoolExecutor(READING_THREADS) as pool:
         return list(pool.map(lambda slab: _slab(image, voxel_size, lines, *slab), found))
 
@@ -79,12 +84,12 @@ def _box(whole: Box, centre: np.ndarray, axis: int, thickness: int) -> Box:
 
 def _slab(image: Backdrop, voxel_size: np.ndarray, lines: Centrelines, box: Box, axis: int) -> dict[str, Any]:
     low, high = (np.subtract(corner, 0.5) * voxel_size for corner in (box.start, box.stop))
-    inside = lines.within(low, high)
+    inside, seen = lines.within(low, high), image.projected(box, axis)
     return {
         "axis": axis,
         "voxels": str(box),
         "low": low.tolist(),
         "high": high.tolist(),
-        "image": grey_png(image.projected(box, axis)),
+        "image": png(MASK_GREY * seen.astype(np.uint8)) if image.is_mask else grey_png(seen),
         "lines": packed(inside.where(np.arange(len(inside.points)) < MOST_POINTS)),
     }

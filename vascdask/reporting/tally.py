@@ -6,42 +6,42 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vascdask.graph.tables import POSITION
-from vascdask.reporting.parts import READING_THREADS, parts_of, read_columns
+from vascdask.graph.tables import POINT, parts_of
+from vascdask.measures.specimen import Specimen
+from vascdask.reporting.parts import READING_THREADS, read_columns
 from vascdask.storage import Place
 
 MOST_PARTS = 2048  # of 512³ voxels each; of more than this, a random choice is read
 FAINT = 5.0  # the contrast-to-noise ratio below which a feature is uncertain, by Rose's criterion
 BINS_PER_DECADE, DECADES = 24, (-2, 7)
 SEGMENTS_PER_CELL, FEWEST_CELLS, MOST_CELLS = 8, 4, 48  # of a map; the last two along an edge
-FACE_RADII, FACE_VOXELS = 2, 2  # a tip within this many radii plus voxels of a face is cut by it
 SUMS = ("length", "doubtful", "contrast", "tips")
 
 
-def tally(
-    tables: Place, origin: np.ndarray, extent: np.ndarray, voxel_size: np.ndarray, segment_count: int
-) -> dict[str, Any]:
-    """`extent` is the volume's size, and `origin` its first voxel's centre, in micrometres."""
+def tally(tables: Place, specimen: Specimen, segment_count: int) -> dict[str, Any]:
+    """The maps span the specimen's bounds, and dead ends are those that `measure` counts."""
+    corner, extent = specimen.bounds[0], np.ptp(specimen.bounds, axis=0)
     segments, nodes = parts_of(tables, "segments"), parts_of(tables, "nodes")
     names = sorted(np.random.default_rng(0).permutation(list(segments))[:MOST_PARTS].tolist())
     edge = np.sqrt(np.prod(np.sort(extent)[1:]) * SEGMENTS_PER_CELL / max(segment_count, 1))
     shape = np.maximum(np.round(extent / max(edge, extent.max() / MOST_CELLS)), FEWEST_CELLS).astype(int)
 
+    def cells_of(points: np.ndarray) -> np.ndarray:
+        return np.clip((points[:, :3] - corner) / extent * shape, 0, shape - 1).astype(int)
+
     def of_part(name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        own = read_columns(nodes.get(name, nodes[min(nodes)]), ["node_id", *POSITION, "radius_um"])
-        places = np.column_stack([own[axis] for axis in POSITION]) - origin + voxel_size / 2
-        cells = np.clip(places / extent * shape, 0, shape - 1).astype(int)
-        margin = FACE_RADII * own["radius_um"][:, None] + FACE_VOXELS * voxel_size
-        interior = (np.minimum(places, extent - places) > margin).all(1)
-        return _of_segments(segments[name], own["node_id"], cells, interior, shape)
+        own = read_columns(nodes.get(name, nodes[min(nodes)]), ["node_id", *POINT])
+        points = np.column_stack([own[column] for column in POINT])
+        return _of_segments(segments[name], own["node_id"], points, cells_of(points), shape)
 
     sums, loose = dict[Any, Any](), []
     with ThreadPoolExecutor(READING_THREADS) as pool:
         for found, ends in pool.map(of_part, names):
             sums = {name: sums.get(name, 0) + value for name, value in found.items()}
             loose.append(ends)
-    tips, cells, foreign = (np.concatenate([ends[key] for ends in loose]) for key in ("tips", "cells", "foreign"))
-    cells = cells[~np.isin(tips, foreign)]
+    tips, points, foreign = (np.concatenate([ends[key] for ends in loose]) for key in ("tips", "points", "foreign"))
+    points = points[~np.isin(tips, foreign)]
+    cells = cells_of(points[specimen.are_dead_ends(points.T)])
     sums |= _projected("tips", cells, np.ones(len(cells)), shape)
     complete = len(names) == len(segments)
     return {
@@ -56,9 +56,9 @@ def tally(
 
 
 def _of_segments(
-    part: Place, node_ids: np.ndarray, cells: np.ndarray, interior: np.ndarray, shape: np.ndarray
+    part: Place, node_ids: np.ndarray, points: np.ndarray, cells: np.ndarray, shape: np.ndarray
 ) -> tuple[dict[Any, Any], dict[str, np.ndarray]]:
-    """Sums over one part; and its possible dead ends, with the nodes of other parts that its segments reach."""
+    """Sums over one part; and its possible tips, with the nodes of other parts that its segments reach."""
     table = read_columns(part, ["source", "target", "length_um", "mean_radius_um", "bridged_um", "contrast_to_noise"])
     length, diameter = table["length_um"], 2 * table["mean_radius_um"]
     contrast = table.get("contrast_to_noise", np.full(len(length), np.nan))
@@ -80,8 +80,8 @@ def _of_segments(
     }
     for name, amount in amounts.items():
         sums |= _projected(name, cells[ends[own]], amount[owners] / own.sum(1)[owners], shape)
-    tips = interior & (np.bincount(ends[own], minlength=len(node_ids)) == 1)
-    return sums, {"tips": node_ids[tips], "cells": cells[tips], "foreign": ids[~own]}
+    tips = np.bincount(ends[own], minlength=len(node_ids)) == 1
+    return sums, {"tips": node_ids[tips], "points": points[tips], "foreign": ids[~own]}
 
 
 def _projected(name: str, cells: np.ndarray, amounts: np.ndarray, shape: np.ndarray) -> dict[Any, np.ndarray]:

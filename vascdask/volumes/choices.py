@@ -18,6 +18,7 @@ class Choice:
     time: int | None = None
     series: int | str | None = None
     or_first: bool = False  # take the first of several where nothing was asked for
+    options: dict[str, str] = field(default_factory=dict)  # by role, how the user chooses, if not with --role
     offered: dict[str, list[str]] = field(default_factory=dict)  # by role, a label or "" for each alternative
 
     def pick(self, name: str, role: str, count: int, labels: Sequence[object] = ()) -> int:
@@ -31,7 +32,7 @@ class Choice:
         if isinstance(wanted, Integral) and 0 <= int(wanted) < count:
             return int(wanted)
         fault = f"has {count} {_PLURALS[role]}" if wanted is None else f"has no {role} {wanted!r}"
-        raise VascdaskError(f"{name} {fault}; choose one with --{role}: {listed(names)}")
+        raise VascdaskError(f"{name} {fault}; choose one with {self.options.get(role, f'--{role}')}: {listed(names)}")
 
     def check_rest(self, name: str) -> None:
         """An input has one of whatever it did not offer."""

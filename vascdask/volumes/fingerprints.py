@@ -1,15 +1,13 @@
 """A short string that changes whenever a file does, found without reading any."""
 
 import hashlib
-import os
+import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-
-import obstore
 
 from vascdask.storage import Place
 
 _DIGEST_BYTES = 16
+_LITTER = re.compile(r"(^|/)(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)$")  # what looking at a folder leaves in it
 
 
 def fingerprint(places: Iterable[Place], view: object) -> str:
@@ -26,20 +24,9 @@ def _digest(value: object) -> int:
 
 
 def _stamps(place: Place) -> Iterator[tuple[object, ...]]:
-    if place.path:
-        yield from _local_stamps(place.path, "")
-        return
-    store, key = place.located()
-    for batch in [[obstore.head(store, key)]] if place.is_file() else obstore.list(store, key, chunk_size=1000):
-        for entry in batch:
-            yield entry["path"].removeprefix(key), entry["size"], entry["e_tag"], entry["last_modified"].timestamp()
-
-
-def _local_stamps(path: os.DirEntry[str] | Path, name: str) -> Iterator[tuple[object, ...]]:
-    if path.is_dir():
-        with os.scandir(path) as entries:
-            for entry in entries:
-                yield from _local_stamps(entry, f"{name}/{entry.name}")
-    else:
-        status = path.stat()
-        yield name, status.st_size, status.st_mtime_ns
+    """Results hold digests of these, so their form must stay."""
+    is_local = bool(place.path)
+    for file in place.files():
+        if not _LITTER.search(file.name):
+            times = (int(file.version),) if is_local else (file.version, file.changed)
+            yield file.name and f"/{file.name}", file.size, *times

@@ -36,5 +36,7 @@ def read_place(place: Place, choice: Choice) -> Contents:
         for reader in [by_ending] if by_ending else _FOLDER_READERS:
             if found := import_module(f"vascdask.volumes.{reader}").read(place, choice):
                 return read_place(found, choice) if isinstance(found, Place) else found
+    if volumes := [name for name in place.names() if reader_of(name) and not name.startswith(".")]:
+        raise VascdaskError(f"{place} is not a set of numbered slices; name one file in it, such as {volumes[0]}")
     endings = ", ".join(endings[0] for endings in _FILE_READERS.values())
     raise VascdaskError(f"there is no Zarr array, N5 dataset, set of numbered slices or file of {endings} at {place}")

@@ -33,13 +33,19 @@ def read(source: Any, choice: Choice) -> Contents:
         array = array.transpose(*others, *view.axes)[view.index]
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
-    if not labelled:
+    if not labelled or all(_is_index(source, source.dims[axis]) for axis in view.axes):
         return Contents(array)
 
     steps, starts = zip(*(_spacing(source, source.dims[axis]) for axis in view.axes), strict=True)
     # A falling axis is turned round, which leaves every voxel at its coordinates.
     falling = tuple(axis for axis, step in enumerate(steps) if step and step < 0)
     return Contents(np.flip(array, falling), tuple(step and abs(step) for step in steps), starts)
+
+
+def _is_index(source: Any, dimension: Any) -> bool:
+    """Do a dimension's coordinates only count its voxels?"""
+    along = source[dimension]
+    return along.dtype.kind in "ui" and "units" not in along.attrs and np.array_equal(along, np.arange(len(along)))
 
 
 def _spacing(source: Any, dimension: Any) -> tuple[float | None, float | None]:

@@ -42,10 +42,12 @@ def read(place: Place, choice: Choice) -> Contents:
     files = tuple(dict.fromkeys([place, data]))
 
     spacing = numbers("ElementSpacing", "ElementSize", default=np.zeros(count))[:3]
-    if not spacing.all():
-        return Contents(array, files=files)
     directions = numbers("TransformMatrix", "Rotation", "Orientation", default=np.eye(count)).reshape(count, count)
     offset = numbers("Offset", "Position", "Origin", default=np.zeros(count))[:3]
+    # What ITK writes for an array that it was told nothing about.
+    is_blank = (spacing == 1).all() and not offset.any() and (directions == np.eye(count)).all()
+    if is_blank or not spacing.all():
+        return Contents(array, files=files)
     world = World.of((directions[:3, :3] * spacing[:, None])[::-1], offset, _UNIT)
     return Contents(array, tuple(micrometres(length, _UNIT) for length in abs(spacing[::-1])), files=files, world=world)
 

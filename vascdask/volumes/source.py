@@ -96,12 +96,17 @@ def open_source(
     return whole if roi is None else whole.cropped(box_of_roi(roi, whole.array.shape))
 
 
+def path_of(source: Any) -> str | None:
+    """The full path or URL, if this is one."""
+    return str(Place.of(source)) if isinstance(source, str | os.PathLike | Place) else None
+
+
 def name_of(source: Any) -> str:
-    return str(Place.of(source)) if _is_place(source) else "array"
+    return path_of(source) or "array"
 
 
 def read_contents(source: Any, choice: Choice) -> Contents:
-    contents = read_place(Place.of(source), choice) if _is_place(source) else in_memory.read(source, choice)
+    contents = read_place(Place.of(source), choice) if path_of(source) else in_memory.read(source, choice)
     name, dtype = name_of(source), contents.array.dtype
     choice.check_rest(name)
     if dtype.kind not in "buif":
@@ -117,7 +122,3 @@ def stated_voxel_size(name: str, contents: Contents) -> Triple:
     if contents.world and not contents.world.unit:
         fault = f"gives a spacing of {' '.join(f'{length:g}' for length in contents.world.spacing)}, but no unit"
     raise VascdaskError(f"{name} {fault}; pass --voxel-size Z Y X, in micrometres")
-
-
-def _is_place(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike | Place)

@@ -22,20 +22,26 @@ function picture(parent, { axis, low, high, image }, caption) {
 for (const slab of data.slabs) {
   const { svg, scale, at, ruler } = picture(find("#slabs .row"), slab, `Voxels ${slab.voxels}`);
   const { points, joined } = unpacked(slab.lines), row = (i) => points.subarray(4 * i, 4 * i + 4);
-  const [down, right] = others(slab.axis), paths = { centrelines: "", widths: "" };
+  const [down, right] = others(slab.axis), paths = { centrelines: "", widths: "" }, outside = { centrelines: "" };
+  const isOut = (i) => row(i)[slab.axis] < slab.low[slab.axis] || row(i)[slab.axis] > slab.high[slab.axis];
   let rung = 0;
   joined.forEach((isJoined, i) => {
-    paths.centrelines += `${isJoined ? "L" : "M"}${at(row(i))}`;
+    const step = (drawn) => `${drawn ? "L" : "M"}${at(row(i))}`, beside = isJoined && isOut(i - 1) && isOut(i);
+    paths.centrelines += step(isJoined && !beside);
+    outside.centrelines += step(beside);
     const apart = Math.hypot(row(i)[down] - row(rung)[down], row(i)[right] - row(rung)[right]) * scale;
-    if (apart < RUNG_SPACING) return;
+    if (apart < RUNG_SPACING || isOut(i)) return;
     rung = i;
     const before = row(isJoined ? i - 1 : i), after = row(joined[i + 1] ? i + 1 : i);
     const angle = Math.atan2(after[down] - before[down], after[right] - before[right]), radius = row(i)[3] * scale;
     const [dx, dy] = [-Math.sin(angle) * radius, Math.cos(angle) * radius];
     paths.widths += `M${at(row(i))}m${-dx} ${-dy}l${2 * dx} ${2 * dy}`;
   });
-  const path = add(svg, "path", { class: "lines", fill: "none", stroke: "#ff3d71", "stroke-width": 1.3 });
-  follow(find("#slabs select"), (choice) => path.setAttribute("d", paths[choice] ?? ""));
+  for (const [shapes, dashes] of [[paths, "none"], [outside, "1.5 3"]]) {
+    const style = { class: "lines", fill: "none", stroke: "#ff3d71", "stroke-width": 1.3, "stroke-dasharray": dashes };
+    const path = add(svg, "path", style);
+    follow(find("#slabs select"), (choice) => path.setAttribute("d", shapes[choice] ?? ""));
+  }
   ruler();
 }
 
