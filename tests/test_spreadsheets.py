@@ -40,6 +40,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(tmp_path, text, encoding)
         ("node_id,kind,flow_um\n1,a,inf\n", "'inf' is not a number"),
         ("node_id;kind;flow_um\n1;a;1,234\n", "'1,234' is ambiguous"),
         ("node_id,kind,flow_um\n1,a,1,5\n", "row 2 has more cells"),
+        ('node_id,kind\n1,"a\n2,b\n', "inside string"),
         ("node_id,kind,Kind\n1,a,b\n", "two columns are named kind"),
     ],
 )

@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from io import BytesIO, StringIO
-from itertools import islice, zip_longest
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -91,10 +92,12 @@ def _cells(place: Place, required: list[str], known: list[str]) -> pd.DataFrame:
         raise ValueError("there is no such file") from None
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text; save it as 'CSV UTF-8'") from None
-    text = unicodedata.normalize("NFC", text.replace(NO_BREAK, " "))
+    text = unicodedata.normalize("NFC", text.replace(NO_BREAK, " ").replace("\r\n", "\n").replace("\r", "\n"))
     separator, above = _header(text[:HEADER_LETTERS], required, known)
-    rows = pd.DataFrame(dict(enumerate(zip_longest(*_rows(text, separator, above, None), fillvalue=""))), dtype=str)
-    rows.index += above + 1
+    width = 1 + max(line.count(separator) for line in text.split("\n"))
+    options: dict[str, Any] = {"dtype": str, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
+    rows = pd.read_csv(BytesIO(text.encode()), sep=separator, names=range(width), **options)[above:]
+    rows.index += 1
     rows = rows.apply(lambda column: column.str.strip())
     if "'" in text:
         rows = rows.replace(f"^'({FORMULA.pattern})", r"\1", regex=True)
@@ -109,12 +112,6 @@ def _cells(place: Place, required: list[str], known: list[str]) -> pd.DataFrame:
     return rows
 
 
-def _rows(text: str, separator: str, start: int, stop: int | None) -> list[list[str]]:
-    return list(
-        islice(csv.reader(StringIO(text, newline=None), delimiter=separator, skipinitialspace=True), start, stop)
-    )
-
-
 def _header(text: str, required: list[str], known: list[str]) -> tuple[str, int]:
     """The separator, and the number of rows above the header."""
 
@@ -126,7 +123,9 @@ def _header(text: str, required: list[str], known: list[str]) -> tuple[str, int]
     candidates = [
         (separator, above, row)
         for separator in SEPARATORS
-        for above, row in enumerate(_rows(text, separator, 0, ROWS_ABOVE_HEADER + 1))
+        for above, row in enumerate(
+            islice(csv.reader(StringIO(text), delimiter=separator, skipinitialspace=True), ROWS_ABOVE_HEADER + 1)
+        )
         if "".join(row).strip()
     ]
     if not candidates:

@@ -5,9 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components
 
-from vascdask.graph.proximity import adjacency
 from vascdask.graph.tables import POINT, POSITION
 from vascdask.measures.atlas import HEMISPHERES
 from vascdask.measures.distances import Distances
@@ -85,6 +83,10 @@ class Census:
     @cached_property
     def network(self) -> dict[str, float]:
         """Figures of the whole graph, in tissue or not, once `segments` is exhausted."""
+        from scipy.sparse.csgraph import connected_components  # `run` imports this module before it starts
+
+        from vascdask.graph.proximity import adjacency
+
         pieces = connected_components(adjacency(self._ends, len(self._degrees)), directed=False)[0]
         return {
             "pieces": pieces - int((self._degrees == 0).sum()),

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vascdask.boxes import Grid
-from vascdask.measures.atlas import Atlas
 from vascdask.measures.rasters import Raster
 from vascdask.storage import Place
 from vascdask.volumes import open_source
+
+if TYPE_CHECKING:
+    from vascdask.measures.atlas import Atlas
 
 LEFT_OUT = -1  # the key of whatever is excluded, or not tissue
 MOST_BOXES = 2**25  # tissue volume is exact while the volumes' voxels cut space into no more, and sampled beyond
@@ -31,7 +33,7 @@ class Specimen:
     percent: Raster | None = None
     tissue: Raster | None = None
     exclude: Raster | None = None
-    atlas: Atlas | None = None
+    atlas: "Atlas | None" = None
     is_crop: bool = False  # of a larger image
 
     @property
