@@ -76,7 +76,7 @@ def measure(
         if intensity is None
         else open_raster(intensity, frame, None, advice, intensity_channel, "--intensity-channel")
     )
-    stream = Stream.of(graph)
+    stream = Stream.of(graph, place)
     if csv and len(stream.segments) > SHEET_ROWS:
         raise VascdaskError(f"a spreadsheet holds {SHEET_ROWS:,} rows, and there are more segments; leave out --csv")
     found = found_tissue(place, summary) if place and frame else (None, None)

@@ -11,7 +11,7 @@ from pyarrow import parquet
 
 from vascdask.errors import VascdaskError
 from vascdask.graph.completion import checked, rows_of
-from vascdask.graph.loading import GraphLike, load_graph, place_of
+from vascdask.graph.loading import GraphLike, load_graph
 from vascdask.graph.tables import POINT, parts_of, read_table
 from vascdask.measures.steps import Steps
 from vascdask.result import is_result
@@ -30,8 +30,8 @@ class Stream:
     columns: Callable[[], Iterator[list[np.ndarray]]]  # of successive rows of the points
 
     @classmethod
-    def of(cls, graph: GraphLike) -> "Stream":
-        place = place_of(graph)
+    def of(cls, graph: GraphLike, place: Place | None) -> "Stream":
+        """`place` is where the graph is stored, if it is."""
         if place and "points.parquet" in place.names() and "segments.parquet" in place.names():
             segments = read_table(place, "segments")
             if is_result(place):
