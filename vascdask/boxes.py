@@ -1,10 +1,11 @@
 """Boxes of voxels and grids of them: all halo and ownership arithmetic."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 from math import prod
+from operator import add, floordiv, mul, sub
 
 import numpy as np
 
@@ -16,6 +17,11 @@ def _ints(values: Triple | int) -> Index:
     return (int(values),) * 3 if isinstance(values, int | np.integer) else tuple(map(int, values))
 
 
+def _each(operation: Callable[[int, int], int], left: Triple | int, right: Triple | int) -> Index:
+    """Axis by axis. On three numbers NumPy is the slower."""
+    return tuple(map(operation, _ints(left), _ints(right)))
+
+
 @dataclass(frozen=True)
 class Box:
     """The voxels from `start` up to but not including `stop`, in z, y, x."""
@@ -25,7 +31,7 @@ class Box:
 
     @classmethod
     def of(cls, shape: Triple, start: Triple | int = 0) -> "Box":
-        return cls(_ints(start), _ints(np.add(start, shape)))
+        return cls(_ints(start), _each(add, start, shape))
 
     def __str__(self) -> str:
         return ", ".join(f"{axis} {a}:{b}" for axis, a, b in zip("zyx", self.start, self.stop, strict=True))
@@ -46,15 +52,21 @@ class Box:
         return Box(tuple(map(max, self.start, other.start)), tuple(map(min, self.stop, other.stop)))
 
     def grown(self, halo: Triple | int) -> "Box":
-        return Box(_ints(np.subtract(self.start, halo)), _ints(np.add(self.stop, halo)))
+        return Box(_each(sub, self.start, halo), _each(add, self.stop, halo))
 
     def within(self, outer: "Box") -> tuple[slice, ...]:
         """The slices that pick this box from an array that holds `outer`."""
-        return Box.of(self.shape, np.subtract(self.start, outer.start)).slices
+        return Box.of(self.shape, _each(sub, self.start, outer.start)).slices
 
     def coarsened(self, cell: Triple | int) -> "Box":
         """The cells that this box touches, on a grid that starts at the volume's origin."""
-        return Box(_ints(np.floor_divide(self.start, cell)), _ints(-np.floor_divide(np.negative(self.stop), cell)))
+        return Box(_each(floordiv, self.start, cell), _each(lambda stop, edge: -(-stop // edge), self.stop, cell))
+
+    def slabs(self, planes: int, thinnest: int = 1) -> list["Box"]:
+        """Cut at each z that is a multiple of `planes`, unless the first or last slab would be under `thinnest`."""
+        (first, *corner), (last, *far) = self.start, self.stop
+        cuts = range(-(-(first + thinnest) // planes) * planes, last - thinnest + 1, planes)
+        return [Box((a, *corner), (b, *far)) for a, b in pairwise([first, *cuts, last])]
 
     def holds(self, voxels: np.ndarray) -> np.ndarray:
         """Which rows of z, y, x lie inside."""
@@ -91,7 +103,7 @@ class Grid:
 
     def box(self, number: int, halo: Triple | int = 0) -> Box:
         """A chunk, with as much of its halo as the volume has."""
-        start = np.multiply(np.unravel_index(number, self.counts), self.chunk)
+        start = _each(mul, np.array(np.unravel_index(number, self.counts)), self.chunk)
         return Box.of(self.chunk, start).grown(halo) & self.whole
 
     def touching(self, box: Box) -> list[int]:

@@ -1,9 +1,9 @@
-"""The project's one JIT decorator."""
+"""The project's JIT decorators."""
 
 import os
 import tempfile
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 
@@ -16,7 +16,16 @@ def kernel(function: Function) -> Function:
     numba keeps it beside the source or, for a read-only install, in the user's cache folder. With neither writable
     it goes to a temporary folder that only this user can enter.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    return _cached(function)
+
+
+def leaf(function: Function) -> Function:
+    """A kernel that makes no array, and is called for each voxel. Counting references to its arguments is left out."""
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", forceinline=True, **options)(function)
     if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         try:
             compiled.enable_caching()

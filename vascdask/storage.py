@@ -206,12 +206,20 @@ class Place:
             with self._asking("delete"):
                 for batch in obstore.list(store, key, chunk_size=1000):
                     obstore.delete(store, [entry["path"] for entry in batch])
-                if self.is_file():
-                    obstore.delete(store, key)
+            if self.is_file():
+                self.delete_file()
         elif path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
         else:
+            self.delete_file()
+
+    def delete_file(self) -> None:
+        """The same for what cannot be a folder, in one request."""
+        if path := self.path:
             path.unlink(missing_ok=True)
+        else:
+            with self._asking("delete"), suppress(FileNotFoundError):
+                obstore.delete(*self.located())
 
     @contextmanager
     def _asking(self, verb: str) -> Iterator[None]:

@@ -68,7 +68,7 @@ def tables(
     optics = Optics(source.voxel_size, dark_vessels=settings.dark_vessels)
     job = Job(image, Grid.of(image.shape, chunk), source.origin, optics, settings, workspace)
     if settings.segmented:
-        axes, deepest = pipeline.thinned(job, stages, list(job.grid))
+        axes, deepest = pipeline.thinned(job, stages, pipeline.packed(job, stages))
     else:
         job = pipeline.calibrated(job, stages)
         axes, deepest = pipeline.thinned(job, stages, pipeline.segmented(job, stages))

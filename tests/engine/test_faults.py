@@ -70,12 +70,12 @@ def test_no_worker_outlives_its_run(small, undisturbed, tmp_path, forked, same_t
     first += "; signal.signal(signal.SIGINT, signal.default_int_handler)"  # a job in the background ignores it
     run = forked("run", small, "-o", out, "--chunk", 32, "--workers", 1, "--quiet", first=first)
     until(lambda: len(markers(out)) > 4)
-    (worker,) = psutil.Process(run.pid).children()
+    parent, worker = psutil.Process(run.pid).children(recursive=True)
     with pytest.raises(Busy, match=f"in use by process {run.pid}"):
         vascdask.run(small, out, overwrite=True)
     os.kill(run.pid, sent)
     assert status_of(run) == status
-    until(lambda: has_ended(worker))
+    until(lambda: has_ended(worker) and has_ended(parent))
     assert log.read_text().strip() == ("error: interrupted; repeat the command to resume" if status > 0 else "")
     assert_unfinished(out)
     same_tables(vascdask.run(small, out), undisturbed)

@@ -49,7 +49,7 @@ def test_chunks_and_workers_change_nothing(phantom_path, phantom_result, tmp_pat
 
 
 def test_blocks_within_a_chunk_change_nothing(phantom, phantom_result, trace, monkeypatch):
-    monkeypatch.setattr("vascdask.engine.overlap.BLOCK_PLANES", 8)
+    monkeypatch.setattr("vascdask.engine.job.SLAB_PLANES", 8)
     assert np.array_equal(trace(phantom.image, phantom.voxel_size).mask, phantom_result.mask)
 
 

@@ -8,10 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import zarr
+from numcodecs import Blosc
+from zarr.codecs import BloscCodec, BytesCodec, TransposeCodec
 
 from vascdask.storage import Place
 from vascdask.volumes import open_source
-from vascdask.volumes.arrays import COMPRESSOR, StoredArray, open_zarr
+from vascdask.volumes.arrays import COMPRESSOR, StoredArray, open_zarr, store_path
 from vascdask.volumes.ome import create_ome_zarr, write_ome_zarr
 
 KEYS = [np.s_[...], np.s_[1:5, 3:, :9], np.s_[2], np.s_[..., -1], np.s_[::2, 1::3], np.s_[4:2], np.s_[1, 2, 3:99]]
@@ -43,12 +45,16 @@ def test_a_recreated_array_is_seen_afresh(place, voxels):
 @pytest.mark.parametrize("order", "CF")
 def test_a_view_of_five_axes_in_any_order(tmp_path, voxels, dtype, order):
     whole = zarr.create_array(
-        tmp_path, shape=(14, 2, 6, 3, 10), chunks=(5, 2, 1, 2, 4), dtype=dtype, order=order, zarr_format=2
+        tmp_path,
+        shape=(14, 2, 6, 3, 10),
+        chunks=(5, 2, 1, 2, 4),
+        dtype=dtype,
+        order=order,
+        zarr_format=2,
+        compressors=Blosc(),
     )
     view = StoredArray(Place.of(tmp_path), (1, 2), (2, 4, 0))
-    view[...] = voxels
-    np.testing.assert_array_equal(whole[:, 1, :, 2, :], voxels.transpose(2, 0, 1))
-    assert np.count_nonzero(whole[...]) == voxels.size
+    whole[:, 1, :, 2, :] = voxels.transpose(2, 0, 1)
     assert (view.shape, view.chunks, view.dtype) == (voxels.shape, (1, 4, 5), np.uint16)
     for key in KEYS:
         np.testing.assert_array_equal(view[key], voxels[key], strict=True)
@@ -59,11 +65,47 @@ def test_a_view_of_five_axes_in_any_order(tmp_path, voxels, dtype, order):
 @pytest.mark.parametrize("kept", [0, 0.02, 0.5])
 @pytest.mark.parametrize("key", [np.s_[0:6, 0:10, 0:14], np.s_[5:6, 8:10, 0:14]])
 def test_a_cut_chunk_is_named(place, voxels, refused, compressors, kept, key):
-    stored = StoredArray.create(place, voxels.shape, voxels.dtype, voxels.shape, compressors)
-    stored[...] = voxels // 1000
-    chunk = place / "c/0/0/0"
+    zarr.create_array(
+        store_path(place, read_only=False), data=voxels // 1000, chunks=voxels.shape, compressors=compressors
+    )
+    stored, chunk = StoredArray(place), place / "c/0/0/0"
     chunk.write(chunk.read()[: int(kept * len(chunk.read()))])
     refused(r"cannot read the chunk .*a\.zarr/c/0/0/0", stored.__getitem__, key)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int16, np.float32, np.float64])
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"compressors": BloscCodec(cname=name, shuffle="bitshuffle")} for name in ("zstd", "lz4hc", "zlib")),
+        {"compressors": BloscCodec(cname="blosclz", shuffle="shuffle", blocksize=256)},
+        {"compressors": Blosc("lz4", 5, Blosc.BITSHUFFLE), "zarr_format": 2},
+        {"compressors": COMPRESSOR, "serializer": BytesCodec(endian="big")},
+        {"compressors": COMPRESSOR, "filters": TransposeCodec(order=(2, 0, 1))},
+        {"compressors": COMPRESSOR, "shards": (10, 14, 22)},
+    ],
+)
+def test_blosc_chunks_of_other_writers_are_read_as_zarr_reads_them(tmp_path, voxels, dtype, options):
+    array = zarr.create_array(tmp_path, shape=(12, 10, 14), chunks=(5, 7, 11), dtype=dtype, fill_value=1, **options)
+    array[:6] = (voxels % 5).astype(dtype)
+    for key in KEYS:
+        np.testing.assert_array_equal(StoredArray(Place.of(tmp_path))[key], array[...][key], strict=True)
+
+
+def test_zarr_reads_what_we_write_in_pieces(tmp_path, voxels):
+    stored, expected = StoredArray.create(Place.of(tmp_path), voxels.shape, voxels.dtype, (4, 4, 4)), voxels.copy()
+    stored[...] = voxels
+    for key, value in ((np.s_[:4, :4, :4], 0), (np.s_[3:5, 7:, 1], 9)):
+        stored[key] = expected[key] = value
+    np.testing.assert_array_equal(zarr.open_array(tmp_path, mode="r")[...], expected)
+    assert not (tmp_path / "c/0/0/0").exists()
+
+
+def test_a_chunk_of_another_size_is_named(tmp_path, voxels, refused):
+    stored = StoredArray.create(Place.of(tmp_path), voxels.shape, voxels.dtype, (4, 4, 4))
+    for size in (8, 1000):
+        (stored.place / "c/0/0/0").write(Blosc().encode(np.ones(size, np.uint16)))
+        refused("cannot read the chunk .*c/0/0/0", stored.__getitem__, ...)
 
 
 def test_a_missing_array_is_named(place, refused):
@@ -76,6 +118,7 @@ def test_threads_leave_zarrs_configuration_alone(tmp_path, voxels):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(stored.__setitem__, range(6), voxels))
         np.testing.assert_array_equal(list(pool.map(stored.__getitem__, range(6))), voxels)
+    zarr.create_array(tmp_path, data=voxels, overwrite=True)
     assert type(open_zarr(stored.place).async_array.codec_pipeline).__name__ == "ZarrsCodecPipeline"
     assert zarr.config.config == before
 

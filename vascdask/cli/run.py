@@ -1,5 +1,6 @@
 """`vascdask run`."""
 
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
@@ -58,7 +59,10 @@ def run(
     quiet: Quiet = False,
 ) -> None:
     """Turn an image or a mask into a measured graph. Figures that are not given are estimated."""
-    print_totals(result := vascdask.run(**typed_options(context), progress=not quiet))
+    from vascdask.engine.cluster import head_start
+
+    with head_start() if workers else nullcontext():
+        print_totals(result := vascdask.run(**typed_options(context), progress=not quiet))
     if register_to is not None:
         print_registration(result)
 

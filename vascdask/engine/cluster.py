@@ -21,12 +21,19 @@ if TYPE_CHECKING:
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 15
 COUNT_SECONDS = 1  # between counts of a cluster's workers
-RESTARTS, RESTART_SECONDS = 5, 600  # more deaths per worker in this time are taken for a lasting fault
 LOST = "lost the scheduler; repeat the command to resume"
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
 # Each task needs the same few large arrays, and fresh pages cost as much as filling them: glibc is to keep and reuse.
-KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
+# Huge pages gain nothing here, and a virtual machine can take five times as long to provide them.
+KEEP_MEMORY = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
+    "NUMPY_MADVISE_HUGEPAGE": "0",
+}
 NO_PROFILER = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}  # it would interrupt tasks 100 times a second
+
+_waiting: list[subprocess.Popen] = []  # parents of workers, started ahead of need
 
 
 class ClusterFault(VascdaskError):
@@ -108,13 +115,25 @@ def on_scheduler(scheduler: "str | Client | Workers") -> Iterator[Workers]:
 
 
 @contextmanager
+def head_start() -> Iterator[None]:
+    """Have the next `on_this_machine` import its workers' libraries from now on, while the caller imports its own."""
+    _waiting.append(_spawn())
+    try:
+        yield
+    finally:
+        while _waiting:
+            _waiting[-1].kill()
+            _waiting.pop().communicate()
+
+
+@contextmanager
 def on_this_machine(count: int) -> Iterator[Workers]:
     """A private cluster: on loopback, and behind a throwaway certificate, as other users share the loopback.
 
-    Workers are fresh interpreters, so the caller's script needs no `__main__` guard. Each exits when its standard input
-    closes, so none outlives us however we end.
+    The workers' parent is a fresh interpreter, so the caller's script needs no `__main__` guard. It ends them when its
+    standard input closes, so none outlives us however we end.
     """
-    processes, deaths = [_spawn() for _ in range(count)], list[float]()
+    parent = _waiting.pop() if _waiting else _spawn()
     try:
         from distributed import Client, LocalCluster, Security
 
@@ -128,35 +147,28 @@ def on_this_machine(count: int) -> Iterator[Workers]:
             silence_logs=logging.CRITICAL,
             scheduler_kwargs={"dashboard": False},
         )
-        with cluster, Client(cluster, set_as_default=False) as client:
 
-            def invite(process: subprocess.Popen) -> subprocess.Popen:
-                assert process.stdin
-                pickle.dump((cluster.scheduler_address, security), process.stdin)
-                return process
+        def invite() -> None:
+            assert parent.stdin
+            pickle.dump((cluster.scheduler_address, security, count), parent.stdin)
 
-            def slots() -> int:
-                for i, process in enumerate(processes):
-                    if process.poll() is not None:
-                        now = time.monotonic()
-                        deaths[:] = [then for then in deaths if now - then < RESTART_SECONDS] + [now]
-                        if len(deaths) > RESTARTS * count:
-                            deaths.clear()  # for the next run on this cluster
-                            raise ClusterFault("worker processes keep dying; if memory ran out, lower --chunk")
-                        _end(process)
-                        processes[i] = invite(_spawn())
-                return count
+        def slots() -> int:
+            nonlocal parent
+            if parent.poll() is not None:
+                parent.communicate()
+                parent = _spawn()  # for the next run on this cluster
+                invite()
+                raise ClusterFault("worker processes keep dying; if memory ran out, lower --chunk")
+            return count
 
-            for process in processes:
-                invite(process)
-            try:
-                yield Workers(client.get_executor(pure=False), slots, client)
-            finally:
-                for process in processes:
-                    _end(process)
+        with cluster, ExitStack() as stack:
+            invite()
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+            stack.callback(lambda: parent.communicate())  # before the scheduler would wait for its workers
+            yield Workers(client.get_executor(pure=False), slots, client)
     finally:
-        for process in processes:
-            _end(process)
+        parent.kill()
+        parent.wait()
 
 
 def _spawn() -> subprocess.Popen:
@@ -166,8 +178,3 @@ def _spawn() -> subprocess.Popen:
     )
     command = [sys.executable, "-P", "-m", "vascdask.engine.worker"]
     return subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, env=environment, start_new_session=True)
-
-
-def _end(process: subprocess.Popen) -> None:
-    process.kill()
-    process.communicate()

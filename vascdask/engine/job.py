@@ -19,6 +19,7 @@ from vascdask.volumes.masks import mask_of
 
 SURVEY_VOXELS = 256  # the edge of a survey task, whatever the chunk, so that calibration does not depend on that
 REGION_VOXELS = 512  # the edge of the region that one part of the tables covers, for the same reason
+SLAB_PLANES = 128  # at least; fewer would be mostly halo
 BYTE = (1, 1, 8)  # voxels
 
 
@@ -68,6 +69,15 @@ class Job:
         place, size = self.workspace.folder / MASK_NAME, self.optics.voxel_size
         return Pyramid(place, self.grid.shape, size, is_mask=True, first_edge=self.grid.chunk[0])
 
+    @property
+    def slab_planes(self) -> int:
+        """How many planes to read at a time, so that few are held and no stored chunk is decoded twice."""
+        depth = self.image.chunks[0] if hasattr(self.image, "place") else 1
+        return -(-SLAB_PLANES // depth) * depth
+
+    def cells_around(self, box: Box, reach: Index | int) -> Box:
+        return box.coarsened(self.cell).grown(reach) & self.grid.whole.coarsened(self.cell)
+
     def read_image(self, box: Box) -> np.ndarray:
         return np.asarray(self.image[box.slices])
 
@@ -81,7 +91,10 @@ class Job:
     def read_field(self, box: Box) -> np.ndarray:
         if not self.settings.segmented:
             return self.field[box.slices]
-        first = box.start[2] % 8
-        return np.ascontiguousarray(
-            field_of_bits(self.bits[box.coarsened(BYTE).slices])[:, :, first : first + box.shape[2]]
-        )
+        bits, columns = self.read_bits(box)
+        return np.ascontiguousarray(field_of_bits(bits)[:, :, columns])
+
+    def read_bits(self, box: Box) -> tuple[np.ndarray, slice]:
+        """The bytes of `bits` that a box touches, and where it lies along x once they are unpacked."""
+        first = box.start[2] % BYTE[2]
+        return self.bits[box.coarsened(BYTE).slices], slice(first, first + box.shape[2])

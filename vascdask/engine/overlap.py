@@ -5,13 +5,10 @@ task maps over the blocks of its own window, which it reads once, a few blocks a
 """
 
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 
 from vascdask.boxes import Box, Index
-
-BLOCK_PLANES = 128  # blocks span the window in y and x; this is also how deep stored chunks usually are
 
 
 def over_blocks(
@@ -20,18 +17,17 @@ def over_blocks(
     window: Box,
     core: Box,
     halo: Index,
-) -> np.ndarray:
-    """The core of what `function(block, its box)` gives, as bytes. `window` is the core with its halo."""
+    planes: int,
+    out: np.ndarray,
+) -> None:
+    """Fill `out` with the core of what `function(block, its box)` gives. `window` is the core with its halo.
+
+    Blocks span the window in y and x, and are a multiple of `planes` deep.
+    """
     import dask.array as da
 
-    (first, *corner), (last, *far), step = window.start, window.stop, BLOCK_PLANES * -(-halo[0] // BLOCK_PLANES)
-    cuts = [
-        first,
-        *(z for z in range(-(-first // step) * step, last, step) if min(z - first, last - z) > 2 * halo[0]),
-        last,
-    ]
-    boxes = [Box((a, *corner), (b, *far)) for a, b in pairwise(cuts)]
-    depth, out = (halo[0] if len(boxes) > 1 else 0, 0, 0), np.empty(core.shape, np.uint8)
+    boxes = window.slabs(planes * -(-halo[0] // planes), 2 * halo[0] + 1)
+    depth = (halo[0] if len(boxes) > 1 else 0, 0, 0)
 
     def filtered(block: np.ndarray, block_id: tuple[int, ...]) -> np.ndarray:
         return function(block, boxes[block_id[0]].grown(depth) & window)
@@ -42,4 +38,3 @@ def over_blocks(
         filtered, blocks, depth=depth, boundary="none", allow_rechunk=False, meta=out[:0], name="field"
     )
     da.store(result[core.within(window)], out, lock=False, scheduler="synchronous")
-    return out

@@ -55,8 +55,16 @@ def segmented(job: Job, stages: Stages) -> list[int]:
         StoredArray.create(job.mask.place, grid.shape, np.uint8, chunks)
         job.pyramid.create(np.uint8)
         StoredArray.create(job.field.place, grid.shape, np.uint8, chunks, FIELD_COMPRESSOR)
-    results = stages.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n))
-    return [number for number, result in results.items() if result["has_vessels"]]
+    return _with_vessels(stages.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n)))
+
+
+def packed(job: Job, stages: Stages) -> list[int]:
+    """The same for a segmented input, of which only the bits are written."""
+    markers, grid = job.workspace.of(MASK, "packed"), job.grid
+    if not markers.names():
+        chunks = Box.of((*_stored_chunks(grid)[:2], grid.chunk[2])).coarsened(BYTE).shape
+        StoredArray.create(job.bits.place, grid.whole.coarsened(BYTE).shape, np.uint8, chunks, FIELD_COMPRESSOR)
+    return _with_vessels(stages.run("pack", markers, tasks.pack_chunk, grid, lambda n: (job, n)))
 
 
 def thinned(job: Job, stages: Stages, chunks: list[int]) -> tuple[Versions, dict[int, float]]:
@@ -65,12 +73,6 @@ def thinned(job: Job, stages: Stages, chunks: list[int]) -> tuple[Versions, dict
     Returns, for each chunk that has an axis, its last round and its greatest depth.
     """
     versions, latest, halo = Versions(), dict[int, Arrays](), thinning_halo(job.optics.voxel_size)
-    if job.settings.segmented and not job.workspace.of(MASK, "thinned/0").names():
-        shapes = (
-            box.coarsened(BYTE).shape
-            for box in (job.grid.whole, Box.of((*_stored_chunks(job.grid)[:2], job.grid.chunk[2])))
-        )
-        StoredArray.create(job.bits.place, next(shapes), np.uint8, next(shapes), FIELD_COMPRESSOR)
     for done in range(DEEPEST_VOXELS // LAYER):
 
         def arguments(number: int, done: int = done) -> tuple[Any, ...]:
@@ -138,6 +140,10 @@ def written(job: Job, stages: Stages, solved: dict[int, Arrays], versions: Versi
     oriented(job, stages, results)
     totals = {name: sum(result[name].item() for result in results.values()) for name in results[0]}
     return totals | {"unpaired_boundary_points": len(stitching.loose_ends(cut, mate))}
+
+
+def _with_vessels(results: dict[int, Arrays]) -> list[int]:
+    return [number for number, result in results.items() if result["has_vessels"]]
 
 
 def _stored_chunks(grid: Grid) -> Index:

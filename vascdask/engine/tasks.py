@@ -1,6 +1,7 @@
 """What a worker does for one chunk at each stage: read a window, call a plain function of arrays, write the core."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 
@@ -22,11 +23,13 @@ from vascdask.graph.pieces import Pieces
 from vascdask.graph.stitching import Stitched, cut_pieces
 from vascdask.graph.tables import TABLES, write_table
 from vascdask.segmentation.background import background, background_reach
+from vascdask.segmentation.barren import BARREN_REACH, barren_cells, clear_barren, lively_box
 from vascdask.segmentation.block import segment, segmentation_halo
 from vascdask.segmentation.crever import OUTLINE_STEPS, outline
 from vascdask.segmentation.lumens import WIDEST_LUMEN, fill_balls, lumen_balls, lumen_reach
 from vascdask.segmentation.survey import survey
 from vascdask.settings import GRAPH, MASK
+from vascdask.volumes.masks import bits_of
 
 Versions = dict[int, int]  # by chunk, which of its files is the latest
 
@@ -53,15 +56,26 @@ def calibrate_volume(job: Job, found: np.ndarray) -> Arrays:
 
 
 def segment_chunk(job: Job, number: int) -> Arrays:
-    halo, core = segmentation_halo(job.optics), job.grid.box(number)
-    box, window = job.grid.box(number, OUTLINE_STEPS), job.grid.box(number, np.add(halo, OUTLINE_STEPS))
-    cells = window.coarsened(job.cell).grown(background_reach(job.optics)) & job.grid.whole.coarsened(job.cell)
-    near = background(job.read_survey(cells), cells, job.optics)
-    filtered = partial(segment, background=near, optics=job.optics, segmenter=job.settings.segmenter)
-    field = over_blocks(filtered, job.read_image, window, box, halo)
+    core, box = job.grid.box(number), job.grid.box(number, OUTLINE_STEPS)
+    cells = job.cells_around(box, BARREN_REACH)
+    barren = barren_cells(job.read_survey(cells), job.optics)[box.coarsened(job.cell).within(cells)]
+    if barren.all():
+        return {"has_vessels": np.array(False)}
+    field, lively = np.zeros(box.shape, np.uint8), lively_box(barren, box, job.cell)
+    _filter(job, lively, field[lively.within(box)])
+    clear_barren(field, barren, box, job.cell)
     job.field[core.slices] = field[core.within(box)]
     _write_mask(job, core, outline(field)[core.within(box)])
     return {"has_vessels": np.array(field.max() >= VESSEL)}
+
+
+def _filter(job: Job, box: Box, field: np.ndarray) -> None:
+    halo = segmentation_halo(job.optics)
+    window = box.grown(halo) & job.grid.whole
+    cells = job.cells_around(window, background_reach(job.optics))
+    near = background(job.read_survey(cells), cells, job.optics)
+    filtered = partial(segment, background=near, optics=job.optics, segmenter=job.settings.segmenter)
+    over_blocks(filtered, job.read_image, window, box, halo, job.slab_planes, field)
 
 
 def _write_mask(job: Job, core: Box, mask: np.ndarray) -> None:
@@ -69,12 +83,23 @@ def _write_mask(job: Job, core: Box, mask: np.ndarray) -> None:
     job.pyramid.write_below(0, core, mask.view(np.uint8))
 
 
-def _solid_mask(job: Job, core: Box, window: Box) -> np.ndarray:
-    """The mask to thin. Lumens are filled here, in the stored mask too, as they need a wider halo than the filter's."""
-    if job.settings.segmented:
-        mask = job.read_mask(window)
-        job.bits[core.coarsened(BYTE).slices] = np.packbits(mask[core.within(window)], axis=2)
-        return mask
+def pack_chunk(job: Job, number: int) -> Arrays:
+    """Decode a segmented input once, without halos."""
+    core = job.grid.box(number)
+    bits = np.concatenate([bits_of(job.read_image(box), job.settings.threshold) for box in core.slabs(job.slab_planes)])
+    if has_vessels := bits.max() > 0:
+        job.bits[core.coarsened(BYTE).slices] = bits
+    return {"has_vessels": np.array(has_vessels)}
+
+
+def _solid_planes(job: Job, core: Box, window: Box) -> Iterator[np.ndarray]:
+    """The mask to thin. It is held as bits, so that thinning's own copy is the only large array."""
+    bits, columns = job.read_bits(window) if job.settings.segmented else _filled_bits(job, core, window)
+    return (np.unpackbits(plane, axis=1)[:, columns] for plane in bits)
+
+
+def _filled_bits(job: Job, core: Box, window: Box) -> tuple[np.ndarray, slice]:
+    """Lumens are filled here, in the stored mask too, as they need a wider halo than the filter's."""
     size = job.optics.voxel_size
     box = core.grown(np.maximum(lumen_reach(size), thinning_halo(size))) & job.grid.whole
     field = job.field[box.slices]
@@ -85,7 +110,7 @@ def _solid_mask(job: Job, core: Box, window: Box) -> np.ndarray:
         _write_mask(job, core, drawn[core.within(near)])
     mask = np.greater_equal(field, VESSEL, out=field.view(bool))
     fill_balls(mask, box, balls, size)
-    return mask[window.within(box)]
+    return np.packbits(mask[window.within(box)], axis=2), slice(window.shape[2])
 
 
 def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> Arrays:
@@ -94,7 +119,7 @@ def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> A
     if rounds_done:
         left = peel_again(_peeled(job, window, versions), window, size, rounds_done)
     else:
-        left = peel_mask(_solid_mask(job, core, window), window, size)
+        left = peel_mask(_solid_planes(job, core, window), window, size)
     own = left.cropped(core)
     save(job.workspace.of(MASK, f"axis/{rounds_done}/{number}.npz"), vars(own))
     facts = {

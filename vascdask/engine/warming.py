@@ -30,6 +30,12 @@ def ensure_compiled(exercise: Callable[[], None] | None = None) -> None:
                 stamp.touch()
 
 
+def load_kernels() -> None:
+    """Read them from the disk now, if they are there, and not at their first use."""
+    if is_compiled():
+        _exercise()
+
+
 @cache
 def _stamp() -> Path:
     """A file beside the cached kernels, named for the source and the compiler that they came from."""

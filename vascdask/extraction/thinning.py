@@ -4,17 +4,17 @@ One round peels `LAYER` voxels, so its reach is fixed however wide a vessel is. 
 round. Voxels are visited in eight subfields fixed to the volume, so the result does not depend on the block.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from vascdask.boxes import Box, Index, reach_in_voxels
 from vascdask.extraction.cavities import fill_cavities, runs
+from vascdask.extraction.depths import DEEP, LAYER, squared_depths
 from vascdask.extraction.topology import END, ISTHMUS, MEMO_SIZE, SHEET, SIMPLE, clear, is_set, kind_of, still_set
 from vascdask.jit import kernel
 
-LAYER = 10  # voxels of the finest axis; twice its square must fit in a byte
-DEEP = 255
 LEVELS_PER_VOXEL = 3  # depths closer than this are peeled together
 AXIS = np.dtype([("voxel", np.int32, 3), ("depth", np.float32), ("anchored", np.bool_)])
 
@@ -44,10 +44,11 @@ def thinning_halo(voxel_size: tuple[float, ...]) -> Index:
     return reach_in_voxels(3 * LAYER + 2, voxel_size, least=16)
 
 
-def peel_mask(mask: np.ndarray, box: Box, voxel_size: tuple[float, ...]) -> Peeled:
-    """The first round, on a boolean mask that fills `box`."""
+def peel_mask(mask: Iterable[np.ndarray], box: Box, voxel_size: tuple[float, ...]) -> Peeled:
+    """The first round, on a boolean mask that fills `box`. Its planes can be made one at a time."""
     work = _workspace(box)
-    work[box.within(box.grown(1))] = mask.view(np.uint8)
+    for plane, values in zip(work[box.within(box.grown(1))], mask, strict=True):
+        plane[:] = values.view(np.uint8)
     spans = runs(work)
     if fill_cavities(work, spans, box.shape, reach_in_voxels(2 * LAYER, voxel_size, least=4)):
         spans = runs(work)
@@ -90,7 +91,7 @@ def _peel(
     unit = min(voxel_size)
     # A voxel much deeper than wide must still be peeled in one round, so its side counts for at most a layer.
     sides = np.minimum(np.array(voxel_size) / unit, LAYER)
-    squares = _squared_depths(work, spans, box.shape, 2 * sides**2)
+    squares = squared_depths(spans, work.shape, box.shape, 2 * sides**2)
     parity = sum((start - 1) % 2 << shift for start, shift in zip(box.start, (2, 1, 0), strict=True))
     places, squares, groups = _by_level(work.shape, spans, squares, parity)
     old = _places(earlier["voxel"], box, work)
@@ -118,46 +119,6 @@ def _peel(
 def _paint(flat: np.ndarray, spans: np.ndarray) -> None:
     for k in range(len(spans)):
         flat[spans[k, 0] : spans[k, 1]] = 1
-
-
-@kernel
-def _squared_depths(work: np.ndarray, spans: np.ndarray, shape: tuple, weights: np.ndarray) -> np.ndarray:
-    """Twice the squared distance to the background for each voxel of `spans`, or DEEP past LAYER.
-
-    What lies outside the box is not background, so a vessel keeps its depth where a face cuts it.
-    """
-    flat, (_, ny, nx) = work.ravel(), work.shape
-    costs = np.empty((3, LAYER + 2), np.int64)
-    for axis in range(3):
-        for k in range(LAYER + 2):
-            costs[axis, k] = min(round(weights[axis] * k * k), DEEP)
-    for span in range(len(spans)):
-        start, stop = spans[span, 0], spans[span, 1]
-        before = start - LAYER - 1 if start % nx == 1 else start - 1
-        after = stop + LAYER if stop % nx == shape[2] + 1 else stop
-        for at in range(start, stop):
-            flat[at] = costs[2, min(at - before, after - at, LAYER + 1)]
-    out = np.empty((spans[:, 1] - spans[:, 0]).sum(), np.uint8)
-    for axis in (1, 0):
-        stride, count = nx if axis else ny * nx, 0
-        for span in range(len(spans)):
-            start, stop = spans[span, 0], spans[span, 1]
-            place = start // nx % ny if axis else start // (ny * nx)
-            for at in range(start, stop):
-                best, k = flat[np.uint64(at)] + 0, 1
-                while costs[axis, k] < best and k <= LAYER:
-                    before, after = at - k * stride * (place > k), at + k * stride * (place + k <= shape[axis])
-                    best = min(best, costs[axis, k] + min(flat[np.uint64(before)], flat[np.uint64(after)]))
-                    k += 1
-                out[count] = best if best <= 2 * LAYER**2 else DEEP
-                count += 1
-        count = 0
-        for span in range(len(spans)):
-            start, stop = spans[span, 0], spans[span, 1]
-            for at in range(start, stop):
-                flat[np.uint64(at)] = out[np.uint64(count)] if axis else 1
-                count += 1
-    return out
 
 
 @kernel

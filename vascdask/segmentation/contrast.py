@@ -39,7 +39,7 @@ def _filter(
     gains = tuple(_edge_gains(taps[axis], image.shape[axis]) for axis in range(3))
     maps = np.stack([background.level * np.float32(optics.sign), np.float32(optics.sign) / background.noise])
     missing = np.float32(0 if optics.zero_is_missing else np.inf)
-    _stream(as_samples(image), maps, between, taps, gains, missing, codes, values)
+    _stream(as_samples(image), np.ascontiguousarray(maps, np.float32), between, taps, gains, missing, codes, values)
 
 
 def _between(start: int, stop: int, cell: int, first: int, last: int) -> np.ndarray:

@@ -1,11 +1,9 @@
 """A 3-D Zarr array that travels between processes as its name."""
 
-import itertools
 import threading
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import zarr
@@ -15,10 +13,12 @@ from zarr.storage import LocalStore, ObjectStore, StorePath
 
 from vascdask.errors import VascdaskError
 from vascdask.storage import Place
+from vascdask.volumes import blosc_chunks
 from vascdask.volumes.failures import explained
 from vascdask.volumes.regions import Region, describe, region_of, shape_of
 
-COMPRESSOR = BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle")  # the best measured, for images and masks alike
+# The best measured, for images and masks alike. Blosc's own blocks of 32 kB would take twice as long on a mask.
+COMPRESSOR = BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle", blocksize=2**18)
 
 # Zarr's configuration is global, so an array is opened under this lock and keeps the pipeline that it was opened with.
 _CONFIG_LOCK = threading.Lock()
@@ -53,7 +53,7 @@ class StoredArray:
         shape: tuple[int, ...],
         dtype: DTypeLike,
         chunks: tuple[int, ...],
-        compressors: Any = COMPRESSOR,
+        compressor: BloscCodec = COMPRESSOR,
     ) -> "StoredArray":
         """A Zarr v3 array of zeros, replacing whatever is at `place`."""
         with explained(f"cannot create {place}"), _CONFIG_LOCK, zarr.config.set(_ZARR_PIPELINE):
@@ -62,7 +62,7 @@ class StoredArray:
                 shape=tuple(map(int, shape)),
                 dtype=np.dtype(dtype).newbyteorder("="),
                 chunks=tuple(map(int, chunks)),
-                compressors=compressors,
+                compressors=compressor,
                 dimension_names=("z", "y", "x"),
                 zarr_format=3,
                 overwrite=True,
@@ -84,35 +84,31 @@ class StoredArray:
     def __getitem__(self, key: Any) -> np.ndarray:
         array = open_zarr(self.place)
         region, dropped = region_of(key, self._in_view(array.shape))
-        try:
-            with explained(f"cannot read {describe(region)} of {self.place}"):
-                block = np.asarray(array[self._in_store(region)])
-        except VascdaskError:
-            self._name_bad_chunk(array, self._in_store(region))
-            raise
+        # On a store, zarr's many requests at once count for more than the decoder.
+        if self.place.path and all(span.step == 1 for span in region) and blosc_chunks.is_plain(array):
+            block = blosc_chunks.read(self.place, array, self._in_store(region))
+        else:
+            block = self._read_by_zarr(array, region)
         block = np.moveaxis(block, self.axes, (0, 1, 2)).reshape(shape_of(region))
         return np.ascontiguousarray(block, block.dtype.newbyteorder("=")).squeeze(dropped)
 
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
-        array = open_zarr(self.place, "r+")
-        filled = zarr.Array(zarr.AsyncArray(array.metadata, array.store_path, {"write_empty_chunks": True}))  # type: ignore[call-overload]
-        region, dropped = region_of(key, self._in_view(array.shape))
-        shape = [size for axis, size in enumerate(shape_of(region)) if axis not in dropped]
-        block = np.expand_dims(np.broadcast_to(value, shape), (*dropped, *range(3, array.ndim)))
-        block, region = np.moveaxis(block, (0, 1, 2), self.axes), self._in_store(region)
-        with explained(f"cannot write {describe(self._in_view(region))} of {self.place}"):
-            for part in _files(array, region):
-                # Zarr's own search for empty chunks takes as long as compressing them.
-                inner = tuple(slice(p.start - r.start, p.stop - r.start) for p, r in zip(part, region, strict=True))
-                values = np.ascontiguousarray(block[inner], array.dtype)
-                (filled if values.view(np.uint8).max(initial=0) else array)[part] = values
+        """Only for an array that `create` made, and without steps. Each chunk's file is replaced at once."""
+        array = open_zarr(self.place)
+        region, dropped = region_of(key, array.shape)
+        block = np.expand_dims(np.broadcast_to(value, np.delete(shape_of(region), dropped)), dropped)
+        blosc_chunks.write(self.place, array, region, block)
 
-    def _name_bad_chunk(self, array: zarr.Array, region: Region) -> None:
-        """Read a region again, file by file."""
-        for part in _files(array, region):
-            index = tuple(span.start // n for span, n in zip(part, array.shards or array.chunks, strict=True))
-            with explained(f"cannot read the chunk {self.place / array.metadata.encode_chunk_key(index)}"):
-                array[part]
+    def _read_by_zarr(self, array: zarr.Array, region: Region) -> np.ndarray:
+        """After a failure the region is read again, file by file, to name the bad one."""
+        try:
+            with explained(f"cannot read {describe(region)} of {self.place}"):
+                return np.asarray(array[self._in_store(region)])
+        except VascdaskError:
+            for file, part in blosc_chunks.files(self.place, array, self._in_store(region)):
+                with explained(f"cannot read the chunk {file}"):
+                    array[part]
+            raise
 
     def _in_view(self, stored: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(stored[axis] for axis in self.axes)
@@ -120,22 +116,14 @@ class StoredArray:
     def _in_store(self, region: Region) -> Region:
         ndim = 3 + len(self.index)
         spans = {axis % ndim: span for axis, span in zip(self.axes, region, strict=True)}
-        fixed = (slice(i, i + 1) for i in self.index)
+        fixed = (slice(i, i + 1, 1) for i in self.index)
         return tuple(spans[axis] if axis in spans else next(fixed) for axis in range(ndim))
 
 
-def _files(array: zarr.Array, region: Region) -> Iterator[Region]:
-    """The part of a region that each stored chunk holds."""
-    axes = list(zip(region, array.shards or array.chunks, strict=True))
-    for index in itertools.product(*(range(span.start // n, -(-span.stop // n)) for span, n in axes)):
-        yield tuple(slice(max(i * n, s.start), min(i * n + n, s.stop)) for i, (s, n) in zip(index, axes, strict=True))
+def open_zarr(place: Place) -> zarr.Array:
+    """The whole stored array, to read, with the codec pipeline that suits it.
 
-
-def open_zarr(place: Place, mode: Literal["r", "r+"] = "r") -> zarr.Array:
-    """The whole stored array, with the codec pipeline that suits it.
-
-    zarrs is the quicker, but it needs a local disk, native byte order and C order. It also writes chunks in place,
-    where zarr renames them, so that a killed task would leave half a chunk: it only reads.
+    zarrs is the quicker, but it needs a local disk, native byte order and C order. `blosc_chunks` does without it.
     """
     # The warnings are of other writers' harmless habits, and of codecs that zarrs hands back to zarr.
     quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
@@ -143,8 +131,8 @@ def open_zarr(place: Place, mode: Literal["r", "r+"] = "r") -> zarr.Array:
         # The first call that sees "threading.max_workers" sizes zarr's thread pool for good. It must not see our 1.
         pool = {"threading.max_workers": zarr.config.get("threading.max_workers") or _POOL_THREADS}
         with zarr.config.set(_ZARR_PIPELINE | pool):
-            array = zarr.open_array(store_path(place, read_only=mode == "r"), mode=mode)
-        if mode != "r" or not place.path or not array.dtype.isnative or array.order == "F":
+            array = zarr.open_array(store_path(place, read_only=True), mode="r")
+        if not place.path or not array.dtype.isnative or array.order == "F" or blosc_chunks.is_plain(array):
             return array
         with zarr.config.set(_ZARRS_PIPELINE):
             return zarr.Array(zarr.AsyncArray(array.metadata, array.store_path))  # type: ignore[call-overload]

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numcodecs import Blosc
-from zarr.codecs import BloscCodec
 
 from vascdask.boxes import Box, Grid, Index
 from vascdask.storage import Place
@@ -59,25 +57,15 @@ class Pyramid:
     def create(self, dtype: np.dtype | type) -> None:
         """The arrays of all levels but 0, as zeros."""
         for level in range(1, len(self.factors)):
-            grid, codec = self.chunks(level), BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle")
-            StoredArray.create(self.level(level).place, grid.shape, dtype, grid.chunk, codec)
+            grid = self.chunks(level)
+            StoredArray.create(self.level(level).place, grid.shape, dtype, grid.chunk)
 
     def write_below(self, start: int, box: Box, block: np.ndarray) -> None:
-        """One pass for one of `blocks(start)`, whose voxels are given. A repeat may add vessel, but not clear it."""
+        """One pass for one of `blocks(start)`, whose voxels are given."""
         for level in range(start + 1, min(start + 1 + LEVELS_PER_PASS, len(self.factors))):
-            step, grid = self.factors[level] // self.factors[level - 1], self.chunks(level)
+            step = self.factors[level] // self.factors[level - 1]
             box, block = box.coarsened(step), _coarsened(block, step, self.is_mask)
-            for part in map(grid.box, grid.touching(box)):
-                _write_chunk(self.level(level).place, grid, part, block[part.within(box)])
-
-
-def _write_chunk(array: Place, grid: Grid, box: Box, values: np.ndarray) -> None:
-    """As zarr would, but in a third of the time. Like zarr, it stores no chunk of zeros."""
-    chunk = np.zeros(grid.chunk, values.dtype.newbyteorder("<"))
-    chunk[Box.of(box.shape).slices] = values
-    if np.count_nonzero(chunk):
-        key = "c/{}/{}/{}".format(*box.coarsened(grid.chunk).start)
-        (array / key).write(Blosc("zstd", 1, Blosc.BITSHUFFLE).encode(chunk))
+            self.level(level)[box.slices] = block
 
 
 def _coarsened(block: np.ndarray, step: np.ndarray, is_mask: bool) -> np.ndarray:

@@ -13,12 +13,24 @@ def mask_of(values: np.ndarray, threshold: float | None) -> np.ndarray:
     """Booleans in C order: the values above `threshold` or, without one, those that are neither 0 nor NaN."""
     if threshold is not None:
         return np.greater(values, threshold, order="C")
+    _refuse_graded(values)
+    return _nonzero(values)
+
+
+def bits_of(values: np.ndarray, threshold: float | None) -> np.ndarray:
+    """The same, packed along x."""
+    if threshold is not None or values.itemsize > 1:
+        return np.packbits(mask_of(values, threshold), axis=2)
+    _refuse_graded(values)
+    return np.packbits(values, axis=2)
+
+
+def _refuse_graded(values: np.ndarray) -> None:
     if values.dtype != bool and _is_graded(values[min(len(values), _SAMPLE_PLANES) // 2 :: _SAMPLE_PLANES]):
         raise VascdaskError(
             f"the input is graded from {np.nanmin(values):g} to {np.nanmax(values):g}, like a probability map or an"
             " image, so it is no mask; give --threshold LEVEL, or leave out --segmented"
         )
-    return _nonzero(values)
 
 
 def _nonzero(values: np.ndarray) -> np.ndarray:
