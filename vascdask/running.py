@@ -13,7 +13,7 @@ from vascdask.engine.workspace import Workspace, as_json
 from vascdask.errors import VascdaskError
 from vascdask.following import takes_settings_file
 from vascdask.forecasting.disk import check_room
-from vascdask.graph.loading import GraphLike, load_graph
+from vascdask.graph.loading import GraphLike
 from vascdask.measures.measuring import measure_if_small
 from vascdask.result import Result, is_result, open_result
 from vascdask.settings import MASK, Settings
@@ -58,14 +58,14 @@ def run(
     )
     request, workspace = Request(source, chosen), Workspace(Place.of(output))
     if register_to is not None:
-        load_graph(register_to)  # a mistyped name should not wait for the tracing
+        from vascdask.registering.procedure import check_fixed, register_result
+
+        check_fixed(register_to, workspace.folder)
     with workspace.claimed(source.files):
         if overwrite or not _is_done(request, workspace):
             _make(request, workspace, resources, progress)
         measure_if_small(result := open_result(workspace.folder))
     if register_to is not None:
-        from vascdask.registering.procedure import register_result
-
         register_result(register_to, result, source, workers, scheduler)
     return result
 

@@ -82,3 +82,14 @@ def test_demo_prints_a_good_score(tmp_path, capsys):
 def test_synth_writes_an_image_that_opens(tmp_path):
     assert main(["synth", "-o", str(tmp_path), "--shape", "40", "48", "56", "--artefact", "stripes"]) == 0
     assert vascdask.open_volume(tmp_path / "image.ome.zarr").shape == (40, 48, 56)
+
+
+def test_the_version_is_shown(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out.split() == ["vascdask", vascdask.__version__]
+
+
+def test_a_run_never_replaces_the_graph_that_it_is_registered_to(phantom_path, phantom_result, tmp_path, capsys):
+    phantom_result.graph.write(fixed := tmp_path / "registration/moved")
+    assert main(["run", str(phantom_path), "-o", str(tmp_path), "--register-to", str(fixed), "--overwrite"]) == 1
+    assert "overlap" in capsys.readouterr().err

@@ -4,9 +4,11 @@ import gc
 import pkgutil
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+import vascdask
 from vascdask.errors import VascdaskError
 
 COLLECT_AFTER = 200_000  # new objects; Python's default is 700
@@ -21,6 +23,19 @@ app = typer.Typer(
 for module in pkgutil.iter_modules(__path__):  # each lists its commands in COMMANDS
     for command in getattr(import_module(f"{__name__}.{module.name}"), "COMMANDS", ()):
         app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print("vascdask", vascdask.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_print_version)] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -135,7 +135,9 @@ def on_this_machine(count: int) -> Iterator[Workers]:
     """
     parent = _waiting.pop() if _waiting else _spawn()
     try:
-        from distributed import Client, LocalCluster, Security
+        from distributed import Client, LocalCluster
+
+        from vascdask.engine.tls import Security
 
         security = Security.temporary()
         cluster = LocalCluster(
