@@ -50,9 +50,10 @@ def test_dark_vessels_and_missing_voxels_do_not_change_it(result, image, trace):
     assert vascdask.score(found, result, tolerance=VOXEL_UM)["mean_error"] < 0.01
 
 
-def test_the_arborescence_finds_most_of_it(image, truth, trace):
+def test_the_arborescence_finds_it_whole(image, truth, trace):
     found = trace(image, SIZE, method="tree", topology="arborescence", curvature="quadratic", chunk=32)
-    assert vascdask.score(found, truth, tolerance=VOXEL_UM)["mean_error"] < 0.15
+    assert vascdask.score(found, truth, tolerance=VOXEL_UM)["mean_error"] < 0.04
+    assert tree_count(found) == 1
 
 
 def test_a_loop_larger_than_any_halo_is_opened_once_and_separate_vessels_stay_so(tubes, trace):

@@ -19,9 +19,15 @@ def test_arcs_are_of_circles():
     assert arc_lengths(*two_points((0, 1, 0), (0, 1, 0))) == pytest.approx(np.pi)
 
 
-def test_an_arc_must_arrive_along_its_head():
-    assert confluent_links(*two_points((0, 0, 1), (0, 0.6, 0.8)), np.ones(1), 1.0).all()
-    assert not confluent_links(*two_points((0, 0, 1), (0, 0.6, -0.8)), np.ones(1), 1.0).any()
+def test_a_branch_is_fed_from_upstream_though_a_point_downstream_is_nearer():
+    points, pairs = np.zeros(3, RIDGE), np.array([[0, 1], [0, 2], [1, 2]])
+    points["position"], points["tangent"] = [(0, 0, 0), (0, 0, 1), (0, 1, 0.7)], [(0, 0, 1), (0, 0, 1), (0, 1, 0)]
+    assert spanning_forest(pairs, arc_lengths(points, pairs), np.zeros(3, bool))[0].tolist() == [True, False, True]
+    assert confluent_links(points, pairs, np.ones(3), 1.0).tolist() == [True, True, False]
+
+
+def test_a_branch_that_turns_back_stays_joined():
+    assert confluent_links(*two_points((0, 0, 1), (0, 0.6, -0.8)), np.ones(1), 1.0).all()
 
 
 @pytest.mark.parametrize("seed", range(8))

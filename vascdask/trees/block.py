@@ -66,9 +66,7 @@ def linked(near: Neighbourhood, owned: np.ndarray, curvature: str, joining: str)
     return points[owned], points["key"][pairs[chosen][kept]], undecided
 
 
-def traced(
-    points: np.ndarray, links: np.ndarray, core: Box, shape: Index, optics: Optics, fits: int = forks.FITS
-) -> Pieces:
+def traced(points: np.ndarray, links: np.ndarray, core: Box, shape: Index, optics: Optics) -> Pieces:
     """The pieces that `core` owns. Links to keys that are not among the points are left out."""
     points, voxel = points[np.argsort(points["key"])], max(optics.voxel_size)
     links = np.searchsorted(points["key"], links[np.isin(links, points["key"]).all(1)])
@@ -77,5 +75,5 @@ def traced(
         return Pieces.empty()
     gap = chords(points["position"], found.vertices, np.roll(found.vertices, -1))[1] > NEAR * voxel
     gap[found.end_rows] = gap[found.end_rows[:, 1] - 1] = False  # the step to a fork is always blind
-    rows = [forks.centrelines(points, found, voxel, fits), points["clarity"][found.vertices], gap | np.roll(gap, 1)]
+    rows = [forks.centrelines(points, found, voxel), points["clarity"][found.vertices], gap | np.roll(gap, 1)]
     return Pieces.of_chains(found, points["key"], inside(core, points["key"], shape), np.column_stack(rows))

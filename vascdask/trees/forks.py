@@ -43,10 +43,10 @@ def pruned(points: np.ndarray, links: np.ndarray, voxel: float) -> Chains:
     return chains(links, len(points))
 
 
-def centrelines(points: np.ndarray, found: Chains, voxel: float, fits: int = FITS) -> np.ndarray:
+def centrelines(points: np.ndarray, found: Chains, voxel: float) -> np.ndarray:
     """A row of z, y, x and radius for each entry of the chains. Each runs straight through a fork's blind zone."""
     path, radius = points["position"][found.vertices], points["radius"][found.vertices].astype(float)
-    path[found.end_rows], trusted = _fitted_ends(points, found, voxel, fits)
+    path[found.end_rows], trusted = _fitted_ends(points, found, voxel)
     radius = lines.running_midmean(radius, trusted, found.offsets, RADIUS_ROWS)
     trusted[found.end_rows] = True
     rows = np.arange(len(path))
@@ -54,7 +54,7 @@ def centrelines(points: np.ndarray, found: Chains, voxel: float, fits: int = FIT
     return np.column_stack([lines.smoothed(path, found.offsets, SMOOTHING_RADII * radius / voxel), radius])
 
 
-def _fitted_ends(points: np.ndarray, found: Chains, voxel: float, fits: int) -> tuple[np.ndarray, np.ndarray]:
+def _fitted_ends(points: np.ndarray, found: Chains, voxel: float) -> tuple[np.ndarray, np.ndarray]:
     """Where each chain starts and ends, and which of its entries are clear of the forks there.
 
     Arrays of shape (entry, 2) hold a value for each end of the entry's chain.
@@ -69,7 +69,7 @@ def _fitted_ends(points: np.ndarray, found: Chains, voxel: float, fits: int) -> 
     along = np.abs(arc[:, None] - arc[found.end_rows][found.owners])
     nearness = np.exp(-0.5 * ((along - blind.clip(0)).clip(0) / (FIT_VOXELS * voxel)) ** 2)
     beyond = np.linalg.norm(path[:, None] - ends[found.owners], axis=2)
-    for _ in range(fits):
+    for _ in range(FITS):
         clear = np.clip((beyond - blind) / (FADE_VOXELS * voxel) + 0.5, BLIND_TRUST, 1).prod(1, keepdims=True)
         centre, direction, trust = _arms(path, tangent, clear * nearness, found, voxel)
         # The place nearest to all of a fork's lines, by least squares.
@@ -80,7 +80,7 @@ def _fitted_ends(points: np.ndarray, found: Chains, voxel: float, fits: int) -> 
         ends[at_fork] = np.linalg.solve(matrix, pull[..., None])[fork, :, 0]
         ahead = np.einsum("nsa,nsa->ns", path[:, None] - ends[found.owners], direction[found.owners]) * (1, -1)
         beyond = np.where(along > blind + 2 * FIT_VOXELS * voxel, along, ahead)  # further on, the vessel may turn back
-    return ends, (beyond > blind).all(1) | (fits == 0)
+    return ends, (beyond > blind).all(1)
 
 
 def _arms(

@@ -10,6 +10,7 @@ from vascdask.trees.neighbours import chords
 OPEN_LINK = np.dtype([("link", np.int32), ("between", np.int64, 2), ("cost", float)])
 DIP_COST = 4.0  # a link over which the image sinks by the vessel's whole height costs this many times its length more
 NEW_TREE = 1e3  # voxels of arc; dearer than any link, so that a tree starts only where nothing can feed it
+WAYWARD = 0.5  # voxels: the most that an arc pays for not being confluent; a ban cuts off branches that turn back
 REFUSED, CERTAIN = -2, -1
 
 
@@ -31,11 +32,13 @@ def confluent_links(points: np.ndarray, pairs: np.ndarray, penalty: np.ndarray, 
     direction, distance = chords(points["position"], tails, heads)
     cosine = np.einsum("pa,pa->p", points["tangent"][tails], direction)
     arriving = 2 * cosine[:, None] * direction - points["tangent"][tails]
-    arcs = np.flatnonzero(np.einsum("pa,pa->p", arriving, points["tangent"][heads]) > 0)
-    costs = np.append((distance * _stretch(cosine) * np.tile(penalty, 2))[arcs] / voxel, np.full(len(points), NEW_TREE))
-    tails, heads = np.append(tails[arcs], np.full(len(points), -1)), np.append(heads[arcs], np.arange(len(points)))
-    chosen = arborescence(tails, heads, costs)
-    return np.isin(np.arange(len(pairs)), arcs[chosen[chosen < len(arcs)]] % max(len(pairs), 1))
+    confluent = np.einsum("pa,pa->p", arriving, points["tangent"][heads]) > 0
+    wayward = np.tile(arc_lengths(points, pairs), 2) + WAYWARD * voxel
+    costs = np.where(confluent, np.minimum(distance * _stretch(cosine), wayward), wayward) * np.tile(penalty, 2) / voxel
+    count = len(points)
+    tails, heads = np.append(tails, np.full(count, -1)), np.append(heads, np.arange(count))
+    chosen = arborescence(tails, heads, np.append(costs, np.full(count, NEW_TREE)))
+    return np.isin(np.arange(2 * len(pairs)), chosen).reshape(2, -1).any(0)
 
 
 def arborescence(tails: np.ndarray, heads: np.ndarray, costs: np.ndarray) -> np.ndarray:
