@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from vascdask.engine.frames import guard_current_frames
 from vascdask.errors import VascdaskError
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ KEEP_MEMORY = {
 NO_PROFILER = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}  # it would interrupt tasks 100 times a second
 
 _waiting: list[subprocess.Popen] = []  # parents of workers, started ahead of need
+
+guard_current_frames()  # in the client, and in any worker that is sent a task
 
 
 class ClusterFault(VascdaskError):
