@@ -45,7 +45,7 @@ def test_a_mistake_is_named(written, text, words):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_reads_the_same_however_it_was_saved(written, tmp_path, encoding):
-    file = written("# µm\r\nVoxel_Size = [2, 1.5, 1]\r\n[Measure]\r\natlas = '../a.nii'\r\n", encoding)
+    file = written("# µm\r\nVoxel_Size =\xa0[2, 1.5, 1]\r\n[Measure]\r\natlas = '../a.nii'\r\n", encoding)
     assert read_settings(file) == {"voxel_size": [2, 1.5, 1], "measure": {"atlas": str(tmp_path.parent / "a.nii")}}
 
 

@@ -15,6 +15,7 @@ import vascdask
 from vascdask.engine.slurm import Slurm
 from vascdask.errors import VascdaskError
 from vascdask.settings import Settings
+from vascdask.spreadsheets import NO_BREAK
 from vascdask.storage import Location, Place
 
 Options = dict[str, Any]  # by Python name; a table is a dictionary within it
@@ -41,7 +42,7 @@ def read_settings(file: Location | Place) -> Options:
     place = Place.of(file)
     try:
         data = place.read()
-        return _checked(tomllib.loads(data.decode(json.detect_encoding(data))), "", place)
+        return _checked(tomllib.loads(data.decode(json.detect_encoding(data)).replace(NO_BREAK, " ")), "", place)
     except (FileNotFoundError, IsADirectoryError):
         raise VascdaskError(f"there is no settings file {place}") from None
     except UnicodeDecodeError:

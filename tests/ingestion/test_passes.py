@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from obstore.exceptions import PermissionDeniedError
 
 import vascdask
 from tests.services import status_of, until
@@ -107,6 +108,17 @@ def test_a_passing_fault_is_retried_a_bounded_number_of_times(places, stack, mon
         assert [main(command(places)) for _ in range(4)] == [75, 75, 3, 0]
     assert states(places[1]) == [["failed", 3]] and "Stale" in cohort(places[1]).cause.item()
     assert vascdask.ingest(*places, retry_failed=True).done == ["a.tif"]
+
+
+def test_a_stores_reply_reaches_no_log_or_record(places, stack, monkeypatch, capsys):
+    def fail(*_):
+        raise PermissionDeniedError("<AWSAccessKeyId>dummy-key</AWSAccessKeyId>")
+
+    (places[0] / "a.tif").write(stack())
+    monkeypatch.setattr(processing, "follow", fail)
+    assert main(command(places)) == 3
+    assert "PermissionDenied" in (cause := cohort(places[1]).cause.item())
+    assert "dummy-key" not in cause + capsys.readouterr().err
 
 
 def test_odd_names_stay_text(places, stack, capsys):
