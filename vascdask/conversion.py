@@ -15,6 +15,7 @@ from vascdask.engine.staging import THIN_CHUNK_VOXELS, copied, copy_layout
 from vascdask.engine.workspace import Turn, as_json
 from vascdask.errors import VascdaskError
 from vascdask.storage import Location, Place
+from vascdask.volumes.failures import explained
 from vascdask.volumes.levels import Pyramid
 from vascdask.volumes.ome import OUR_KEY, describe_ome_zarr
 from vascdask.volumes.source import Channels, Source, open_source
@@ -70,11 +71,10 @@ def _earlier_request(folder: Place, source: Source) -> dict[str, Any] | None:
     """That of the finished conversion in a folder. A folder that holds anything else is refused."""
     if any(folder.is_within(place) or place.is_within(folder) for place in source.files):
         raise VascdaskError(f"the input {source.name} and the output {folder} overlap; choose another output")
-    names = [
-        name for name in folder.names() if not name.startswith(".") or name.startswith(".z")
-    ]  # Zarr 2 hides its own
-    attributes = (folder / "zarr.json").read_json().get("attributes", {}) if "zarr.json" in names else {}
-    request = attributes.get(OUR_KEY, {}).get("converted_from")
+    names = [name for name in folder.names() if name[0] != "." or name.startswith(".z")]  # Zarr 2 hides its own
+    with explained(f"cannot read {folder / 'zarr.json'}"):
+        attributes = (folder / "zarr.json").read_json().get("attributes", {}) if "zarr.json" in names else {}
+        request = attributes.get(OUR_KEY, {}).get("converted_from")
     if folder.is_file() or (names and not request and WORK_NAME not in names):
         raise VascdaskError(f"{folder} already holds something that `convert` did not write; choose another output")
     return request

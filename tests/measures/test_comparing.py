@@ -31,7 +31,7 @@ def test_the_animal_is_the_unit(study, tmp_path):
     rows = animals[animals.region == "label 2"]
     assert rows[["animal", "Sex", "results"]].values.tolist() == [["007", "f", 2], ["008", "m", 1], ["009", "m", 1]]
     assert list(rows.length_density_mm_per_mm3) == approx([175, 300, 400])
-    assert "Slice" not in animals
+    assert "Slice" not in animals and "pooled although they differ in Slice" in comparison.notes[0]
     groups = comparison.groups.query("region == 'whole volume' and measure == 'length_density_mm_per_mm3'")
     np.testing.assert_allclose(groups[["animals", "mean", "sd"]], [[2, 237.5, 125 / 2**0.5], [1, 400, np.nan]])
     assert comparison.differences.empty

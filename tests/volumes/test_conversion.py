@@ -129,3 +129,8 @@ def test_the_commands(tmp_path, voxels, capsys):
     facts = json.loads(printed("info", output, "--json"))
     assert facts.items() >= {"shape": [6, 10, 14], "voxel_size_um": [2, 1, 1], "problem": None}.items()
     np.testing.assert_array_equal(open_source(output).array[...], voxels * 2.0)
+
+
+def test_an_output_with_damaged_metadata_is_left_alone(tmp_path, voxels, refused):
+    (tmp_path / "zarr.json").write_text('{"attrib')
+    refused("cannot read", vascdask.convert, voxels, tmp_path, voxel_size=(1, 1, 1), overwrite=True)

@@ -135,6 +135,10 @@ def _notes(sheet: pd.DataFrame, found: list[Measures], differences: pd.DataFrame
     named = pd.concat([each.regions[["region_id", "region"]] for each in found]).dropna().drop_duplicates()
     if (clashing := named.region_id[named.region_id.duplicated()]).size:
         notes.append(f"region {clashing.iloc[0]} has different names in different results; is the atlas the same?")
+    varied = sheet.drop(columns="result").groupby(ANIMAL).nunique().max()
+    if (pooled := varied.index[varied > 1]).size:
+        fault = f"an animal's results were pooled although they differ in {', '.join(pooled)}"
+        notes.append(f"{fault}; to keep them apart, give them different groups")
     groups = sheet.groupby("animal").group.nunique()
     if (shared := groups.index[groups > 1]).size:
         notes.append(f"some animals, such as {shared[0]}, are in several groups, so the groups are not independent")

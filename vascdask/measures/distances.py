@@ -7,6 +7,7 @@ from vascdask.measures.specimen import even_counts, lattice
 from vascdask.measures.steps import Steps
 
 SAMPLES_PER_SEGMENT = 30
+LEAF_POINTS = 64  # a far sample is about as near to many points of a wall, so small leaves only add work
 FEWEST_SAMPLES, MOST_SAMPLES = 2**17, 2**21  # the most give a region of a thousandth of the volume 2,000
 
 
@@ -38,7 +39,7 @@ class Distances:
         distances, walls = nearest[wanted, 3], nearest[np.isfinite(nearest[:, 3]), :3]
         far = distances > self.spacing.max()
         if len(walls) and far.any():
-            tree = KDTree(walls, balanced_tree=False)
+            tree = KDTree(walls, LEAF_POINTS, compact_nodes=False, balanced_tree=False)
             distances[far] = np.minimum(distances[far], tree.query(self.positions[:, wanted][:, far].T)[0])
         return distances
 
