@@ -148,10 +148,16 @@ def main(options, root):
     for name in vascdask.__all__:
         getattr(vascdask, name)  # imported once, for all the forks
     tables = {"python": {}, "command": {}}
-    for name in options.inputs or INPUTS:
+
+    def chosen_jobs(name):
         folder = prepared(root, name, options.segments)
         every = jobs(name, folder)
-        for label in [label for label in every if any(fnmatch(label, pattern) for pattern in options.jobs)]:
+        return [(label, every, folder) for label in every if any(fnmatch(label, pattern) for pattern in options.jobs)]
+
+    for job in chosen_jobs("small"):
+        time_job(*job)  # so that no timed job compiles a kernel
+    for name in options.inputs or INPUTS:
+        for label, every, folder in chosen_jobs(name):
             for way in options.through or (tables if name in BY_COMMAND else ["python"]):
                 if way == "python" or every[label][0] not in FUNCTIONS:
                     tables[way][label, name] = time_job(label, every, folder, call if way == "python" else command)
