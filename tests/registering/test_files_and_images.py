@@ -118,7 +118,7 @@ def test_run_registers_and_the_transform_carries_the_image(bed, tmp_path, capsys
 
     tifffile.imwrite(f"{b}.tif", first)  # no longer what was traced
     assert not vascdask.register(a, b).summary["images_checked"]
-    with pytest.raises(vascdask.VascdaskError, match="is not the shape"):
+    with pytest.raises(vascdask.VascdaskError, match="has the shape"):
         vascdask.register(a, b, moving_image=f"{b}.tif")
 
 

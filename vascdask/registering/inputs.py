@@ -1,19 +1,19 @@
 """What `register` is given: two graphs, the images that they came from, and perhaps landmarks."""
 
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vascdask.errors import VascdaskError
-from vascdask.graph.loading import GraphLike, load_graph, place_and_unit
+from vascdask.graph.loading import GraphLike, load_graph, place_of, summary_of
 from vascdask.graph.tables import POINT, POSITION, Graph
 from vascdask.registering.images import levels_at
 from vascdask.registration.alignment import Side
 from vascdask.registration.changes import CORNERS, View
 from vascdask.registration.networks import attributed, spacing_of, spread_rows
-from vascdask.result import Result, is_result, open_result
 from vascdask.spreadsheets import read_sheet
 from vascdask.storage import Location, Place
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 FEWEST_SEGMENTS = 5
 SAMPLE_POINTS = 10_000  # enough to tell where a graph lies
 THINNEST = 0.01  # of its length; a set of points that is narrower leaves the turn about its axis open
+CONVERT_FIRST = "; first `vascdask convert` it with --"  # in place of advice about options that `register` lacks
 LANDMARK_COLUMNS = [f"{side}_{axis}" for side in ("fixed", "moving") for axis in POSITION]
 
 
@@ -37,15 +38,7 @@ class Specimen:
 
     @classmethod
     def of(cls, given: GraphLike, image: Any, role: str) -> "Specimen":
-        graph = load_graph(given)
-        place = (
-            None
-            if isinstance(given, Graph)
-            else given.folder
-            if isinstance(given, Result)
-            else place_and_unit(given)[0]
-        )
-        summary = open_result(place).summary if place and is_result(place) else {}
+        graph, place, summary = load_graph(given), place_of(given), summary_of(given)
         name = f"the {role} graph" + (f" ({place})" if place else "")
         if (count := len(graph.segments)) < FEWEST_SEGMENTS:
             raise VascdaskError(
@@ -106,26 +99,16 @@ def _image(given: Any, summary: dict[str, Any]) -> "Source | None":
 
     A mask is no such image: it cannot show a vessel that its maker missed.
     """
-    settings = summary.get("settings", {})
-    if given is None and settings.get("segmented", True):
+    if given is None and (not summary or summary["settings"]["segmented"]):
         return None
+    from vascdask.traced import open_traced
     from vascdask.volumes import Source, open_source
 
     if isinstance(given, Source):
         return given
-    if given is not None:
-        choice = {name: settings.get(name) for name in ("channel", "time", "series", "roi")}
-        try:
-            image = open_source(given, settings.get("voxel-size"), **choice)
-        except VascdaskError as error:
-            raise VascdaskError(str(error).replace("; pass --", "; first `vascdask convert` it with --")) from error
-        if not summary:
-            return image
-        if list(image.array.shape) != summary["input"]["shape"]:
-            raise VascdaskError(f"{image.name} is not the shape of {summary['input']['name']}, which was traced")
-        return replace(image, origin=tuple(settings["origin"]))  # a copy in another format may have lost it
     try:
-        source = _image(summary["input"]["name"], summary)
-        return source if source and source.identity()["fingerprint"] == summary["input"]["fingerprint"] else None
-    except VascdaskError:
-        return None
+        return open_traced(summary, given) if summary else open_source(given)
+    except VascdaskError as error:
+        if given is None:
+            return None
+        raise VascdaskError(re.sub(r"; (pass|choose one with) --", CONVERT_FIRST, str(error))) from error
