@@ -15,6 +15,7 @@ from vascdask.engine.orienting import oriented
 from vascdask.engine.pyramid import build_pyramid
 from vascdask.engine.stages import Stages
 from vascdask.engine.tasks import Versions, neighbours
+from vascdask.engine.warming import load_kernels
 from vascdask.engine.workspace import Arrays
 from vascdask.errors import VascdaskError
 from vascdask.extraction.block import axis_halo
@@ -40,9 +41,8 @@ def calibrated(job: Job, stages: Stages) -> Job:
     surveyed = stages.run("survey", markers, tasks.survey_box, job.survey_grid, lambda n: (job, n))
     found = np.concatenate([result["candidates"] for result in surveyed.values()])
     markers = job.workspace.of(MASK, "calibrated")
-    figures = json.loads(
-        str(stages.run("calibrate", markers, tasks.calibrate_volume, [0], lambda _: (job, found))[0]["optics"])
-    )
+    results = stages.run("calibrate", markers, tasks.calibrate_volume, [0], lambda _: (job, found), load_kernels)
+    figures = json.loads(str(results[0]["optics"]))
     figures |= {name: tuple(value) for name, value in figures.items() if isinstance(value, list)}
     return replace(job, optics=Optics(**figures))
 
@@ -64,7 +64,7 @@ def packed(job: Job, stages: Stages) -> list[int]:
     if not markers.names():
         chunks = Box.of((*_stored_chunks(grid)[:2], grid.chunk[2])).coarsened(BYTE).shape
         StoredArray.create(job.bits.place, grid.whole.coarsened(BYTE).shape, np.uint8, chunks, FIELD_COMPRESSOR)
-    return _with_vessels(stages.run("pack", markers, tasks.pack_chunk, grid, lambda n: (job, n)))
+    return _with_vessels(stages.run("pack", markers, tasks.pack_chunk, grid, lambda n: (job, n), load_kernels))
 
 
 def thinned(job: Job, stages: Stages, chunks: list[int]) -> tuple[Versions, dict[int, float]]:

@@ -33,10 +33,12 @@ class Stages:
         task: Callable[..., Arrays],
         numbers: Iterable[int],
         arguments: Callable[[int], tuple[Any, ...]],
+        meanwhile: Callable[[], None] | None = None,
     ) -> dict[int, Arrays]:
         """What `task(*arguments(number))` returns for each number, in order. Finished tasks are not run again.
 
-        A task writes its bulky output itself, and returns only what the client needs.
+        A task writes its bulky output itself, and returns only what the client needs. The client calls `meanwhile`
+        once, while other processes are busy with the first tasks.
         """
         start, numbers, marked = time.perf_counter(), list(numbers), set(markers.names())
         results = {number: load(markers / f"{number}.npz") for number in numbers if f"{number}.npz" in marked}
@@ -49,6 +51,9 @@ class Stages:
                         marker = markers / f"{number}.npz"
                         call = (task, arguments(number), marker, self.turn, self.uses_kernels)
                         running[self.workers.submit(_marked, *call)] = number
+                    if meanwhile and self.workers.client:
+                        meanwhile()
+                        meanwhile = None
                     for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                         results[running.pop(future)] = self.workers.result(future, name)
                         advance()

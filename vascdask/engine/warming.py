@@ -30,6 +30,7 @@ def ensure_compiled(exercise: Callable[[], None] | None = None) -> None:
                 stamp.touch()
 
 
+@cache
 def load_kernels() -> None:
     """Read them from the disk now, if they are there, and not at their first use."""
     if is_compiled():

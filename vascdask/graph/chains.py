@@ -53,7 +53,7 @@ def chains(links: np.ndarray, vertex_count: int) -> Chains:
     A chain starts at the lower of its ends, and a ring at its lowest vertex.
     """
     links = np.ascontiguousarray(links, np.int64).reshape(-1, 2)
-    return Chains(*_walk(links, *incidence(links, vertex_count)))
+    return Chains(*_walk(links, vertex_count))
 
 
 @kernel
@@ -74,28 +74,32 @@ def incidence(links: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndar
 
 
 @kernel
-def _walk(links: np.ndarray, starts: np.ndarray, incident: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _walk(links: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A vertex keeps the exclusive or of its links and of its neighbours, so one look at it leads on from either."""
+    table, ends = np.zeros((vertex_count, 3), np.int64), links.ravel()
+    for end in range(len(ends)):
+        table[ends[end], 0] += 1
+        table[ends[end], 1] ^= end >> 1
+        table[ends[end], 2] ^= ends[end ^ 1]
     used = np.zeros(len(links), np.bool_)
     vertices, walked = np.empty(2 * len(links), np.int64), np.empty(len(links), np.int64)
     offsets = np.zeros(len(links) + 1, np.int64)
     count = size = 0
     for rings in (False, True):
-        for first in range(len(starts) - 1):
-            if (starts[first + 1] - starts[first] == 2) != rings:
+        firsts = np.array([e for e in range(len(ends)) if not used[e >> 1] and (rings or table[ends[e], 0] != 2)])
+        for end in firsts[np.argsort(ends[firsts], kind="mergesort")]:
+            vertex, ahead, link = ends[end], ends[end ^ 1], end >> 1
+            if used[link]:
                 continue
-            for slot in range(starts[first], starts[first + 1]):
-                vertex, link = first, incident[slot]
-                if used[link]:
-                    continue
-                while not used[link]:
-                    used[link] = True
-                    vertices[size], walked[size - count] = vertex, link
-                    size += 1
-                    vertex = links[link, 0] + links[link, 1] - vertex
-                    if starts[vertex + 1] - starts[vertex] == 2:
-                        link = incident[starts[vertex]] + incident[starts[vertex] + 1] - link
-                vertices[size] = vertex
+            while not used[link]:
+                used[link] = True
+                vertices[size], walked[size - count] = vertex, link
                 size += 1
-                count += 1
-                offsets[count] = size
+                behind, vertex = vertex, ahead
+                if table[vertex, 0] == 2:
+                    link, ahead = link ^ table[vertex, 1], behind ^ table[vertex, 2]
+            vertices[size] = vertex
+            size += 1
+            count += 1
+            offsets[count] = size
     return vertices[:size], offsets[: count + 1], walked
