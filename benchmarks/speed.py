@@ -60,6 +60,10 @@ def mirrored(place, phantom, tiles):
     return stored, grid
 
 
+def reading(stored, grid):
+    return seconds(lambda: [stored[grid.box(n).slices].size for n in grid], 1)
+
+
 def rows(kind, folder, tiles, cores):
     phantom = make_phantom(kind, (TILE,) * 3, seed=7)
     image, flags = phantom.image, ["--quiet", "--overwrite", "-o", folder / "out", *["--segmented"] * phantom.is_mask]
@@ -68,7 +72,7 @@ def rows(kind, folder, tiles, cores):
     wait = min(command("run", folder / "small.zarr", *flags[:3], folder / f"{n}", *flags[4:])[0] for n in range(2))
     took, peak = command("run", folder / "large.zarr", "--workers", cores, *flags)
     speeds = {
-        "reading the input": grid.whole.size / seconds(lambda: [stored[grid.box(n).slices].size for n in grid], 1),
+        "reading the input": grid.whole.size / reading(stored, grid),
         f"vascdask ({peak / cores / 2**30:.1f} GiB a worker; 100³ in {wait:.1f} s)": grid.whole.size / took / cores,
         "the usual script": image.size / seconds(lambda: peer.quick(image, phantom.voxel_size, phantom.is_mask)),
     }
@@ -81,6 +85,25 @@ def rows(kind, folder, tiles, cores):
         print(f"| `{kind}` | {name} | {speed / 1e6:.1f} | {speed / speeds['the usual script']:.1f} |", flush=True)
 
 
+def empty_space(folder, tiles, cores):
+    """Seconds a gigavoxel that a core takes over more empty space: the difference of two volumes with one specimen."""
+    rng = np.random.default_rng(0)
+    for kind, name in (("lightsheet", "zeros"), ("lightsheet", "dark, noisy medium"), ("mask", "zeros")):
+        phantom = make_phantom(kind, (TILE,) * 3, seed=7)
+        medium = np.zeros_like(phantom.image)
+        if name != "zeros":
+            medium[...] = rng.poisson(np.median(phantom.image) / 4, medium.shape)
+        flags, times = ["--quiet", "--overwrite", "--workers", cores, *["--segmented"] * phantom.is_mask], []
+        for depth in (tiles, 3 * tiles):
+            grid, place = Grid.of(np.multiply((depth, tiles, tiles), TILE), TILE), Place.of(folder / "empty.zarr")
+            stored = create_ome_zarr(place, grid.shape, medium.dtype, phantom.voxel_size, (0, 0, 0), (128,) * 3)
+            for number in grid:
+                stored[grid.box(number).slices] = medium if number else phantom.image
+            times.append((reading(stored, grid), cores * command("run", place, "-o", folder / "out", *flags)[0]))
+        read, run = np.diff(times, axis=0)[0] / (2 * (tiles * TILE) ** 3 / 1e9)
+        print(f"| `{kind}` | {name} | {read:.1f} | {run:.1f} |", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiles", type=int, default=4, help=f"of {TILE} voxels, along each axis")
@@ -89,3 +112,6 @@ if __name__ == "__main__":
     for kind in ("lightsheet", "mask"):
         with tempfile.TemporaryDirectory() as folder:
             rows(kind, Path(folder), tiles, os.cpu_count())
+    print("\n| phantom | in | core-seconds to read a gigavoxel | to run |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        empty_space(Path(folder), tiles, os.cpu_count())

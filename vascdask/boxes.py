@@ -11,10 +11,11 @@ import numpy as np
 
 Triple = Sequence[int] | np.ndarray
 Index = tuple[int, ...]
+_ONE = (int, np.integer)
 
 
 def _ints(values: Triple | int) -> Index:
-    return (int(values),) * 3 if isinstance(values, int | np.integer) else tuple(map(int, values))
+    return (int(values),) * 3 if isinstance(values, _ONE) else tuple(map(int, values))
 
 
 def _each(operation: Callable[[int, int], int], left: Triple | int, right: Triple | int) -> Index:

@@ -25,7 +25,7 @@ def machine(monkeypatch):
 
 def test_the_chunk_shrinks_before_the_workers_do(machine):
     chosen = []
-    for gibibytes in (256, *np.geomspace(64, 1.0, 30)):
+    for gibibytes in (256, *np.geomspace(64, 0.9, 30)):
         machine(16, gibibytes)
         chosen.append(sizes := Resources(None, None, None).on_this_machine(BRAIN))
         assert sizes.total_bytes <= gibibytes * GIB

@@ -1,5 +1,6 @@
 """`vascdask run`."""
 
+import sys
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -74,6 +75,8 @@ def typed_options(context: Context) -> dict[str, Any]:
 
 
 def print_totals(result: "Result") -> None:
+    from vascdask.measures.folder import open_measures
+
     totals = result.summary["totals"]
     print(f"{totals['segments']:,} segments, {totals['junctions']:,} junctions")
     print(f"{totals['length_um'] / 1000:,.3f} mm of vessel, {totals['bridged_um'] / 1000:,.3f} mm of it bridged")
@@ -81,6 +84,8 @@ def print_totals(result: "Result") -> None:
     table = result.folder / "measures" / "regions.csv"
     print(f"measures: {table}" if table.is_file() else "`vascdask measure` gives its densities and shapes")
     print(f"report: {result.folder / 'report.html'}")
+    for note in measures.summary.get("notes", ()) if (measures := open_measures(result.folder)) else ():
+        print("warning:", note, file=sys.stderr)
 
 
 COMMANDS = (run,)

@@ -7,11 +7,11 @@ from vascdask.extraction.block import field_halo
 from vascdask.segmentation.lumens import lumen_reach
 
 # Fitted to the peaks of real runs at 2.5% vessel; see "Planning a run" in docs/running.md.
-CLIENT_BYTES = 340 * 2**20
-WORKER_BYTES = 450 * 2**20  # the interpreter, the libraries and the kernels
+CLIENT_BYTES = 360 * 2**20
+WORKER_BYTES = 320 * 2**20  # the interpreter, the libraries and the kernels
 SEGMENT_BYTES = 250  # in the client, while it orients the graph
-WINDOW_BYTES = 2.0  # a voxel, besides the input: the mask or the field, and the copy that is thinned
-IMAGE_SHARE = 0.5  # of an image's window, that is held at once; a mask's is read whole
+WINDOW_BYTES = 2.0  # a voxel, besides the input: the field, and the arrays that are made from it
+IMAGE_SHARE = 0.5  # of an image's window, that is held at once; a mask is packed before it is read with halos
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class MemoryModel:
         halos, window = (field_halo if self.is_mask else lumen_reach)(self.voxel_size), 1
         for size, halo in zip(self.shape, halos, strict=True):
             window *= min(size, chunk + halo * (1 if size <= 2 * chunk else 2))
-        return int(window * (WINDOW_BYTES + self.itemsize * (1 if self.is_mask else IMAGE_SHARE)))
+        return int(window * (WINDOW_BYTES + self.itemsize * (0 if self.is_mask else IMAGE_SHARE)))
 
 
 def spelled(count: float) -> str:

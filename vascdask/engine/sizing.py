@@ -75,7 +75,7 @@ class Resources:
 
         def sizes(chunk: int, count: int) -> Sizes:
             task = model.task_bytes(chunk)
-            baseline = WORKER_BYTES if where == THREADS else CLIENT_BYTES + WORKER_BYTES * count
+            baseline = CLIENT_BYTES + (0 if where == THREADS else WORKER_BYTES * count)
             return Sizes(chunk, count, where, WORKER_BYTES + task, baseline + task * min(count, model.tasks(chunk)))
 
         most = self.workers or min(core_count(), model.tasks(min(self.chunk or CHUNKS[-1], CHUNKS[-1])))

@@ -8,7 +8,7 @@ from vascdask.engine.cluster import Workers
 from vascdask.engine.memory import spelled
 from vascdask.engine.sizing import SMALL_VOLUME
 from vascdask.errors import VascdaskError
-from vascdask.forecasting.scaling import in_all
+from vascdask.forecasting.scaling import stored
 from vascdask.forecasting.trial import Trial, conversion, stored_bytes, trials
 from vascdask.storage import Place
 from vascdask.tracing import Request
@@ -20,8 +20,8 @@ SURELY = 0.5  # of the forecast; a run is not refused for what may be the trial'
 
 def disk_bytes(found: list[Trial], shape: Index, copy_bytes: float) -> tuple[int, int]:
     """At the peak, and in the finished result."""
-    kept = in_all(found, shape, lambda crop: crop.kept_bytes) + found[0].crop.report_bytes
-    return int(kept + in_all(found, shape, lambda crop: crop.passing_bytes) + copy_bytes), int(kept)
+    kept = stored(found, shape, lambda crop: crop.kept_bytes) + found[0].crop.report_bytes
+    return int(kept + stored(found, shape, lambda crop: crop.passing_bytes) + copy_bytes), int(kept)
 
 
 def check_room(request: Request, folder: Place, pool: Workers) -> None:

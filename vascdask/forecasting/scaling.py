@@ -1,12 +1,13 @@
 """From the trial's crops to the whole volume."""
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from vascdask.boxes import Index
+from vascdask.boxes import Grid, Index
 from vascdask.engine.job import REGION_VOXELS, SURVEY_VOXELS
 from vascdask.extraction.block import field_halo
 from vascdask.extraction.thinning import thinning_halo
@@ -23,29 +24,46 @@ def in_all(trials: list[Trial], shape: Index, amount: Callable[[Traced], float])
     return prod(shape) * sum(trial.share * amount(trial.crop) / trial.crop.voxels for trial in trials)
 
 
+def stored(trials: list[Trial], shape: Index, size: Callable[[Traced], float]) -> float:
+    """Bytes. The headers of files are paid for each region, not for each crop."""
+    overhead, rate = _mean_costs(trials, size)
+    return float(len(Grid.of(shape, REGION_VOXELS)) * overhead + prod(shape) * rate)
+
+
 def stage_seconds(trials: list[Trial], array: Any, chunk: int, slots: int, is_tree: bool) -> dict[str, float]:
     """A task costs an overhead, which the slivers show, and so much for each voxel of its window, halo included."""
     first, seconds = trials[0], dict[str, float]()
-    layouts, reader = _layouts(first.crop.optics, chunk, is_tree), "thin" if first.crop.optics.is_mask else "segment"
+    layouts = _layouts(first.crop.optics, chunk, is_tree)
     for name, once in first.crop.seconds.items():
         if name not in layouts and name not in SERIAL:
             seconds[name] = once
             continue
-        overhead, rate = np.sum([trial.share * _costs(trial, name) for trial in trials], axis=0)
+        overhead, rate = _mean_costs(trials, partial(_seconds_of, name))
         edge, halo = layouts.get(name, (max(array.shape), (0, 0, 0)))
         lengths = _window_lengths(array.shape, edge, halo, (1, 1, 1))
         tasks, voxels = prod(map(len, lengths)), prod(map(sum, lengths))
         total = tasks * overhead + voxels * rate
-        if name == reader and hasattr(array, "place"):  # a halo makes it decode whole stored chunks of its neighbours
+        if name == "segment" and hasattr(
+            array, "place"
+        ):  # a halo makes it decode whole stored chunks of its neighbours
             decoded = prod(map(sum, _window_lengths(array.shape, edge, halo, np.minimum(array.chunks, edge))))
             total += (decoded - voxels) * sum(t.share * t.reading_seconds / t.crop.voxels for t in trials)
         seconds[name] = float(total * max(1 / slots, prod(map(max, lengths)) / voxels))
     return seconds
 
 
-def _costs(trial: Trial, stage: str) -> np.ndarray:
-    """Seconds for a task, and for a voxel. A stage that a crop does not reach costs nothing."""
-    crop, sliver = (traced.seconds.get(stage, 0) for traced in (trial.crop, trial.sliver))
+def _seconds_of(stage: str, traced: Traced) -> float:
+    """A stage that a crop does not reach costs nothing."""
+    return traced.seconds.get(stage, 0)
+
+
+def _mean_costs(trials: list[Trial], amount: Callable[[Traced], float]) -> np.ndarray:
+    return np.asarray(sum(trial.share * _costs(trial, amount) for trial in trials))
+
+
+def _costs(trial: Trial, amount: Callable[[Traced], float]) -> np.ndarray:
+    """What a task takes whatever its size, which the sliver shows, and what each voxel adds."""
+    crop, sliver = amount(trial.crop), amount(trial.sliver)
     rate = max(crop - sliver, 0) / max(trial.crop.voxels - trial.sliver.voxels, 1)
     rate = min(rate, crop / trial.crop.voxels)
     return np.array([crop - rate * trial.crop.voxels, rate])
@@ -57,6 +75,7 @@ def _layouts(optics: Optics, chunk: int, is_tree: bool) -> dict[str, tuple[int, 
     layouts = {
         "survey": (SURVEY_VOXELS, none),
         "segment": (chunk, tuple(halo + OUTLINE_STEPS for halo in segmentation_halo(optics))),
+        "pack": (chunk, none),
         "thin": (chunk, thinning_halo(size)),
         "extract": (chunk, field_halo(size)),
         "write": (REGION_VOXELS, none),

@@ -29,8 +29,11 @@ def survey(image: np.ndarray, cell: Index, sign: float) -> np.ndarray:
     LEVEL is the third darkest, which a capillary does not reach, and PEAK the brightest. BLANK is the share of the
     octants that are all zero. Cells with no finite octant are NaN. `sign` is -1 where vessels are dark.
     """
-    maps = np.empty((3, *Box.of(image.shape).coarsened(cell).shape), np.float32)
-    _rank(_octant_means(as_samples(image), *(edge // 2 for edge in cell)), np.float32(sign), maps)
+    maps, samples = np.zeros((3, *Box.of(image.shape).coarsened(cell).shape), np.float32), as_samples(image)
+    if samples.flat[0] or samples.view(np.uint8).max():
+        _rank(_octant_means(samples, *(edge // 2 for edge in cell)), np.float32(sign), maps)
+    else:
+        maps[BLANK] = 1
     return maps
 
 

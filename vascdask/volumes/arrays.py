@@ -3,6 +3,7 @@
 import threading
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -125,6 +126,18 @@ def open_zarr(place: Place) -> zarr.Array:
 
     zarrs is the quicker, but it needs a local disk, native byte order and C order. `blosc_chunks` does without it.
     """
+    if place.path and (metadata := place / "zarr.json").is_file():
+        return _remembered(place, metadata.read())
+    return _opened(place)
+
+
+@lru_cache
+def _remembered(place: Place, metadata: bytes) -> zarr.Array:
+    """Opening takes as long as reading a chunk."""
+    return _opened(place)
+
+
+def _opened(place: Place) -> zarr.Array:
     # The warnings are of other writers' harmless habits, and of codecs that zarrs hands back to zarr.
     quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
     with explained(f"cannot open the Zarr array {place}"), _CONFIG_LOCK, quiet:
