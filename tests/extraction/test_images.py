@@ -104,4 +104,4 @@ def test_the_hull_finds_bends_and_forks_and_the_shell_tells_them_apart(tubes, ar
     assert ratio >= 1
     assert (ratio > CONCAVE) == concave
     field[28] = field.max()  # another vessel, which crosses the shell
-    assert shell_count(Scene(field, box, box, box.shape, Optics(VOXEL)), centre.astype(float), 7) == len(arms)
+    assert shell_count(Scene.whole(field, Optics(VOXEL)), centre.astype(float), 7) == len(arms)

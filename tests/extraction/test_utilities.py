@@ -53,6 +53,7 @@ def test_shortcutting_drops_the_second_way_round_a_pinhole(tubes, trace, monkeyp
     assert len(trace(mask).segments) == 1
     monkeypatch.setattr(utilities, "SHORTCUT", 0)
     monkeypatch.setattr(selection, "TIDY_ROUNDS", 0)
+    monkeypatch.setattr(selection, "STRAND_ROUNDS", 0)
     assert len(trace(mask).segments) > 1
 
 

@@ -114,8 +114,8 @@ def _with_vessels(patches: list[Patch], optics: Optics, given: dict[str, Any]) -
     probe = replace(optics, smoothing=optics.smoothing / 2 * (optics.smoothing > min(optics.voxel_size)))
     found, peaks, traced, tubular = [], [], 0, 0
     for patch in patches:
-        field, box = segment(patch.image, patch.box, _near(patch, optics), optics), Box.of(patch.box.shape)
-        scene = Scene(field, box, box, field.shape, optics)
+        field = segment(patch.image, patch.box, _near(patch, optics), optics)
+        scene = Scene.whole(field, optics)
         sketch = tidied(Sketch.of_axis(medial_axis(field >= VESSEL, optics.voxel_size), scene), scene)
         cut, offsets = profiles.sections(sketch, scene), sketch.chains.offsets
         raw, smooth = (noise.residuals(patch, o)[1] for o in (probe, optics))

@@ -135,7 +135,7 @@ def extract_chunk(job: Job, number: int, factor: int, deepest: float, versions: 
     """`factor` multiplies the halos."""
     size = job.optics.voxel_size
     box, window = (job.grid.box(number, halo) for halo in (field_halo(size, factor), axis_halo(size, deepest, factor)))
-    scene = Scene(job.read_field(box), box, window, job.grid.shape, job.optics)
+    scene = Scene(job.read_field(box), box, window, job.grid.shape, job.optics, job.grid.whole)
     longest = np.inf if job.settings.longest_bridge is None else job.settings.longest_bridge
     pieces = extract(_peeled(job, window, versions).axis, scene, job.grid.box(number), longest, job.settings.points)
     return saved_pieces(job, number, factor, pieces)

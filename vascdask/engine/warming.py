@@ -75,6 +75,6 @@ def _exercise() -> None:
         field = segment(image.astype(kind), box, background(maps, Box.of(maps.shape[1:]), optics), optics)
     field_of_bits(np.packbits(field, axis=2))
     peel_again(peel_mask(field >= VESSEL, box, size), box, size, 1)
-    extract(medial_axis(field >= VESSEL, size), Scene(field, box, box, box.shape, optics), box, np.inf, "convexity")
+    extract(medial_axis(field >= VESSEL, size), Scene.whole(field, optics), box, np.inf, "convexity")
     fill_balls(outline(field), box, lumen_balls(field, box, size), size)
     directions(np.array([((0, 1), 0, False, 1.0)], OUTLINE))

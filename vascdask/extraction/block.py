@@ -3,7 +3,8 @@
 import numpy as np
 
 from vascdask.boxes import Box, Index, reach_in_voxels
-from vascdask.extraction import geometry, probes, profiles, selection
+from vascdask.extraction import geometry, junctions, probes, profiles, selection
+from vascdask.extraction.exits import with_exits
 from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.graph.pieces import Pieces
 
@@ -30,10 +31,11 @@ def extract(axis: np.ndarray, scene: Scene, core: Box, longest_bridge: float, po
 
         sketch = with_convexity_points(sketch, scene)
     sketch = selection.selected(sketch, scene, longest_bridge)
+    sketch = selection.without_strands(sketch, scene)
     sketch = selection.selected(sketch, scene, 0)  # bridges can leave stubs beside them
     if not len(sketch.links):
         return Pieces.empty()
-    sketch = geometry.with_junctions_merged(sketch)
+    sketch = junctions.with_junctions_merged(with_exits(sketch, scene), scene)
     lines = geometry.centrelines(sketch, scene)
     support, bridged = sketch.contrast[sketch.chains.vertices], sketch.bridged[sketch.chains.vertices]
     support[bridged] = probes.contrasts_at(scene.view, lines[bridged])

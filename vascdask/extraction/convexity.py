@@ -10,7 +10,7 @@ from scipy import ndimage
 from scipy.cluster.hierarchy import fclusterdata
 
 from vascdask.boxes import Box
-from vascdask.extraction.geometry import with_chains_collapsed
+from vascdask.extraction.junctions import with_chains_collapsed
 from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.field import VESSEL
 from vascdask.graph.proximity import near_groups

@@ -86,18 +86,20 @@ def _ray(view: tuple, centre: tuple, direction: tuple, inside: float, limit: flo
 
 
 @kernel
-def cross_sections(view: tuple, points: np.ndarray, directions: np.ndarray, depths: np.ndarray, spread: float) -> tuple:
-    """Cast rays both ways along two diameters at each point. `spread` is the longest blur.
+def cross_sections(
+    view: tuple, points: np.ndarray, directions: np.ndarray, depths: np.ndarray, limits: np.ndarray
+) -> tuple:
+    """Cast rays both ways along two diameters at each point. `limits` are their greatest lengths.
 
     Returns the centres of the sections, their half-widths along each diameter, and their peak contrasts.
     """
     centres, widths, peaks = np.empty_like(points), np.empty((len(points), 2)), np.zeros(len(points))
     for i in range(len(points)):
-        centre, limit = row_of(points, i), 1.5 * depths[i] + 2 * spread + 1 / max(view[2])
+        centre = row_of(points, i)
         for k in range(2):
             direction = directions[i, k, 0], directions[i, k, 1], directions[i, k, 2]
-            ahead, one = _ray(view, centre, direction, depths[i], limit)
-            behind, other = _ray(view, centre, moved(ORIGIN, direction, -1.0), depths[i], limit)
+            ahead, one = _ray(view, centre, direction, depths[i], limits[i, k])
+            behind, other = _ray(view, centre, moved(ORIGIN, direction, -1.0), depths[i], limits[i, k])
             widths[i, k], peaks[i] = (ahead + behind) / 2, peaks[i] + min(one, other) / 2
             if not np.isnan(widths[i, k]):
                 centre = moved(centre, direction, (ahead - behind) / 2)

@@ -10,7 +10,9 @@ from vascdask.extraction.sketch import Scene, Sketch
 
 DEEPEST_PROFILE = 18  # voxels; the rays of a wider vessel would leave the halo, and blur no longer matters to it
 THINNEST = 0.6  # of the blur across a vessel; no profile can tell radii below this apart
-SHAPELY_SHARE = 0.6  # of a typical vessel's contrast; anything brighter is a vessel whatever its shape
+SHAPELY_SHARE = 0.4  # of a typical vessel's contrast; anything brighter is a vessel whatever its shape
+RAY_DEPTHS = 1.5  # a ray that is still in the vessel after this many depths...
+RAY_BLURS = 2.0  # ...and blurs has run into a branch
 WIDTH_ROWS = 3  # on each side, over which widths are pooled before the model is inverted
 
 
@@ -39,12 +41,13 @@ def straightened(sketch: Sketch, scene: Scene, rows: float) -> np.ndarray:
 
 
 def sections(sketch: Sketch, scene: Scene) -> Sections:
-    offsets, spread = sketch.chains.offsets, float(scene.optics.spread.max())
+    offsets = sketch.chains.offsets
     start = straightened(sketch, scene, 2.0)
     tangents = lines.tangents(start, offsets, 3)
     directions = directions_across(tangents)
     depths = np.minimum(sketch.depth[sketch.chains.vertices], DEEPEST_PROFILE * scene.unit)
-    centres, widths, peaks = probes.cross_sections(scene.view, start, directions, depths, spread)
+    limits = RAY_DEPTHS * depths[:, None] + RAY_BLURS * blur_along(directions, scene.optics.spread) + scene.unit
+    centres, widths, peaks = probes.cross_sections(scene.view, start, directions, depths, limits)
     wide = depths >= DEEPEST_PROFILE * scene.unit
     centres[wide], widths[wide] = start[wide], np.nan
     return Sections(centres, directions, widths, peaks)

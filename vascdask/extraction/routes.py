@@ -58,3 +58,23 @@ def _routes(
                     if least <= limits[pair]:
                         heapq.heappush(heap, (least, further, other))
     return out
+
+
+@kernel
+def vertices_within(graph: tuple, one: int, other: int, limit: float, above: int, seen: np.ndarray, mark: int) -> list:
+    """The vertices on links ranked higher than `above`, within a route of `limit` from either of two."""
+    position, links, starts, incident, rank = graph
+    found, heap = [0][:0], [(0.0, one), (0.0, other)]
+    while heap:
+        run, vertex = heapq.heappop(heap)
+        if seen[vertex] != mark:
+            seen[vertex], is_on = mark, False
+            for link in incident[starts[vertex] : starts[vertex + 1]]:
+                if rank[link] > above:
+                    is_on, neighbour = True, links[link, 0] + links[link, 1] - vertex
+                    further = run + distance(position, vertex, neighbour)
+                    if seen[neighbour] != mark and further <= limit:
+                        heapq.heappush(heap, (further, neighbour))
+            if is_on:
+                found.append(vertex)
+    return found

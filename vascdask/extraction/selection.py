@@ -4,12 +4,16 @@ import numpy as np
 
 from vascdask.extraction import utilities
 from vascdask.extraction.bridges import Bridges, find_bridges
+from vascdask.extraction.exposure import exposed_lengths
 from vascdask.extraction.program import NOWHERE, Program, solve
 from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.extraction.tips import Tips, find_tips
 
 TIDY_ROUNDS = 4  # spurs on spurs; bounds the reach
-HIDDEN = 1.0  # voxels; a spur that stands out less is only a bump
+HIDDEN = 0.5  # voxels; a spur that stands out less is only a bump
+STRAND_ROUNDS = 3
+SPUR_EXPOSED = 0.4  # voxels outside its parent's section, which is less than one vertex has
+LOOP_EXPOSED = 0.2  # of its length; a loop with less holds no tissue
 LONGEST_DOUBT = 30  # voxels; a longer chain is certain, so that no decision reaches past the halo
 TIE_BREAK = 1e-3  # far below any difference in evidence
 
@@ -25,6 +29,20 @@ def tidied(sketch: Sketch, scene: Scene) -> Sketch:
         useless = (
             spur & (sketch.lengths - utilities.parent_depths(sketch).sum(1) < HIDDEN * scene.unit)
         ) | utilities.shortcuts(sketch, scene)
+        if not useless.any():
+            break
+        sketch = sketch.with_chains(~useless)
+    return without_strands(sketch, scene)
+
+
+def without_strands(sketch: Sketch, scene: Scene) -> Sketch:
+    """Drop the spurs and loops that lie within the cross-section of another chain."""
+    for _ in range(STRAND_ROUNDS):
+        if not len(sketch.links):
+            break
+        spur = (sketch.degree[sketch.chains.ends] == 1).any(1)
+        least = np.where(spur, SPUR_EXPOSED * scene.unit, LOOP_EXPOSED * sketch.lengths)
+        useless = exposed_lengths(sketch, scene) < least
         if not useless.any():
             break
         sketch = sketch.with_chains(~useless)

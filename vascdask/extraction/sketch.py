@@ -14,13 +14,22 @@ from vascdask.optics import Optics
 
 @dataclass(frozen=True)
 class Scene:
-    """What a block's task can see: the field in `box`, and the axis in `window`, of a volume of `shape`."""
+    """What a block's task can see: the field in `box`, and the axis in `window`, of a volume of `shape`.
+
+    `faces` is the volume less any padding. The other two boxes lie within it.
+    """
 
     field: np.ndarray
     box: Box
     window: Box
     shape: Index
     optics: Optics
+    faces: Box
+
+    @classmethod
+    def whole(cls, field: np.ndarray, optics: Optics) -> "Scene":
+        box = Box.of(field.shape)
+        return cls(field, box, box, box.shape, optics, box)
 
     @property
     def unit(self) -> float:
@@ -28,9 +37,9 @@ class Scene:
         return min(self.optics.voxel_size)
 
     @property
-    def last(self) -> np.ndarray:
-        """The position of the volume's last voxel."""
-        return (np.array(self.shape) - 1) * self.optics.spacing
+    def bounds(self) -> np.ndarray:
+        """The positions of the first and last voxels within the faces."""
+        return np.array([self.faces.start, np.subtract(self.faces.stop, 1)]) * self.optics.spacing
 
     @property
     def view(self) -> tuple:
@@ -40,7 +49,7 @@ class Scene:
     def cuts(self, voxels: np.ndarray) -> np.ndarray:
         """Which voxels lie where the window, not the volume, ends."""
         first, last = voxels == self.window.start, voxels + 1 == self.window.stop
-        return ((first & (voxels > 0)) | (last & (voxels + 1 < self.shape))).any(-1)
+        return ((first & (voxels > self.faces.start)) | (last & (voxels + 1 < self.faces.stop))).any(-1)
 
 
 @dataclass(frozen=True)
@@ -96,6 +105,12 @@ class Sketch:
         found[self.chains.vertices] = self.chains.owners
         return found
 
+    def by_link(self, values: np.ndarray) -> np.ndarray:
+        """Values given per chain, for each link."""
+        out = np.empty(len(self.links), values.dtype)
+        out[self.chains.links] = values[self.chains.link_owners]
+        return out
+
     def with_chains(self, kept: np.ndarray) -> "Sketch":
         return self.without_links(self.chains.links[~kept[self.chains.link_owners]])
 
@@ -142,6 +157,13 @@ class Sketch:
             np.concatenate([self.bridged, np.ones(len(new), bool)]),
             links,
         )
+
+    def with_tips(self, parents: np.ndarray, voxel: np.ndarray, scene: Scene) -> "Sketch":
+        """New vertices at these voxels, each linked to its parent and like it in all else."""
+        new = {name: getattr(self, name)[parents] for name in self.__dataclass_fields__ if name != "links"}
+        new |= {"voxel": voxel, "key": voxel_keys(voxel, scene.shape), "position": voxel * scene.optics.spacing}
+        new["links"] = np.column_stack([parents, len(self.key) + np.arange(len(parents))])
+        return Sketch(**{name: np.concatenate([getattr(self, name), values]) for name, values in new.items()})
 
     def scattered(self, values: np.ndarray, onto: np.ndarray) -> np.ndarray:
         """A copy of `onto` with the values given per chain entry, except at junctions, where chains disagree."""

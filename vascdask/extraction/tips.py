@@ -38,7 +38,7 @@ def depths_near_ends(sketch: Sketch, rows: np.ndarray) -> np.ndarray:
 
 
 def find_tips(sketch: Sketch, scene: Scene) -> Tips:
-    chains, last = sketch.chains, scene.last
+    chains, (first, last) = sketch.chains, scene.bounds
     depths = np.maximum.reduce([depths_near_ends(sketch, np.array(rows)) for rows in (0, 2, 4)])
     spans = np.maximum(TIP_SPAN * depths, LEAST_SPAN * scene.unit)
     chain, side = np.nonzero(sketch.degree[chains.ends] == 1)
@@ -46,7 +46,7 @@ def find_tips(sketch: Sketch, scene: Scene) -> Tips:
     vertex, depth = chains.ends[chain, side], depths[chain, side]
     base = sketch.path[chains.end_rows[chain, side] + (1 - 2 * side) * skipped]
     with np.errstate(divide="ignore", invalid="ignore"):
-        to_face = np.where(outward == 0, np.inf, (np.where(outward > 0, last, 0) - base) / outward).min(1).clip(0)
+        to_face = np.where(outward == 0, np.inf, (np.where(outward > 0, last, first) - base) / outward).min(1).clip(0)
     ahead = np.einsum("ij,ij->i", sketch.position[vertex] - base, outward)
     limit = ahead + 2 * depth + LEAST_SPAN * scene.unit
     run = probes.run_in_mask(scene.view, base, outward, limit)
@@ -57,6 +57,6 @@ def find_tips(sketch: Sketch, scene: Scene) -> Tips:
     beyond = (base + (run + voxels * scene.unit)[:, None] * outward for voxels in BEYOND_VOXELS)
     at_surface = np.logical_and.reduce([probes.are_outside(scene.view, points) for points in beyond]) & ~on_face
     reach, on_face = np.where(at_surface, np.maximum(run - scene.unit, 0), reach), on_face | at_surface
-    end = np.clip(base + reach[:, None] * outward, 0, last)
-    touching = ((sketch.voxel[vertex] == 0) | (sketch.voxel[vertex] + 1 == scene.shape)).any(1)
+    end = np.clip(base + reach[:, None] * outward, first, last)
+    touching = ~scene.faces.grown(-1).holds(sketch.voxel[vertex])
     return Tips(vertex, chain, side, skipped, outward, depth, end, on_face | touching, scene.cuts(sketch.voxel[vertex]))

@@ -11,24 +11,26 @@ import numpy as np
 from vascdask.extraction import probes
 from vascdask.extraction.bridges import Bridges
 from vascdask.extraction.discs import blur_along, directions_across
+from vascdask.extraction.exposure import exposed_lengths
 from vascdask.extraction.routes import route_lengths
 from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.extraction.tips import Tips, depths_near_ends
 from vascdask.graph import polylines
 
-TIP_COST = 4.2
-JUNCTION_COST = 1.0
+TIP_COST = 3.6
+JUNCTION_COST = 0.7
 FACE_COST = 0.3  # of a boundary point on a branch, as vessels do leave the volume; on a scrap it is half a tip's
 SHORTCUT = 50.0  # more than any evidence
-DEEP_PINHOLE = 0.7  # of a voxel's extra depth: a hole one deep voxel long takes that much longer to go round
+DEEP_PINHOLE = 2.0  # of a voxel's extra depth: a hole one deep voxel long takes that much longer to go round
 
 LENGTH_WORTH = 1.95  # per half-width of a clear vessel
 CLEAR_CONTRAST = 10.0  # noise units at which a vessel has its full worth...
 FAINT_CONTRAST = 3.0  # ...and none
 SHAPELESS_COST = 1.0  # per half-width of an axis with no round section
 PARENT_SHARE = 0.5  # of its parent's depth: the least that counts as the half-width of a spur
+GRACE = 1.0  # half-widths of a spur that count although they lie in its parent's section
 LINK_WORTH = 3.0  # of joining two junctions, which no accident of thinning does
-SPECK_COST = 3.0  # per octave by which a dead end outshines its parent and the typical vessel
+SPECK_COST = 2.2  # per octave by which a dead end outshines its parent and the typical vessel
 DIP_COST = 2.0  # per octave by which a link is dimmer than the vessels that it joins
 
 GAP_COST = 0.4  # per half-width of a bridge outside the mask
@@ -41,8 +43,12 @@ MOST_EVIDENCE = 1.5  # noise units; bounds both
 OFFSET_ANGLE = 0.4  # radians: the usual error of a tip's direction
 BEND_ANGLE = 0.6  # radians: the usual turn of a vessel over a gap
 IMPLAUSIBLE = 4.5  # squared angles, in those units, beyond which the cost grows faster still
+AIMLESS_COST = 2.0  # of leaving a blob, which points at everything...
+STUBBY = 0.8  # ...once its half-width is this share of its length
 BRIDGE_COST = 0.5
 SIDE_COST = 2.0  # in place of that, for the junction that a bridge makes
+TRESPASS_COST = 1.0  # per half-width of a bridge inside the mask...
+OWN_ENDS = 2.0  # ...beyond this many depths of the two vessels that it joins
 MISMATCH_COST = 1.0  # per squared logarithm of the ratio of the widths that a bridge joins
 
 
@@ -75,8 +81,7 @@ def shortcuts(sketch: Sketch, scene: Scene) -> np.ndarray:
     rank = np.empty(len(chains), np.int64)
     # Lengths rank only where they are doubtful, as a long chain may run out of sight.
     rank[np.lexsort((-sketch.lengths, thinnest, sketch.lengths >= tight))] = np.arange(len(chains))
-    link_rank = np.empty(len(sketch.links), np.int64)
-    link_rank[chains.links] = rank[chains.link_owners]
+    link_rank = sketch.by_link(rank)
     out = np.zeros(len(chains), bool)
     limits = (tight - sketch.lengths)[doubtful]
     out[doubtful] = np.isfinite(route_lengths(sketch, chains.ends[doubtful], limits, link_rank, rank[doubtful]))
@@ -99,7 +104,9 @@ def chain_utilities(sketch: Sketch, tips: Tips, scene: Scene) -> Utilities:
             np.full(len(own), scene.unit),
         ]
     )
-    length = sketch.lengths - parents.sum(1)
+    length = np.minimum(
+        sketch.lengths - parents.sum(1), exposed_lengths(sketch, scene, loops=False) + GRACE * half_width
+    )
     np.add.at(length, tips.chain, np.einsum("ij,ij->i", tips.end - sketch.position[tips.vertex], tips.outward))
     is_link = (parents > 0).all(1)
     length = np.where(is_link, np.maximum(length, 0), length) / half_width
@@ -148,7 +155,7 @@ def bridge_utilities(sketch: Sketch, tips: Tips, bridges: Bridges, scene: Scene)
     doubt = (0.5 * half_width / length) ** 2 + (0.5 * stubby) ** 2
     offset, bend = (((first + way * second) ** 2).sum(1) / 4 for way in (1, -1))
     surprise = offset / (OFFSET_ANGLE**2 + doubt) + bend / (BEND_ANGLE**2 + doubt)
-    alignment = -np.maximum(surprise, surprise**2 / IMPLAUSIBLE)
+    alignment = -np.maximum(surprise, surprise**2 / IMPLAUSIBLE) - AIMLESS_COST * np.log1p((stubby / STUBBY) ** 2)
     if scene.optics.is_mask:
         localisation = -np.where(to_tip, GAP_COST, SIDE_GAP_COST) * gap
     else:
@@ -161,4 +168,5 @@ def bridge_utilities(sketch: Sketch, tips: Tips, bridges: Bridges, scene: Scene)
     cost = np.where(
         to_tip, BRIDGE_COST + MISMATCH_COST * np.log(near / far) ** 2, SIDE_COST + sketch.fork_cost[bridges.target]
     )
+    cost += TRESPASS_COST * np.maximum((1 - outside) * length - OWN_ENDS * (near + far), 0) / half_width
     return Utilities(localisation, alignment, -SHORTCUT * np.isfinite(detour), cost)

@@ -1,0 +1,146 @@
+"""How much of a chain is a vessel of its own, and how much only another line through its neighbour's cross-section.
+
+Thinning a flat or rough vessel leaves spurs across it and strands along it. From a point of one, a straight rung to the
+main axis never leaves the vessel, and the vessel runs on sideways from that rung. Around a true branch it does not.
+"""
+
+import numpy as np
+
+from vascdask.extraction import lines, probes
+from vascdask.extraction.routes import route_lengths, vertices_within
+from vascdask.extraction.sketch import Scene, Sketch
+from vascdask.extraction.tips import depths_near_ends
+from vascdask.graph import polylines
+from vascdask.graph.chains import incidence
+from vascdask.jit import kernel
+
+LONGEST_STRAND = 36  # voxels, or else...
+STRAND_DEPTHS = 4  # ...depths of its junctions; the halo must hold it
+DETOUR = 2.0  # times a strand's length: the longest way round through the main axis
+SMEAR = 3.0  # times the blur along a rung in excess of the least: this close to a vessel is inside it
+RUNG_DEPTHS = 2.5  # the longest rung, in depths of the main axis...
+RUNG_BLURS = 3.0  # ...and blurs along it
+OPEN_DEPTHS = 2.0  # the vessel runs on sideways if a ray stays in it for this many depths...
+OPEN_BLURS = 2.0  # ...and blurs along the ray
+EDGE = 0.6  # of the contrast at a rung's fainter end; anything dimmer is outside the vessel
+PINHOLE = 0.25  # of a rung may be that dim
+RAYS = 8
+AS_WIDE = 0.7  # of a spur's depth; a thinner arm cannot hide it
+
+
+def exposed_lengths(sketch: Sketch, scene: Scene, loops: bool = True) -> np.ndarray:
+    """The length of each chain that lies outside the sections of stronger chains nearby.
+
+    It is infinite for those that are not in doubt: long chains, and all that the graph needs to stay in one piece.
+    Without `loops`, only spurs are in doubt.
+    """
+    chains, lengths = sketch.chains, sketch.lengths
+    degree, widest = sketch.degree[chains.ends], sketch.depth[chains.ends].max(1)
+    short = (lengths < np.maximum(LONGEST_STRAND * scene.unit, STRAND_DEPTHS * widest)) & (degree.max(1) > 2)
+    short &= ~scene.cuts(sketch.voxel[chains.ends]).any(1)
+    spur = short & (degree.min(1) == 1)
+    loop = short & ~spur & loops
+    strength = sketch.depth * probes.contrasts_at(scene.view, sketch.position)
+    weakest = np.minimum.reduceat(strength[chains.vertices], chains.offsets[:-1])
+    rank = np.empty(len(chains), np.int64)
+    rank[
+        np.lexsort(
+            (
+                -lengths,
+                np.where(spur, polylines.sums(sketch.depth[chains.vertices] ** 2, chains.offsets), weakest),
+                ~spur,
+                ~short,
+            )
+        )
+    ] = np.arange(len(chains))
+    link_rank, limits = sketch.by_link(rank), (DETOUR * lengths + STRAND_DEPTHS * widest)[loop]
+    loop[loop] = np.isfinite(route_lengths(sketch, chains.ends[loop], limits, link_rank, rank[loop]))
+    chosen, out = (spur & _has_two_stronger(sketch, scene, rank, spur)) | loop, np.full(len(chains), np.inf)
+    graph = sketch.position, sketch.links, *incidence(sketch.links, len(sketch.key)), link_rank
+    rows, reach, spread = chains.end_rows[chosen], (lengths + widest)[chosen], tuple(scene.optics.spread)
+    out[chosen] = _exposed(scene.view, graph, sketch.depth, chains.vertices, rows, rank[chosen], reach, spread)
+    return out
+
+
+def _has_two_stronger(sketch: Sketch, scene: Scene, rank: np.ndarray, spur: np.ndarray) -> np.ndarray:
+    """Whether two arms at a spur's junction outrank it and are about as wide. Otherwise it is the vessel itself."""
+    ends, rows = sketch.chains.ends, np.arange(len(rank))
+    widths = depths_near_ends(sketch, sketch.depth[ends] / scene.unit)
+    side = sketch.degree[ends].argmax(1)
+    arms = np.argsort(ends, axis=None, kind="stable")
+    first = np.searchsorted(ends.ravel()[arms], ends[rows, side])
+    count, degree = np.zeros(len(rank), int), sketch.degree[ends[rows, side]]
+    for k in range(degree.max()):
+        arm = arms[first + k % degree]
+        count += (
+            (k < degree)
+            & (rank[arm // 2] > rank)
+            & (spur[arm // 2] | (widths.ravel()[arm] >= AS_WIDE * widths[rows, side]))
+        )
+    return count > 1
+
+
+@kernel
+def _exposed(
+    view: tuple,
+    graph: tuple,
+    depth: np.ndarray,
+    vertices: np.ndarray,
+    end_rows: np.ndarray,
+    rank: np.ndarray,
+    reach: np.ndarray,
+    spread: tuple,
+) -> np.ndarray:
+    position, out, seen = graph[0], np.zeros(len(rank)), np.full(len(depth), -1)
+    for chain in range(len(rank)):
+        first, last = end_rows[chain]
+        near = vertices_within(graph, vertices[first], vertices[last], reach[chain], rank[chain], seen, chain)
+        for row in range(first, last + 1):
+            vertex, outside, other = vertices[row], np.inf, -1
+            for candidate in near:
+                gap = lines.distance(position, vertex, candidate) - depth[candidate]
+                if (gap, candidate) < (outside, other):
+                    outside, other = gap, candidate
+            point = probes.row_of(position, vertex)
+            if outside > 0 and not (
+                other >= 0
+                and _in_section(view, point, depth[vertex], probes.row_of(position, other), depth[other], spread)
+            ):
+                for beside in (max(row - 1, first), min(row + 1, last)):
+                    out[chain] += lines.distance(position, vertex, vertices[beside]) / 2
+    return out
+
+
+@kernel
+def _in_section(view: tuple, point: tuple, depth: float, axis: tuple, axis_depth: float, spread: tuple) -> bool:
+    rung = probes.moved(axis, point, -1.0)
+    length = np.sqrt(probes.dot(rung, rung))
+    rung, own = probes.moved(probes.ORIGIN, rung, 1 / length), probes.contrast_at(view, point)
+    if length <= axis_depth + SMEAR * (_blur(rung, spread) - min(spread)):
+        return True
+    if length > RUNG_DEPTHS * axis_depth + RUNG_BLURS * _blur(rung, spread):
+        return False
+    if _dim_share(view, point, rung, length, EDGE * min(own, probes.contrast_at(view, axis))) > PINHOLE:
+        return False
+    level = np.hypot(rung[1], rung[2])
+    u = (0.0, rung[2] / level, -rung[1] / level) if level > 1e-6 else (0.0, 1.0, 0.0)
+    v = rung[1] * u[2] - rung[2] * u[1], -rung[0] * u[2], rung[0] * u[1]
+    for ray in range(RAYS):
+        angle = 2 * np.pi * ray / RAYS
+        way = probes.moved(probes.moved(probes.ORIGIN, u, np.cos(angle)), v, np.sin(angle))
+        if not _dim_share(view, point, way, OPEN_DEPTHS * depth + OPEN_BLURS * _blur(way, spread), EDGE * own):
+            return True
+    return False
+
+
+@kernel
+def _blur(way: tuple, spread: tuple) -> float:
+    return np.sqrt((way[0] * spread[0]) ** 2 + (way[1] * spread[1]) ** 2 + (way[2] * spread[2]) ** 2)
+
+
+@kernel
+def _dim_share(view: tuple, start: tuple, way: tuple, length: float, level: float) -> float:
+    count, dim = int(length * max(view[2])) + 1, 0
+    for k in range(1, count + 1):
+        dim += probes.contrast_at(view, probes.moved(start, way, length * k / count)) < level
+    return dim / count

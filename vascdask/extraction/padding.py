@@ -1,0 +1,34 @@
+"""Where empty padding cuts the vessels off. Tracing treats such a plane as a face of the volume."""
+
+import numpy as np
+
+from vascdask.boxes import Box
+
+PLANES = 4  # the outermost of a mask, which are compared
+FLAT = 0.6  # of the area of those behind it; the outermost plane of a rounded end or side has less
+THINNEST = 16  # voxels; a mask that is thinner along an axis is one vessel, and not a cut through many
+
+
+def outer_planes(bits: np.ndarray, box: Box) -> np.ndarray:
+    """Rows of axis, plane and area for the outermost planes of a mask that fills `box`, and is packed along x."""
+    rows, along_x = [], np.unpackbits(np.bitwise_or.reduce(np.bitwise_or.reduce(bits)))
+    filled = bits.reshape(len(bits), -1).max(1), np.bitwise_or.reduce(bits).max(1), along_x
+    for axis, planes in enumerate(map(np.flatnonzero, filled)):
+        for plane in np.union1d(planes[:PLANES], planes[-PLANES:]).tolist():
+            voxels = bits[:, :, plane // 8] & (128 >> plane % 8) if axis == 2 else np.unpackbits(bits.take(plane, axis))
+            rows.append((axis, box.start[axis] + plane, np.count_nonzero(voxels)))
+    return np.array(rows, np.int64).reshape(-1, 3)
+
+
+def unpadded(whole: Box, planes: np.ndarray) -> Box:
+    """The volume less its padding, from the `outer_planes` of all its chunks."""
+    start, stop = list(whole.start), list(whole.stop)
+    for axis in range(3):
+        _, plane, area = planes[planes[:, 0] == axis].T
+        if len(plane) and np.ptp(plane) >= THINNEST:
+            first, areas = int(plane.min()), np.bincount(plane - plane.min(), area)
+            if areas[0] >= FLAT * areas[:PLANES].max():
+                start[axis] = first
+            if areas[-1] >= FLAT * areas[-PLANES:].max():
+                stop[axis] = first + len(areas)
+    return Box(tuple(start), tuple(stop))
