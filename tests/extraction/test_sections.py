@@ -14,7 +14,7 @@ def ribbon(tubes, seed, *others):
     mask = tubes((40, 48, 160), *((2.5, (z, 20, -9), (z, 22, 170)) for z in range(15, 26)), *others)
     grain = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=mask.shape), (0.8, 3, 1.5))
     return (
-        ndimage.gaussian_filter(mask * 1.0, (2, 0.5, 0.5)) + 0.12 * grain / grain.std() * ndimage.binary_dilation(mask)
+        ndimage.gaussian_filter(mask * 1.0, (2, 0.5, 0.5)) + 0.1 * grain / grain.std() * ndimage.binary_dilation(mask)
         > 0.55
     )
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from vascdask.extraction import selection, utilities
+from vascdask.extraction import junctions, selection, utilities
 
 SHAPE = (24, 64, 96)
 LEFT = (2.5, (12, 20, -5), (12, 20, 42))
@@ -54,6 +54,7 @@ def test_shortcutting_drops_the_second_way_round_a_pinhole(tubes, trace, monkeyp
     monkeypatch.setattr(utilities, "SHORTCUT", 0)
     monkeypatch.setattr(selection, "TIDY_ROUNDS", 0)
     monkeypatch.setattr(selection, "STRAND_ROUNDS", 0)
+    monkeypatch.setattr(junctions, "MEET_DEPTHS", 0.1)
     assert len(trace(mask).segments) > 1
 
 

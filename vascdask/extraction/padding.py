@@ -7,6 +7,7 @@ from vascdask.boxes import Box
 PLANES = 4  # the outermost of a mask, which are compared
 FLAT = 0.6  # of the area of those behind it; the outermost plane of a rounded end or side has less
 THINNEST = 16  # voxels; a mask that is thinner along an axis is one vessel, and not a cut through many
+FULLEST = 0.5  # of the mask's bounding box; so is one that fills more of a plane
 
 
 def outer_planes(bits: np.ndarray, box: Box) -> np.ndarray:
@@ -22,13 +23,17 @@ def outer_planes(bits: np.ndarray, box: Box) -> np.ndarray:
 
 def unpadded(whole: Box, planes: np.ndarray) -> Box:
     """The volume less its padding, from the `outer_planes` of all its chunks."""
-    start, stop = list(whole.start), list(whole.stop)
-    for axis in range(3):
-        _, plane, area = planes[planes[:, 0] == axis].T
-        if len(plane) and np.ptp(plane) >= THINNEST:
-            first, areas = int(plane.min()), np.bincount(plane - plane.min(), area)
-            if areas[0] >= FLAT * areas[:PLANES].max():
-                start[axis] = first
-            if areas[-1] >= FLAT * areas[-PLANES:].max():
-                stop[axis] = first + len(areas)
+    if not len(planes):
+        return whole
+    start, stop, by_axis = (
+        list(whole.start),
+        list(whole.stop),
+        [planes[planes[:, 0] == axis, 1:].T for axis in range(3)],
+    )
+    sizes = np.array([np.ptp(plane) + 1 for plane, _ in by_axis])
+    for axis, (plane, area) in enumerate(by_axis):
+        first, areas = int(plane.min()), np.bincount(plane - plane.min(), area)
+        for ends, outer, place in ((start, areas[:PLANES], first), (stop, areas[::-1][:PLANES], first + len(areas))):
+            if sizes[axis] > THINNEST and FLAT * outer.max() <= outer[0] < FULLEST * np.delete(sizes, axis).prod():
+                ends[axis] = place
     return Box(tuple(start), tuple(stop))

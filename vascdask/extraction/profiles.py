@@ -13,6 +13,8 @@ THINNEST = 0.6  # of the blur across a vessel; no profile can tell radii below t
 SHAPELY_SHARE = 0.4  # of a typical vessel's contrast; anything brighter is a vessel whatever its shape
 RAY_DEPTHS = 1.5  # a ray that is still in the vessel after this many depths...
 RAY_BLURS = 2.0  # ...and blurs has run into a branch
+FLAT_ROWS = 6  # on each side, that make a stretch
+FLAT_SMOOTHING = 4.0  # rows
 WIDTH_ROWS = 3  # on each side, over which widths are pooled before the model is inverted
 
 
@@ -69,6 +71,13 @@ def radii(found: Sections, sketch: Sketch, scene: Scene) -> np.ndarray:
     return np.maximum(radius, THINNEST * np.hypot(min(scene.optics.blur), scene.unit / 2))
 
 
+def _steadied(found: Sections, sketch: Sketch) -> np.ndarray:
+    """The centres. Along a stretch with no closed section, as in a flat vessel, they wander, and are smoothed more."""
+    offsets, clear = sketch.chains.offsets, far_from_ends(sketch, FLAT_ROWS)
+    is_open = lines.running_midmean(np.isnan(found.widths).any(1) * 1.0, clear, offsets, FLAT_ROWS) * clear
+    return lines.smoothed(found.centres, offsets, np.maximum(FLAT_SMOOTHING * (2 * is_open - 1), 0.1))
+
+
 def measured(sketch: Sketch, scene: Scene) -> Sketch:
     """The sketch with sub-voxel positions, radii and contrasts."""
     found, contrast = sections(sketch, scene), np.zeros(len(sketch.key))
@@ -76,5 +85,5 @@ def measured(sketch: Sketch, scene: Scene) -> Sketch:
     radius = sketch.scattered(radii(found, sketch, scene), sketch.radius)
     faint = found.peaks < SHAPELY_SHARE * scene.optics.contrast / scene.optics.clutter
     shapeless = sketch.scattered(faint & np.isnan(found.widths).any(1), sketch.shapeless)
-    position = sketch.scattered(found.centres, sketch.position)
+    position = sketch.scattered(_steadied(found, sketch), sketch.position)
     return sketch.with_values(position=position, radius=radius, contrast=contrast, shapeless=shapeless)
