@@ -8,6 +8,7 @@ PLANES = 4  # the outermost of a mask, which are compared
 FLAT = 0.6  # of the area of those behind it; the outermost plane of a rounded end or side has less
 THINNEST = 16  # voxels; a mask that is thinner along an axis is one vessel, and not a cut through many
 FULLEST = 0.5  # of the mask's bounding box; so is one that fills more of a plane
+NO_PLANES = np.empty((0, 3), np.int64)
 
 
 def outer_planes(bits: np.ndarray, box: Box) -> np.ndarray:
@@ -21,9 +22,9 @@ def outer_planes(bits: np.ndarray, box: Box) -> np.ndarray:
     return np.array(rows, np.int64).reshape(-1, 3)
 
 
-def unpadded(whole: Box, planes: np.ndarray) -> Box:
+def unpadded(whole: Box, by_chunk: list[np.ndarray]) -> Box:
     """The volume less its padding, from the `outer_planes` of all its chunks."""
-    if not len(planes):
+    if not len(planes := np.concatenate(by_chunk)):
         return whole
     start, stop, by_axis = (
         list(whole.start),
