@@ -1,5 +1,5 @@
 # From the top of the repository: docker build -f deploy/docker/Dockerfile -t vascdask:0.1.0 .
-FROM python:3.12-slim
+FROM python:3.14-slim
 
 COPY pyproject.toml README.md LICENSE /src/
 COPY vascdask /src/vascdask
