@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from vascdask.errors import VascdaskError
-from vascdask.graph.loading import GraphLike, place_and_unit
+from vascdask.graph.loading import GraphLike, place_of
 from vascdask.graph.tables import Graph
 from vascdask.orientation.circuit import Ends, circulate, listed
 from vascdask.orientation.outline import inside_volume, nearest_node
 from vascdask.orientation.outward import columns, directions
 from vascdask.outlining import LargeGraph, outlined
-from vascdask.result import MASK_NAME, SUMMARY_NAME, Result, is_result, open_result
+from vascdask.result import MASK_NAME, SUMMARY_NAME, is_result, open_result
 from vascdask.settings import Settings
 from vascdask.spreadsheets import read_sheet
 from vascdask.storage import Location, Place
@@ -36,7 +36,7 @@ def orient(
     chosen, folder = Settings.of({"vessels": vessels, "root": root}), None if output is None else Place.of(output)
     if folder and (folder.is_file() or any(not name.startswith(".") for name in folder.names())):
         raise VascdaskError(f"{folder} is not a new or empty folder; choose another output")
-    source = _place(graph)
+    source = place_of(graph)
     summary = open_result(source).summary if source and is_result(source) else None
     given, outline = outlined(graph, source, _inside(summary) if summary else None)
     known = None if ends is None else _read_ends(Place.of(ends), given)
@@ -56,12 +56,6 @@ def orient(
         changes = {"request": None, "settings": summary["settings"] | used}
         (folder / SUMMARY_NAME).write_json({"mask": str(source / MASK_NAME)} | summary | changes)
     return oriented
-
-
-def _place(graph: GraphLike) -> Place | None:
-    if isinstance(graph, Graph):
-        return None
-    return graph.folder if isinstance(graph, Result) else place_and_unit(graph)[0]
 
 
 def _inside(summary: dict) -> np.ndarray:

@@ -56,11 +56,12 @@ def test_the_arborescence_finds_it_whole(image, truth, trace):
     assert tree_count(found) == 1
 
 
-def test_a_loop_larger_than_any_halo_is_opened_once_and_separate_vessels_stay_so(tubes, trace):
+@pytest.mark.parametrize("topology", ["spanning", "arborescence"])
+def test_a_loop_larger_than_any_halo_is_opened_once_and_separate_vessels_stay_so(topology, tubes, trace):
     turn = np.linspace(0, 2 * np.pi, 60)
     ring = np.column_stack([8 + 0 * turn, 80 + 70 * np.sin(turn), 80 + 70 * np.cos(turn)])
     mask = tubes((16, 160, 160), (1.2, *ring), (1.2, (8, 80, 17), (8, 80, 143)))
-    found = trace(mask, method="tree", chunk=80)
+    found = trace(mask, method="tree", topology=topology, chunk=80)
     assert (len(found.nodes), len(found.segments)) == (4, 2)
     np.testing.assert_allclose(sorted(found.segments.length_um), [126, 140 * np.pi], rtol=0.03)
 

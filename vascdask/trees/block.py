@@ -55,11 +55,9 @@ def linked(near: Neighbourhood, owned: np.ndarray, curvature: str, joining: str)
     pairs, shared = near.pairs, np.zeros(len(owned), bool)
     points, penalty = regularised(near.points, pairs, near.voxel, curvature), 1 + topology.DIP_COST * near.dips
     costs = topology.arc_lengths(points, pairs) * penalty
-    if joining == "arborescence":
-        chosen = topology.confluent_links(points, pairs, penalty, near.voxel)
-    else:
-        chosen = topology.spanning_forest(pairs, costs, shared)[0]
-    chosen &= owned[pairs[:, 0]]
+    if joining == "arborescence":  # other links only mend what two chunks' arborescences disagree about
+        costs += topology.NEW_TREE * near.voxel * ~topology.confluent_links(points, pairs, penalty, near.voxel)
+    chosen = owned[pairs[:, 0]]
     shared[pairs[owned[pairs[:, 0]] != owned[pairs[:, 1]]]] = True
     kept, undecided = topology.spanning_forest(pairs[chosen], costs[chosen], shared)
     undecided["link"], undecided["between"] = kept.cumsum()[undecided["link"]] - 1, points["key"][undecided["between"]]
