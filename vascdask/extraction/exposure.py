@@ -40,19 +40,14 @@ def exposed_lengths(sketch: Sketch, scene: Scene, loops: bool = True) -> np.ndar
     short &= ~scene.cuts(sketch.voxel[chains.ends]).any(1)
     spur = short & (degree.min(1) == 1)
     loop = short & ~spur & loops
-    strength = sketch.depth * probes.contrasts_at(scene.view, sketch.position)
-    weakest = np.minimum.reduceat(strength[chains.vertices], chains.offsets[:-1])
+    depths, doubtful = sketch.depth[chains.vertices], short[chains.owners]
+    strength = np.zeros(len(depths))
+    strength[doubtful] = depths[doubtful] * probes.contrasts_at(scene.view, sketch.path[doubtful])
+    merit = np.where(
+        spur, polylines.sums(depths**2, chains.offsets), np.minimum.reduceat(strength, chains.offsets[:-1])
+    )
     rank = np.empty(len(chains), np.int64)
-    rank[
-        np.lexsort(
-            (
-                -lengths,
-                np.where(spur, polylines.sums(sketch.depth[chains.vertices] ** 2, chains.offsets), weakest),
-                ~spur,
-                ~short,
-            )
-        )
-    ] = np.arange(len(chains))
+    rank[np.lexsort((-lengths, merit, ~spur, ~short))] = np.arange(len(chains))
     link_rank, limits = sketch.by_link(rank), (DETOUR * lengths + STRAND_DEPTHS * widest)[loop]
     loop[loop] = np.isfinite(route_lengths(sketch, chains.ends[loop], limits, link_rank, rank[loop]))
     chosen, out = (spur & _has_two_stronger(sketch, scene, rank, spur)) | loop, np.full(len(chains), np.inf)

@@ -30,8 +30,9 @@ class Sections:
 
 def far_from_ends(sketch: Sketch, rows: int = 4) -> np.ndarray:
     """Which chain entries are clear of junctions and tips."""
-    ends = sketch.chains.end_rows[sketch.chains.owners]
-    return np.abs(np.arange(len(ends))[:, None] - ends).min(1) >= rows
+    (first, last), clear = sketch.chains.end_rows.T[:, :, None], np.ones(len(sketch.chains.vertices), bool)
+    clear[np.minimum(first + np.arange(rows), last)] = clear[np.maximum(last - np.arange(rows), first)] = False
+    return clear
 
 
 def straightened(sketch: Sketch, scene: Scene, rows: float) -> np.ndarray:
