@@ -11,7 +11,7 @@ from vascdask.graph import polylines
 
 SMOOTHING_ROWS = 1.6  # enough to remove the voxels' staircase
 NOISY_ROWS = 1.9  # times the image's smoothing, if that is more: the centres' errors are correlated over it
-EVEN_BEND = 0.25  # curvature times half-width at which the model of an even bend holds as it is; fitted to phantoms
+EVEN_BEND = 0.22  # curvature times half-width at which the model of an even bend holds as it is; fitted to phantoms
 MOST_CORRECTION = 4.0  # times that model's
 MOST_SHIFT = 1.2  # half-widths
 BEND_ROWS = 2.0  # the least smoothing by which a bend is measured
