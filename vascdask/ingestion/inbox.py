@@ -12,11 +12,11 @@ from vascdask.result import WORK_NAME
 from vascdask.settings_file import CLUSTER, Options, merged, read_settings
 from vascdask.storage import Place
 from vascdask.volumes.datasets import datasets_in
+from vascdask.volumes.fingerprints import LITTER
 from vascdask.volumes.slices import families
 
 SETTINGS_NAME = "vascdask.toml"
 ARCHIVE_NAME = "vascdask-archive.json"
-LITTER = ("._", ".DS_Store", "Thumbs.db", "desktop.ini")  # what looking at a folder leaves in it
 HIDDEN = (".", "@eaDir", "#recycle", "$RECYCLE.BIN", "lost+found", "System Volume Information", "__MACOSX")
 NOT_INPUTS = {ARCHIVE_NAME, WORK_NAME, "nodes.parquet"}  # mark a folder as an output of ours
 UNREAD = (".czi", ".lif", ".nd2", ".lsm", ".oir", ".oib", ".oif", ".vsi", ".dcm")  # volumes, but not ones that we read
@@ -58,7 +58,7 @@ class Dataset:
         total, size, changed = 0, 0, 0.0
         for part in self.parts:
             for file in part.files():
-                if not file.name.rpartition("/")[2].startswith(LITTER):
+                if not LITTER.search(file.name):
                     facts = repr((part.name, file.name, file.size, file.version)).encode()
                     total += int.from_bytes(hashlib.blake2b(facts, digest_size=16).digest())
                     size, changed = size + file.size, max(changed, file.changed)

@@ -24,6 +24,7 @@ from vascdask.result import Result
 from vascdask.spreadsheets import write_sheet
 from vascdask.storage import Location, Place
 from vascdask.volumes.arrays import store_path
+from vascdask.volumes.failures import explained
 from vascdask.volumes.source import name_of, path_of
 
 SHRINKAGES = (0.1, 10.0)  # from far beyond any clearing to the largest one-step expansion; 20 is a percentage
@@ -199,5 +200,6 @@ def _write_tables(census: Census, folder: Place, csv: bool) -> pd.DataFrame:
     if census.maps:
         write_sheet(regions.distribution("distance", "tissue_share"), folder / "distances.csv")
         store: Any = store_path(folder / stored.MAPS_NAME, read_only=False)
-        census.maps.dataset().to_zarr(store, mode="w", consolidated=False)
+        with explained(f"cannot write {folder / stored.MAPS_NAME}"):
+            census.maps.dataset().to_zarr(store, mode="w", consolidated=False)
     return table

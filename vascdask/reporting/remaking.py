@@ -12,9 +12,8 @@ from vascdask.reporting.page import REPORT_NAME, page
 from vascdask.reporting.slabs import Backdrop
 from vascdask.result import MASK_NAME, Result, open_result
 from vascdask.storage import Location, Place
+from vascdask.traced import open_traced
 from vascdask.volumes import open_source
-
-CHOICES = ("channel", "time", "series", "roi")  # the settings that say which voxels of a file were traced
 
 
 def report(result: Result | Location | Place, *, image: Any = None) -> Place:
@@ -24,7 +23,7 @@ def report(result: Result | Location | Place, *, image: Any = None) -> Place:
     """
     result = result if isinstance(result, Result) else open_result(result)
     try:
-        backdrop = Backdrop.of_input(_input(result.summary, image), result.summary)
+        backdrop = Backdrop.of_input(open_traced(result.summary, image).array, result.summary)
     except VascdaskError as error:
         if image is not None:
             raise
@@ -35,21 +34,6 @@ def report(result: Result | Location | Place, *, image: Any = None) -> Place:
     html = page(result.folder, result.folder, result.summary, backdrop, _atlas(result, backdrop))
     (result.folder / REPORT_NAME).write(html)
     return result.folder / REPORT_NAME
-
-
-def _input(summary: dict[str, Any], given: Any) -> Any:
-    """The voxels that were traced. A file that is not given must be unchanged."""
-    traced, settings = summary["input"], summary["settings"]
-    if given is None and traced["name"] == "array":
-        raise VascdaskError("the input was an array")
-    choices = {name: settings[name] for name in CHOICES if settings.get(name) is not None}
-    name = traced["name"] if given is None else given
-    source = open_source(name, settings["voxel-size"], is_mask=settings["segmented"], **choices)
-    if list(source.array.shape) != traced["shape"]:
-        raise VascdaskError(f"{source.name} has the shape {source.array.shape}, not {tuple(traced['shape'])}")
-    if given is None and source.identity()["fingerprint"] != traced["fingerprint"]:
-        raise VascdaskError(f"{source.name} has changed since the run")
-    return source.array
 
 
 def _atlas(result: Result, image: Backdrop) -> dict[str, Any] | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from vascdask.storage import Place
 
 _DIGEST_BYTES = 16
-_LITTER = re.compile(r"(^|/)(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)$")  # what looking at a folder leaves in it
+LITTER = re.compile(r"(^|/)(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)$")  # what looking at a folder leaves in it
 
 
 def fingerprint(places: Iterable[Place], view: object) -> str:
@@ -27,6 +27,6 @@ def _stamps(place: Place) -> Iterator[tuple[object, ...]]:
     """Results hold digests of these, so their form must stay."""
     is_local = bool(place.path)
     for file in place.files():
-        if not _LITTER.search(file.name):
+        if not LITTER.search(file.name):
             times = (int(file.version),) if is_local else (file.version, file.changed)
             yield file.name and f"/{file.name}", file.size, *times
