@@ -49,7 +49,7 @@ class LargeGraph(Graph):
 def outlined(graph: GraphLike, place: Place | None, inside: np.ndarray | None) -> tuple[Graph, np.ndarray]:
     """The graph, which may be stored at `place`, and an OUTLINE record for each segment."""
     if place and "points.parquet" in place.names():
-        with suppress(VascdaskError):  # `load_graph` puts such tables in order, or says what is wrong with them
+        with suppress(VascdaskError, ValueError):  # `load_graph` puts such tables in order, or says what is wrong
             if len(read_table(place, "segments", ["segment_id"])) > MANY_SEGMENTS:
                 return _streamed(Stream.of(graph, place), place, inside)
     whole = load_graph(graph)

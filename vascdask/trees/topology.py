@@ -38,7 +38,7 @@ def confluent_links(points: np.ndarray, pairs: np.ndarray, penalty: np.ndarray, 
     count = len(points)
     tails, heads = np.append(tails, np.full(count, -1)), np.append(heads, np.arange(count))
     chosen = arborescence(tails, heads, np.append(costs, np.full(count, NEW_TREE)))
-    return np.isin(np.arange(2 * len(pairs)), chosen).reshape(2, -1).any(0)
+    return np.isin(np.arange(len(pairs)), chosen[chosen < len(costs)] % max(len(pairs), 1))
 
 
 def arborescence(tails: np.ndarray, heads: np.ndarray, costs: np.ndarray) -> np.ndarray:
