@@ -15,8 +15,8 @@ LOG_SECONDS = 30  # between lines, where there is no terminal to redraw
 @contextmanager
 def stage_progress(name: str, total: int, done: int, shown: bool) -> Iterator[Callable[[], None]]:
     """Yields a function to call as each task ends."""
-    console = Console(stderr=True)
-    live = shown and (console.is_terminal or console.is_jupyter)
+    console = Console(stderr=True, force_jupyter=False)  # in a notebook, a bar would need ipywidgets
+    live = shown and sys.stderr.isatty()
     columns = (
         TextColumn("{task.description:<10}"),
         BarColumn(),
