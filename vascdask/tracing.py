@@ -20,6 +20,8 @@ from vascdask.result import FORMAT_VERSION
 from vascdask.settings import CALIBRATED, GRAPH, MASK, Settings
 from vascdask.volumes import Source
 
+WORK_LAYOUT = 2  # raised whenever a stage stores something else, so that earlier work is not reused
+
 
 @dataclass(frozen=True)
 class Request:
@@ -44,7 +46,8 @@ class Request:
 
     def recipes(self, chunk: int) -> dict[str, dict[str, Any]]:
         """What the work on the mask and on the graph depends on."""
-        made = {"input": self.record["input"], "version": version("vascdask"), "chunk": chunk} | self.view
+        made = {"input": self.record["input"], "version": version("vascdask"), "chunk": chunk, "layout": WORK_LAYOUT}
+        made |= self.view
         return {MASK: made | self.settings.changing(MASK), GRAPH: self.settings.changing(GRAPH)}
 
 
@@ -66,12 +69,14 @@ def tables(
 ) -> tuple[Job, dict[str, float]]:
     """`image` is the source's voxels, as the workers can read them. Returns the calibrated job, and totals."""
     optics = Optics(source.voxel_size, dark_vessels=settings.dark_vessels)
-    job = Job(image, Grid.of(image.shape, chunk), source.origin, optics, settings, workspace)
+    grid = Grid.of(image.shape, chunk)
+    job = Job(image, grid, source.origin, optics, settings, workspace, grid.whole)
     if settings.segmented:
-        axes, deepest = pipeline.thinned(job, stages, pipeline.packed(job, stages))
+        job, chunks = pipeline.packed(job, stages)
     else:
-        job = pipeline.calibrated(job, stages)
-        axes, deepest = pipeline.thinned(job, stages, pipeline.segmented(job, stages))
+        job, chunks = pipeline.segmented(pipeline.calibrated(job, stages), stages)
+    axes, deepest = pipeline.thinned(job, stages, chunks)
+    if not settings.segmented:
         pipeline.finish_mask(job, stages)
     if settings.method == "tree":
         from vascdask.engine.tree_stages import traced

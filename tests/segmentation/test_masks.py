@@ -26,6 +26,14 @@ def test_lumens_are_filled_alike_in_any_chunks(trace):
     np.testing.assert_array_equal(whole, chunked)
 
 
+@pytest.mark.parametrize(("radius", "wall"), [(8, 2), (14, 3), (5, 2)])
+def test_a_mask_of_a_vessels_wall_is_one_vessel_in_any_chunks(trace, tubes, same_tables, radius, wall):
+    outer, inner = (tubes((64, 64, 96), (r, (30, 33, -20), (34, 31, 116))) for r in (radius, radius - wall))
+    whole, chunked = (trace(outer & ~inner, chunk=n) for n in (96, 32))
+    assert whole.segments.mean_radius_um.tolist() == [pytest.approx(radius, rel=0.1)]
+    same_tables(whole, chunked, 0.02)
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_the_outline_is_the_glow_around_the_vessels_in_any_chunks(seed):
     rng, grid = np.random.default_rng(seed), Grid.of((30, 40, 50), 16)

@@ -31,6 +31,7 @@ class Job:
     optics: Optics
     settings: Settings
     workspace: Workspace
+    faces: Box  # the volume, less any padding that cuts its vessels
 
     @property
     def cell(self) -> Index:
@@ -75,6 +76,9 @@ class Job:
         depth = self.image.chunks[0] if hasattr(self.image, "place") else 1
         return -(-SLAB_PLANES // depth) * depth
 
+    def window(self, number: int, halo: Index) -> Box:
+        return self.grid.box(number, halo) & self.faces
+
     def cells_around(self, box: Box, reach: Index | int) -> Box:
         return box.coarsened(self.cell).grown(reach) & self.grid.whole.coarsened(self.cell)
 
@@ -91,10 +95,5 @@ class Job:
     def read_field(self, box: Box) -> np.ndarray:
         if not self.settings.segmented:
             return self.field[box.slices]
-        bits, columns = self.read_bits(box)
-        return np.ascontiguousarray(field_of_bits(bits)[:, :, columns])
-
-    def read_bits(self, box: Box) -> tuple[np.ndarray, slice]:
-        """The bytes of `bits` that a box touches, and where it lies along x once they are unpacked."""
-        first = box.start[2] % BYTE[2]
-        return self.bits[box.coarsened(BYTE).slices], slice(first, first + box.shape[2])
+        first, bits = box.start[2] % BYTE[2], self.bits[box.coarsened(BYTE).slices]
+        return np.ascontiguousarray(field_of_bits(bits)[:, :, first : first + box.shape[2]])

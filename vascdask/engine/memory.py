@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from vascdask.boxes import Grid, Index
-from vascdask.extraction.block import field_halo
 from vascdask.segmentation.lumens import lumen_reach
 
 # Fitted to the peaks of real runs at 2.5% vessel; see "Planning a run" in docs/running.md.
@@ -26,7 +25,7 @@ class MemoryModel:
 
     def task_bytes(self, chunk: int) -> int:
         """The peak of the hungriest task, above its process's baseline."""
-        halos, window = (field_halo if self.is_mask else lumen_reach)(self.voxel_size), 1
+        halos, window = lumen_reach(self.voxel_size), 1
         for size, halo in zip(self.shape, halos, strict=True):
             window *= min(size, chunk + halo * (1 if size <= 2 * chunk else 2))
         return int(window * (WINDOW_BYTES + self.itemsize * (0 if self.is_mask else IMAGE_SHARE)))

@@ -19,6 +19,7 @@ from vascdask.engine.warming import load_kernels
 from vascdask.engine.workspace import Arrays
 from vascdask.errors import VascdaskError
 from vascdask.extraction.block import axis_halo
+from vascdask.extraction.padding import unpadded
 from vascdask.extraction.thinning import LAYER, thinning_halo
 from vascdask.graph import stitching
 from vascdask.optics import Optics
@@ -47,24 +48,24 @@ def calibrated(job: Job, stages: Stages) -> Job:
     return replace(job, optics=Optics(**figures))
 
 
-def segmented(job: Job, stages: Stages) -> list[int]:
-    """Write the mask and the field. Returns the chunks that hold any vessel."""
+def segmented(job: Job, stages: Stages) -> tuple[Job, list[int]]:
+    """Write the mask and the field. Returns the job with its faces, and the chunks that hold any vessel."""
     markers, grid = job.workspace.of(MASK, "segmented"), job.grid
     if not markers.names():
         chunks = _stored_chunks(grid)
         StoredArray.create(job.mask.place, grid.shape, np.uint8, chunks)
         job.pyramid.create(np.uint8)
         StoredArray.create(job.field.place, grid.shape, np.uint8, chunks, FIELD_COMPRESSOR)
-    return _with_vessels(stages.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n)))
+    return _with_vessels(job, stages.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n)))
 
 
-def packed(job: Job, stages: Stages) -> list[int]:
+def packed(job: Job, stages: Stages) -> tuple[Job, list[int]]:
     """The same for a segmented input, of which only the bits are written."""
     markers, grid = job.workspace.of(MASK, "packed"), job.grid
     if not markers.names():
         chunks = Box.of((*_stored_chunks(grid)[:2], grid.chunk[2])).coarsened(BYTE).shape
         StoredArray.create(job.bits.place, grid.whole.coarsened(BYTE).shape, np.uint8, chunks, FIELD_COMPRESSOR)
-    return _with_vessels(stages.run("pack", markers, tasks.pack_chunk, grid, lambda n: (job, n), load_kernels))
+    return _with_vessels(job, stages.run("pack", markers, tasks.pack_chunk, grid, lambda n: (job, n), load_kernels))
 
 
 def thinned(job: Job, stages: Stages, chunks: list[int]) -> tuple[Versions, dict[int, float]]:
@@ -142,8 +143,9 @@ def written(job: Job, stages: Stages, solved: dict[int, Arrays], versions: Versi
     return totals | {"unpaired_boundary_points": len(stitching.loose_ends(cut, mate))}
 
 
-def _with_vessels(results: dict[int, Arrays]) -> list[int]:
-    return [number for number, result in results.items() if result["has_vessels"]]
+def _with_vessels(job: Job, results: dict[int, Arrays]) -> tuple[Job, list[int]]:
+    faces = unpadded(job.grid.whole, [result["outer_planes"] for result in results.values()])
+    return replace(job, faces=faces), [number for number, result in results.items() if len(result["outer_planes"])]
 
 
 def _stored_chunks(grid: Grid) -> Index:

@@ -1,7 +1,6 @@
 """What a worker does for one chunk at each stage: read a window, call a plain function of arrays, write the core."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 
@@ -15,6 +14,7 @@ from vascdask.engine.orienting import evidence
 from vascdask.engine.overlap import over_blocks
 from vascdask.engine.workspace import Arrays, load, save
 from vascdask.extraction.block import axis_halo, extract, field_halo
+from vascdask.extraction.padding import NO_PLANES, outer_planes
 from vascdask.extraction.sketch import Scene
 from vascdask.extraction.thinning import Peeled, peel_again, peel_mask, thinning_halo
 from vascdask.field import VESSEL
@@ -60,13 +60,13 @@ def segment_chunk(job: Job, number: int) -> Arrays:
     cells = job.cells_around(box, BARREN_REACH)
     barren = barren_cells(job.read_survey(cells), job.optics)[box.coarsened(job.cell).within(cells)]
     if barren.all():
-        return {"has_vessels": np.array(False)}
+        return {"outer_planes": NO_PLANES}
     field, lively = np.zeros(box.shape, np.uint8), lively_box(barren, box, job.cell)
     _filter(job, lively, field[lively.within(box)])
     clear_barren(field, barren, box, job.cell)
     job.field[core.slices] = field[core.within(box)]
     _write_mask(job, core, outline(field)[core.within(box)])
-    return {"has_vessels": np.array(field.max() >= VESSEL)}
+    return {"outer_planes": outer_planes(_vessel_bits(field[core.within(box)]), core)}
 
 
 def _filter(job: Job, box: Box, field: np.ndarray) -> None:
@@ -87,39 +87,41 @@ def pack_chunk(job: Job, number: int) -> Arrays:
     """Decode a segmented input once, without halos."""
     core = job.grid.box(number)
     bits = np.concatenate([bits_of(job.read_image(box), job.settings.threshold) for box in core.slabs(job.slab_planes)])
-    if has_vessels := bits.max() > 0:
-        job.bits[core.coarsened(BYTE).slices] = bits
-    return {"has_vessels": np.array(has_vessels)}
+    if not bits.max():
+        return {"outer_planes": NO_PLANES}
+    job.bits[core.coarsened(BYTE).slices] = bits
+    return {"outer_planes": outer_planes(bits, core)}
 
 
-def _solid_planes(job: Job, core: Box, window: Box) -> Iterator[np.ndarray]:
-    """The mask to thin. It is held as bits, so that thinning's own copy is the only large array."""
-    bits, columns = job.read_bits(window) if job.settings.segmented else _filled_bits(job, core, window)
-    return (np.unpackbits(plane, axis=1)[:, columns] for plane in bits)
+def _vessel_bits(field: np.ndarray) -> np.ndarray:
+    return np.stack([np.packbits(plane >= VESSEL, axis=1) for plane in field])
 
 
-def _filled_bits(job: Job, core: Box, window: Box) -> tuple[np.ndarray, slice]:
-    """Lumens are filled here, in the stored mask too, as they need a wider halo than the filter's."""
+def _solid_bits(job: Job, core: Box, window: Box) -> np.ndarray:
+    """The mask to thin, packed, so that the field is freed before thinning makes its own array.
+
+    Lumens are filled here, in an image's stored mask too, as they need a wider halo than the filter's.
+    """
     size = job.optics.voxel_size
     box = core.grown(np.maximum(lumen_reach(size), thinning_halo(size))) & job.grid.whole
-    field = job.field[box.slices]
+    field = job.read_field(box)
     balls = lumen_balls(field, box, size)
-    if core.grown(WIDEST_LUMEN + 1).holds(balls[:, :3]).any():
+    if not job.settings.segmented and core.grown(WIDEST_LUMEN + 1).holds(balls[:, :3]).any():
         drawn = outline(np.ascontiguousarray(field[(near := core.grown(OUTLINE_STEPS) & box).within(box)]))
         fill_balls(drawn, near, balls, size)
         _write_mask(job, core, drawn[core.within(near)])
-    mask = np.greater_equal(field, VESSEL, out=field.view(bool))
-    fill_balls(mask, box, balls, size)
-    return np.packbits(mask[window.within(box)], axis=2), slice(window.shape[2])
+    fill_balls(field, box, balls, size)
+    return _vessel_bits(field[window.within(box)])
 
 
 def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> Arrays:
     size, core = job.optics.voxel_size, job.grid.box(number)
-    window = job.grid.box(number, thinning_halo(size))
+    window = job.window(number, thinning_halo(size))
     if rounds_done:
         left = peel_again(_peeled(job, window, versions), window, size, rounds_done)
     else:
-        left = peel_mask(_solid_planes(job, core, window), window, size)
+        planes = (np.unpackbits(plane, 1, window.shape[2]) for plane in _solid_bits(job, core, window))
+        left = peel_mask(planes, window, size)
     own = left.cropped(core)
     save(job.workspace.of(MASK, f"axis/{rounds_done}/{number}.npz"), vars(own))
     facts = {
@@ -134,8 +136,8 @@ def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> A
 def extract_chunk(job: Job, number: int, factor: int, deepest: float, versions: Versions) -> Arrays:
     """`factor` multiplies the halos."""
     size = job.optics.voxel_size
-    box, window = (job.grid.box(number, halo) for halo in (field_halo(size, factor), axis_halo(size, deepest, factor)))
-    scene = Scene(job.read_field(box), box, window, job.grid.shape, job.optics, job.grid.whole)
+    box, window = (job.window(number, halo) for halo in (field_halo(size, factor), axis_halo(size, deepest, factor)))
+    scene = Scene(job.read_field(box), box, window, job.grid.shape, job.optics, job.faces)
     longest = np.inf if job.settings.longest_bridge is None else job.settings.longest_bridge
     pieces = extract(_peeled(job, window, versions).axis, scene, job.grid.box(number), longest, job.settings.points)
     return saved_pieces(job, number, factor, pieces)

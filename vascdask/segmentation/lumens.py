@@ -34,7 +34,9 @@ def lumen_balls(field: np.ndarray, box: Box, voxel_size: tuple[float, ...]) -> n
 
 
 def fill_balls(mask: np.ndarray, box: Box, balls: np.ndarray, voxel_size: tuple[float, ...]) -> None:
-    _paint(mask.view(np.uint8), balls - np.append(box.start, 0), np.array(voxel_size) / min(voxel_size))
+    """`mask` is boolean, or a field."""
+    sides, value = np.array(voxel_size) / min(voxel_size), 1 if mask.dtype == bool else VESSEL
+    _paint(mask.view(np.uint8), balls - np.append(box.start, 0), sides, value)
 
 
 @kernel
@@ -108,11 +110,11 @@ def _lumen_at(field: np.ndarray, start: tuple, sides: np.ndarray, distances: np.
 
 
 @kernel
-def _paint(mask: np.ndarray, balls: np.ndarray, sides: np.ndarray) -> None:
+def _paint(mask: np.ndarray, balls: np.ndarray, sides: np.ndarray, value: int) -> None:
     for z, y, x, radius in balls:
         for k in range(max(int(z - radius / sides[0]), 0), min(int(z + radius / sides[0]) + 1, mask.shape[0])):
             for j in range(max(int(y - radius / sides[1]), 0), min(int(y + radius / sides[1]) + 1, mask.shape[1])):
                 left = radius**2 - ((k - z) * sides[0]) ** 2 - ((j - y) * sides[1]) ** 2
                 if left >= 0:
                     half = int(np.sqrt(left) / sides[2])
-                    mask[k, j, max(int(x) - half, 0) : max(int(x) + half + 1, 0)] = 1
+                    mask[k, j, max(int(x) - half, 0) : max(int(x) + half + 1, 0)] = value
