@@ -18,7 +18,7 @@ CLOSER = (0.7, 0.45, 0.2)  # ...within these shares of the limits above, in turn
 ARM_SKIP = 1.4  # depths of the junction; nearer than this, an arm's axis is drawn to its neighbours
 ARM_SPAN = 3.0  # depths of the junction over which an arm's direction is fitted
 JUNCTION_INERTIA = 0.18  # the weight of where thinning put a junction, against 1 for each arm
-TRUNK_HOLD = 5.0  # the same across an arm, per share of the junction's section that it has above the mean...
+TRUNK_HOLD = 8.0  # the same across an arm, per share of the junction's section that it has above the mean...
 TRUNK_SHARE = 0.15  # ...and above this
 
 
