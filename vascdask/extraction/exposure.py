@@ -7,12 +7,11 @@ main axis never leaves the vessel, and the vessel runs on sideways from that run
 import numpy as np
 
 from vascdask.extraction import lines, probes
-from vascdask.extraction.routes import route_lengths, vertices_within
+from vascdask.extraction.routes import are_bypassed, link_graph, vertices_within
 from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.extraction.tips import depths_near_ends
 from vascdask.graph import polylines
-from vascdask.graph.chains import incidence
-from vascdask.jit import kernel
+from vascdask.jit import kernel, leaf
 
 LONGEST_STRAND = 36  # voxels, or else...
 STRAND_DEPTHS = 4  # ...depths of its junctions; the halo must hold it
@@ -40,18 +39,17 @@ def exposed_lengths(sketch: Sketch, scene: Scene, loops: bool = True) -> np.ndar
     short &= ~scene.cuts(sketch.voxel[chains.ends]).any(1)
     spur = short & (degree.min(1) == 1)
     loop = short & ~spur & loops
-    depths, doubtful = sketch.depth[chains.vertices], short[chains.owners]
+    depths, doubtful = sketch.depth[chains.vertices], loop[chains.owners]
     strength = np.zeros(len(depths))
-    strength[doubtful] = depths[doubtful] * probes.contrasts_at(scene.view, sketch.path[doubtful])
+    strength[doubtful] = depths[doubtful] * probes.contrasts_at(scene.view, sketch.path.compress(doubtful, axis=0))
     merit = np.where(
         spur, polylines.sums(depths**2, chains.offsets), np.minimum.reduceat(strength, chains.offsets[:-1])
     )
     rank = np.empty(len(chains), np.int64)
     rank[np.lexsort((-lengths, merit, ~spur, ~short))] = np.arange(len(chains))
-    link_rank, limits = sketch.by_link(rank), (DETOUR * lengths + STRAND_DEPTHS * widest)[loop]
-    loop[loop] = np.isfinite(route_lengths(sketch, chains.ends[loop], limits, link_rank, rank[loop]))
+    loop[loop] = are_bypassed(sketch, loop, (DETOUR * lengths + STRAND_DEPTHS * widest)[loop], rank)
     chosen, out = (spur & _has_two_stronger(sketch, scene, rank, spur)) | loop, np.full(len(chains), np.inf)
-    graph = sketch.position, sketch.links, *incidence(sketch.links, len(sketch.key)), link_rank
+    graph = link_graph(sketch.position, sketch.links, sketch.by_link(rank))
     rows, reach, spread = chains.end_rows[chosen], (lengths + widest)[chosen], tuple(scene.optics.spread)
     out[chosen] = _exposed(scene.view, graph, sketch.depth, chains.vertices, rows, rank[chosen], reach, spread)
     return out
@@ -89,13 +87,10 @@ def _exposed(
     position, out, seen = graph[0], np.zeros(len(rank)), np.full(len(depth), -1)
     for chain in range(len(rank)):
         first, last = end_rows[chain]
-        near = vertices_within(graph, vertices[first], vertices[last], reach[chain], rank[chain], seen, chain)
+        near = np.array(vertices_within(graph, vertices[first], vertices[last], reach[chain], rank[chain], seen, chain))
         for row in range(first, last + 1):
-            vertex, outside, other = vertices[row], np.inf, -1
-            for candidate in near:
-                gap = lines.distance(position, vertex, candidate) - depth[candidate]
-                if (gap, candidate) < (outside, other):
-                    outside, other = gap, candidate
+            vertex = vertices[row]
+            outside, other = _nearest_wall(position, depth, vertex, near)
             point = probes.row_of(position, vertex)
             if outside > 0 and not (
                 other >= 0
@@ -106,7 +101,18 @@ def _exposed(
     return out
 
 
-@kernel
+@leaf
+def _nearest_wall(position: np.ndarray, depth: np.ndarray, vertex: int, candidates: np.ndarray) -> tuple:
+    """How far a vertex is outside the candidate whose wall is nearest, and that candidate or -1."""
+    outside, other = np.inf, -1
+    for candidate in candidates:
+        gap = lines.distance(position, vertex, candidate) - depth[candidate]
+        if gap <= outside and (gap < outside or candidate < other):
+            outside, other = gap, candidate
+    return outside, other
+
+
+@leaf
 def _in_section(view: tuple, point: tuple, depth: float, axis: tuple, axis_depth: float, spread: tuple) -> bool:
     rung = probes.moved(axis, point, -1.0)
     length = np.sqrt(probes.dot(rung, rung))
@@ -115,7 +121,7 @@ def _in_section(view: tuple, point: tuple, depth: float, axis: tuple, axis_depth
         return True
     if length > RUNG_DEPTHS * axis_depth + RUNG_BLURS * _blur(rung, spread):
         return False
-    if _dim_share(view, point, rung, length, EDGE * min(own, probes.contrast_at(view, axis))) > PINHOLE:
+    if _is_dim(view, point, rung, length, EDGE * min(own, probes.contrast_at(view, axis)), PINHOLE):
         return False
     level = np.hypot(rung[1], rung[2])
     u = (0.0, rung[2] / level, -rung[1] / level) if level > 1e-6 else (0.0, 1.0, 0.0)
@@ -123,7 +129,7 @@ def _in_section(view: tuple, point: tuple, depth: float, axis: tuple, axis_depth
     for ray in range(RAYS):
         angle = 2 * np.pi * ray / RAYS
         way = probes.moved(probes.moved(probes.ORIGIN, u, np.cos(angle)), v, np.sin(angle))
-        if not _dim_share(view, point, way, OPEN_DEPTHS * depth + OPEN_BLURS * _blur(way, spread), EDGE * own):
+        if not _is_dim(view, point, way, OPEN_DEPTHS * depth + OPEN_BLURS * _blur(way, spread), EDGE * own, 0.0):
             return True
     return False
 
@@ -133,9 +139,12 @@ def _blur(way: tuple, spread: tuple) -> float:
     return np.sqrt((way[0] * spread[0]) ** 2 + (way[1] * spread[1]) ** 2 + (way[2] * spread[2]) ** 2)
 
 
-@kernel
-def _dim_share(view: tuple, start: tuple, way: tuple, length: float, level: float) -> float:
+@leaf
+def _is_dim(view: tuple, start: tuple, way: tuple, length: float, level: float, share: float) -> bool:
+    """Is more than this share of a ray under `level`? Its far end is the likeliest to be."""
     count, dim = int(length * max(view[2])) + 1, 0
-    for k in range(1, count + 1):
+    for k in range(count, 0, -1):
         dim += probes.contrast_at(view, probes.moved(start, way, length * k / count)) < level
-    return dim / count
+        if dim / count > share:
+            return True
+    return False

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vascdask.jit import kernel
+from vascdask.jit import kernel, leaf
 
 
 @kernel
@@ -41,7 +41,7 @@ def tangents(points: np.ndarray, offsets: np.ndarray, reach: int) -> np.ndarray:
     return out
 
 
-@kernel
+@leaf
 def distance(points: np.ndarray, a: int, b: int) -> float:
     dz, dy, dx = points[a, 0] - points[b, 0], points[a, 1] - points[b, 1], points[a, 2] - points[b, 2]
     return np.sqrt(dz * dz + dy * dy + dx * dx)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from vascdask.field import CONTRAST, OUTSIDE, VESSEL
-from vascdask.jit import kernel
+from vascdask.jit import kernel, leaf
 
 MOST_SAMPLES = 96  # along a ray
 ORIGIN = (0.0, 0.0, 0.0)
 
 
-@kernel
+@leaf
 def contrast_at(view: tuple, point: tuple) -> float:
     """Trilinear; past the field's faces, the nearest voxel."""
     field, start, per_um = view
@@ -26,7 +26,7 @@ def contrast_at(view: tuple, point: tuple) -> float:
     return (a + y * (b - a)) * (1 - z) + (c + y * (d - c)) * z
 
 
-@kernel
+@leaf
 def code_at(view: tuple, point: tuple) -> int:
     """Of the nearest voxel; 0 past the field's faces."""
     field, start, per_um = view
@@ -37,7 +37,7 @@ def code_at(view: tuple, point: tuple) -> int:
     return field[z, y, x] if 0 <= z < nz and 0 <= y < ny and 0 <= x < nx else 0
 
 
-@kernel
+@leaf
 def in_mask(view: tuple, point: tuple) -> bool:
     return code_at(view, point) >= VESSEL
 
@@ -48,7 +48,7 @@ def are_outside(view: tuple, points: np.ndarray) -> np.ndarray:
     return np.array([code_at(view, row_of(points, i)) == OUTSIDE for i in range(len(points))], np.bool_)
 
 
-@kernel
+@leaf
 def row_of(values: np.ndarray, i: int) -> tuple:
     return values[i, 0], values[i, 1], values[i, 2]
 
@@ -63,7 +63,7 @@ def dot(a: tuple, b: tuple) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@kernel
+@leaf
 def _ray(view: tuple, centre: tuple, direction: tuple, inside: float, limit: float) -> tuple:
     """The distance at which the contrast falls to half of its peak, or NaN past `limit`; and the peak.
 

@@ -27,6 +27,10 @@ class Sections:
     widths: np.ndarray  # half-widths at half height along them; NaN where a ray ran into a branch
     peaks: np.ndarray
 
+    @property
+    def is_open(self) -> np.ndarray:
+        return np.isnan(self.widths[:, 0] + self.widths[:, 1])
+
 
 def far_from_ends(sketch: Sketch, rows: int = 4) -> np.ndarray:
     """Which chain entries are clear of junctions and tips."""
@@ -75,16 +79,17 @@ def radii(found: Sections, sketch: Sketch, scene: Scene) -> np.ndarray:
 def _steadied(found: Sections, sketch: Sketch) -> np.ndarray:
     """The centres. Along a stretch with no closed section, as in a flat vessel, they wander, and are smoothed more."""
     offsets, clear = sketch.chains.offsets, far_from_ends(sketch, FLAT_ROWS)
-    is_open = lines.running_midmean(np.isnan(found.widths).any(1) * 1.0, clear, offsets, FLAT_ROWS) * clear
+    is_open = lines.running_midmean(found.is_open * 1.0, clear, offsets, FLAT_ROWS) * clear
     return lines.smoothed(found.centres, offsets, np.maximum(FLAT_SMOOTHING * (2 * is_open - 1), 0.1))
 
 
 def measured(sketch: Sketch, scene: Scene) -> Sketch:
     """The sketch with sub-voxel positions, radii and contrasts."""
     found, contrast = sections(sketch, scene), np.zeros(len(sketch.key))
-    np.maximum.at(contrast, sketch.chains.vertices, found.peaks)
+    contrast[sketch.chains.vertices] = found.peaks
+    np.maximum.at(contrast, sketch.chains.ends, found.peaks[sketch.chains.end_rows])
     radius = sketch.scattered(radii(found, sketch, scene), sketch.radius)
     faint = found.peaks < SHAPELY_SHARE * scene.optics.contrast / scene.optics.clutter
-    shapeless = sketch.scattered(faint & np.isnan(found.widths).any(1), sketch.shapeless)
+    shapeless = sketch.scattered(faint & found.is_open, sketch.shapeless)
     position = sketch.scattered(_steadied(found, sketch), sketch.position)
     return sketch.with_values(position=position, radius=radius, contrast=contrast, shapeless=shapeless)

@@ -10,35 +10,34 @@ from vascdask.graph.chains import incidence
 from vascdask.jit import kernel
 
 
-def route_lengths(
-    sketch: Sketch,
-    ends: np.ndarray,
-    limits: np.ndarray,
-    rank: np.ndarray | None = None,
-    above: np.ndarray | None = None,
-) -> np.ndarray:
-    """The length of the shortest route between each pair of vertices, or infinity if it passes that pair's limit.
+def route_lengths(sketch: Sketch, ends: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """The length of the shortest route between each pair of vertices, or infinity if it passes that pair's limit."""
+    if not len(ends):
+        return np.empty(0)
+    steps = np.subtract(*(sketch.position.take(side, axis=0) for side in sketch.links.T))
+    graph, above = (
+        link_graph(sketch.position, sketch.links, np.ones(len(steps), np.int64)),
+        np.zeros(len(ends), np.int64),
+    )
+    return _routes(graph, np.sqrt(np.einsum("ij,ij->i", steps, steps)), np.ascontiguousarray(ends), limits, above)
 
-    With a `rank` per link, a route uses only links ranked higher than the pair's entry in `above`.
-    """
-    if rank is None or above is None:
-        rank, above = np.ones(len(sketch.links), np.int64), np.zeros(len(ends), np.int64)
-    starts, incident = incidence(sketch.links, len(sketch.key))
-    return _routes(sketch.position, sketch.links, starts, incident, rank, np.ascontiguousarray(ends), limits, above)
+
+def are_bypassed(sketch: Sketch, chosen: np.ndarray, limits: np.ndarray, rank: np.ndarray) -> np.ndarray:
+    """Whether chains of a higher `rank` join the ends of each chosen chain, by a route within its limit."""
+    nodes, ends = np.unique(sketch.chains.ends, return_inverse=True)
+    graph = link_graph(sketch.position[nodes], ends := ends.reshape(-1, 2), rank)
+    return np.isfinite(_routes(graph, sketch.lengths, ends[chosen], limits, rank[chosen]))
+
+
+def link_graph(position: np.ndarray, links: np.ndarray, rank: np.ndarray) -> tuple:
+    """A graph as the kernels take it, with a rank for each link."""
+    return position, links, *incidence(links, len(position)), rank
 
 
 @kernel
-def _routes(
-    position: np.ndarray,
-    links: np.ndarray,
-    starts: np.ndarray,
-    incident: np.ndarray,
-    rank: np.ndarray,
-    ends: np.ndarray,
-    limits: np.ndarray,
-    above: np.ndarray,
-) -> np.ndarray:
-    """A* from the first vertex of each pair."""
+def _routes(graph: tuple, lengths: np.ndarray, ends: np.ndarray, limits: np.ndarray, above: np.ndarray) -> np.ndarray:
+    """A* from the first vertex of each pair, on links ranked higher than its entry in `above`."""
+    position, links, starts, incident, rank = graph
     out, visited = np.full(len(ends), np.inf), np.full(len(position), -1)
     for pair in range(len(ends)):
         goal, heap = ends[pair, 1], [(0.0, 0.0, ends[pair, 0])]
@@ -53,7 +52,7 @@ def _routes(
             for link in incident[starts[vertex] : starts[vertex + 1]]:
                 other = links[link, 0] + links[link, 1] - vertex
                 if visited[other] != pair and rank[link] > above[pair]:
-                    further = run + distance(position, vertex, other)
+                    further = run + lengths[link]
                     least = further + distance(position, other, goal)
                     if least <= limits[pair]:
                         heapq.heappush(heap, (least, further, other))
@@ -69,7 +68,8 @@ def vertices_within(graph: tuple, one: int, other: int, limit: float, above: int
         run, vertex = heapq.heappop(heap)
         if seen[vertex] != mark:
             seen[vertex], is_on = mark, False
-            for link in incident[starts[vertex] : starts[vertex + 1]]:
+            for slot in range(starts[vertex], starts[vertex + 1]):
+                link = incident[slot]
                 if rank[link] > above:
                     is_on, neighbour = True, links[link, 0] + links[link, 1] - vertex
                     further = run + distance(position, vertex, neighbour)

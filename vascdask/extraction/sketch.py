@@ -108,14 +108,11 @@ class Sketch:
     def by_link(self, values: np.ndarray) -> np.ndarray:
         """Values given per chain, for each link."""
         out = np.empty(len(self.links), values.dtype)
-        out[self.chains.links] = values[self.chains.link_owners]
+        out[self.chains.links] = np.repeat(values, np.diff(self.chains.link_offsets))
         return out
 
     def with_chains(self, kept: np.ndarray) -> "Sketch":
-        return self.without_links(self.chains.links[~kept[self.chains.link_owners]])
-
-    def without_links(self, rows: np.ndarray) -> "Sketch":
-        return replace(self, links=np.delete(self.links, rows, axis=0)) if len(rows) else self
+        return replace(self, links=self.links.compress(self.by_link(kept), axis=0)) if not kept.all() else self
 
     def with_values(self, **values: np.ndarray) -> "Sketch":
         """New values at the vertices. The links are the same, so their chains are not walked again."""

@@ -12,7 +12,7 @@ from vascdask.extraction import probes
 from vascdask.extraction.bridges import Bridges
 from vascdask.extraction.discs import blur_along, directions_across
 from vascdask.extraction.exposure import exposed_lengths
-from vascdask.extraction.routes import route_lengths
+from vascdask.extraction.routes import are_bypassed, route_lengths
 from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.extraction.tips import Tips, depths_near_ends
 from vascdask.graph import polylines
@@ -81,10 +81,9 @@ def shortcuts(sketch: Sketch, scene: Scene) -> np.ndarray:
     rank = np.empty(len(chains), np.int64)
     # Lengths rank only where they are doubtful, as a long chain may run out of sight.
     rank[np.lexsort((-sketch.lengths, thinnest, sketch.lengths >= tight))] = np.arange(len(chains))
-    link_rank = sketch.by_link(rank)
     out = np.zeros(len(chains), bool)
     limits = (tight - sketch.lengths)[doubtful]
-    out[doubtful] = np.isfinite(route_lengths(sketch, chains.ends[doubtful], limits, link_rank, rank[doubtful]))
+    out[doubtful] = are_bypassed(sketch, doubtful, limits, rank)
     return out
 
 
@@ -112,8 +111,9 @@ def chain_utilities(sketch: Sketch, tips: Tips, scene: Scene) -> Utilities:
     length = np.where(is_link, np.maximum(length, 0), length) / half_width
 
     arc = np.cumsum(polylines.steps(sketch.path, chains.offsets))
-    from_ends = np.abs(arc[:, None] - arc[chains.end_rows][chains.owners])
-    weight = (from_ends >= parents[chains.owners]).all(1) + 1e-6
+    first, last = np.repeat(arc[chains.end_rows].T, np.diff(chains.offsets), axis=1)
+    near, far = np.repeat(parents.T, np.diff(chains.offsets), axis=1)
+    weight = ((arc - first >= near) & (last - arc >= far)) + 1e-6
 
     def exposed_mean(values: np.ndarray) -> np.ndarray:
         return polylines.sums(values * weight, chains.offsets) / polylines.sums(weight, chains.offsets)
