@@ -12,7 +12,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: run
-          image: vascdask:0.1.0
+          image: vascdask:0.2.0
           args: [vascdask, run, "s3://lab/brain.ome.zarr", -o, "s3://lab/brain-graph"]
           envFrom:
             - secretRef: {name: vascdask-store}
@@ -29,7 +29,7 @@ spec:
           automountServiceAccountToken: false
           containers:
             - name: worker
-              image: vascdask:0.1.0
+              image: vascdask:0.2.0
               args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "1", --no-dashboard]
               envFrom:
                 - secretRef: {name: vascdask-store}
@@ -43,7 +43,7 @@ spec:
           automountServiceAccountToken: false
           containers:
             - name: scheduler
-              image: vascdask:0.1.0
+              image: vascdask:0.2.0
               args: [dask, scheduler]
               resources:
                 requests: {cpu: "1", memory: 2Gi}
