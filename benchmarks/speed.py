@@ -86,7 +86,7 @@ def rows(kind, folder, tiles, cores):
 
 
 def empty_space(folder, tiles, cores):
-    """Seconds a gigavoxel that a core takes over more empty space: the difference of two volumes with one specimen."""
+    """Processor seconds for each further gigavoxel of empty space: the difference of two volumes with one specimen."""
     rng = np.random.default_rng(0)
     for kind, name in (("lightsheet", "zeros"), ("lightsheet", "dark, noisy medium"), ("mask", "zeros")):
         phantom = make_phantom(kind, (TILE,) * 3, seed=7)
@@ -99,19 +99,26 @@ def empty_space(folder, tiles, cores):
             stored = create_ome_zarr(place, grid.shape, medium.dtype, phantom.voxel_size, (0, 0, 0), (128,) * 3)
             for number in grid:
                 stored[grid.box(number).slices] = medium if number else phantom.image
-            times.append((reading(stored, grid), cores * command("run", place, "-o", folder / "out", *flags)[0]))
+            start = os.times()
+            reading(stored, grid)
+            read = os.times()
+            command("run", place, "-o", folder / "out", *flags)
+            times.append((np.subtract(read, start)[:2].sum(), np.subtract(os.times(), read)[2:4].sum()))
         read, run = np.diff(times, axis=0)[0] / (2 * (tiles * TILE) ** 3 / 1e9)
-        print(f"| `{kind}` | {name} | {read:.1f} | {run:.1f} |", flush=True)
+        print(f"| `{kind}` | {name} | {read:.2f} | {run:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiles", type=int, default=4, help=f"of {TILE} voxels, along each axis")
-    tiles = parser.parse_args().tiles
-    print("| phantom | what | Mvoxel/s a core | times the usual script |\n|---|---|---|---|")
-    for kind in ("lightsheet", "mask"):
+    parser.add_argument("--empty", action="store_true", help="time empty space instead")
+    options = parser.parse_args()
+    if options.empty:
+        print("| phantom | in | core-seconds to read a gigavoxel | to run |\n|---|---|---|---|")
         with tempfile.TemporaryDirectory() as folder:
-            rows(kind, Path(folder), tiles, os.cpu_count())
-    print("\n| phantom | in | core-seconds to read a gigavoxel | to run |\n|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        empty_space(Path(folder), tiles, os.cpu_count())
+            empty_space(Path(folder), options.tiles, os.cpu_count())
+    else:
+        print("| phantom | what | Mvoxel/s a core | times the usual script |\n|---|---|---|---|")
+        for kind in ("lightsheet", "mask"):
+            with tempfile.TemporaryDirectory() as folder:
+                rows(kind, Path(folder), options.tiles, os.cpu_count())
