@@ -6,10 +6,12 @@ the others in memory, on one core, on one tile.
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,13 +27,18 @@ from vascdask.volumes.ome import create_ome_zarr, write_ome_zarr
 TILE = 256
 
 
-def seconds(function, repeats=2):
+def seconds(function, repeats=2, clock=time.perf_counter):
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         function()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
+
+
+def processor_time():
+    """Of this process and its finished children."""
+    return sum(os.times()[:4])
 
 
 def command(*arguments):
@@ -60,19 +67,25 @@ def mirrored(place, phantom, tiles):
     return stored, grid
 
 
-def reading(stored, grid):
-    return seconds(lambda: [stored[grid.box(n).slices].size for n in grid], 1)
+def read_all(stored, grid):
+    for number in grid:
+        stored[grid.box(number).slices]
+
+
+def run_afresh(place, output, *flags):
+    shutil.rmtree(output, ignore_errors=True)  # or its mask would be reused
+    return command("run", place, "-o", output, *flags)
 
 
 def rows(kind, folder, tiles, cores):
     phantom = make_phantom(kind, (TILE,) * 3, seed=7)
-    image, flags = phantom.image, ["--quiet", "--overwrite", "-o", folder / "out", *["--segmented"] * phantom.is_mask]
+    image, flags = phantom.image, [folder / "out", "--quiet", *["--segmented"] * phantom.is_mask]
     stored, grid = mirrored(Place.of(folder / "large.zarr"), phantom, tiles)
     write_ome_zarr(Place.of(folder / "small.zarr"), image[:100, :100, :100], phantom.voxel_size)
-    wait = min(command("run", folder / "small.zarr", *flags[:3], folder / f"{n}", *flags[4:])[0] for n in range(2))
-    took, peak = command("run", folder / "large.zarr", "--workers", cores, *flags)
+    wait = min(run_afresh(folder / "small.zarr", *flags)[0] for _ in range(2))
+    took, peak = run_afresh(folder / "large.zarr", *flags, "--workers", cores)
     speeds = {
-        "reading the input": grid.whole.size / reading(stored, grid),
+        "reading the input": grid.whole.size / seconds(partial(read_all, stored, grid)),
         f"vascdask ({peak / cores / 2**30:.1f} GiB a worker; 100³ in {wait:.1f} s)": grid.whole.size / took / cores,
         "the usual script": image.size / seconds(lambda: peer.quick(image, phantom.voxel_size, phantom.is_mask)),
     }
@@ -93,17 +106,15 @@ def empty_space(folder, tiles, cores):
         medium = np.zeros_like(phantom.image)
         if name != "zeros":
             medium[...] = rng.poisson(np.median(phantom.image) / 4, medium.shape)
-        flags, times = ["--quiet", "--overwrite", "--workers", cores, *["--segmented"] * phantom.is_mask], []
+        flags, times = ["--quiet", "--workers", cores, *["--segmented"] * phantom.is_mask], []
         for depth in (tiles, 3 * tiles):
             grid, place = Grid.of(np.multiply((depth, tiles, tiles), TILE), TILE), Place.of(folder / "empty.zarr")
             stored = create_ome_zarr(place, grid.shape, medium.dtype, phantom.voxel_size, (0, 0, 0), (128,) * 3)
             for number in grid:
                 stored[grid.box(number).slices] = medium if number else phantom.image
-            start = os.times()
-            reading(stored, grid)
-            read = os.times()
-            command("run", place, "-o", folder / "out", *flags)
-            times.append((np.subtract(read, start)[:2].sum(), np.subtract(os.times(), read)[2:4].sum()))
+            read = partial(read_all, stored, grid)
+            run = partial(run_afresh, place, folder / "out", *flags)
+            times.append([seconds(work, 3, processor_time) for work in (read, run)])
         read, run = np.diff(times, axis=0)[0] / (2 * (tiles * TILE) ** 3 / 1e9)
         print(f"| `{kind}` | {name} | {read:.2f} | {run:.2f} |", flush=True)
 
