@@ -20,7 +20,7 @@ from vascdask.result import FORMAT_VERSION
 from vascdask.settings import CALIBRATED, GRAPH, MASK, Settings
 from vascdask.volumes import Source
 
-WORK_LAYOUT = 2  # raised whenever a stage stores something else, so that earlier work is not reused
+WORK_LAYOUT = 3  # raised whenever a stage stores something else, so that earlier work is not reused
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,15 @@ from vascdask.volumes.arrays import StoredArray
 from vascdask.volumes.levels import Pyramid
 from vascdask.volumes.masks import mask_of
 
-SURVEY_VOXELS = 256  # the edge of a survey task, whatever the chunk, so that calibration does not depend on that
+SURVEY_VOXELS = 256  # the edge of what is surveyed at a time, so that calibration does not depend on the chunk
 REGION_VOXELS = 512  # the edge of the region that one part of the tables covers, for the same reason
 SLAB_PLANES = 128  # at least; fewer would be mostly halo
 BYTE = (1, 1, 8)  # voxels
+
+
+def survey_edge(chunk: int) -> int:
+    """Of a survey task, which is about as large as the others."""
+    return max(chunk // SURVEY_VOXELS, 1) * SURVEY_VOXELS
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,10 @@ class Job:
     @property
     def survey_grid(self) -> Grid:
         return Grid.of(self.grid.shape, SURVEY_VOXELS)
+
+    @property
+    def survey_tasks(self) -> Grid:
+        return Grid.of(self.grid.shape, survey_edge(self.grid.chunk[0]))
 
     @property
     def regions(self) -> Grid:

@@ -39,7 +39,7 @@ def calibrated(job: Job, stages: Stages) -> Job:
         cells, chunks = (box.coarsened(job.cell).shape for box in (job.grid.whole, job.survey_grid.box(0)))
         for stored in job.survey:
             StoredArray.create(stored.place, cells, np.float32, chunks)
-    surveyed = stages.run("survey", markers, tasks.survey_box, job.survey_grid, lambda n: (job, n))
+    surveyed = stages.run("survey", markers, tasks.survey_boxes, job.survey_tasks, lambda n: (job, n))
     found = np.concatenate([result["candidates"] for result in surveyed.values()])
     markers = job.workspace.of(MASK, "calibrated")
     results = stages.run("calibrate", markers, tasks.calibrate_volume, [0], lambda _: (job, found), load_kernels)

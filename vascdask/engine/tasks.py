@@ -34,12 +34,14 @@ from vascdask.volumes.masks import bits_of
 Versions = dict[int, int]  # by chunk, which of its files is the latest
 
 
-def survey_box(job: Job, number: int) -> Arrays:
-    box = job.survey_grid.box(number)
-    maps = survey(job.read_image(box), job.cell, job.optics.sign)
-    for stored, values in zip(job.survey, maps, strict=True):
-        stored[box.coarsened(job.cell).slices] = values
-    return {"candidates": candidates(maps, box, job.grid.shape, job.cell)}
+def survey_boxes(job: Job, number: int) -> Arrays:
+    found, grid = [], job.survey_grid
+    for box in map(grid.box, grid.touching(job.survey_tasks.box(number))):
+        maps = survey(job.read_image(box), job.cell, job.optics.sign)
+        for stored, values in zip(job.survey, maps, strict=True):
+            stored[box.coarsened(job.cell).slices] = values
+        found.append(candidates(maps, box, job.grid.shape, job.cell))
+    return {"candidates": np.concatenate(found)}
 
 
 def calibrate_volume(job: Job, found: np.ndarray) -> Arrays:

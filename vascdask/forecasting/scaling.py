@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from vascdask.boxes import Grid, Index
-from vascdask.engine.job import REGION_VOXELS, SURVEY_VOXELS
+from vascdask.engine.job import REGION_VOXELS, survey_edge
 from vascdask.extraction.block import field_halo
 from vascdask.extraction.thinning import thinning_halo
 from vascdask.forecasting.trial import Traced, Trial
@@ -73,7 +73,7 @@ def _layouts(optics: Optics, chunk: int, is_tree: bool) -> dict[str, tuple[int, 
     """The edge of the tasks and their halo, for each stage that is shared out."""
     size, none = optics.voxel_size, (0, 0, 0)
     layouts = {
-        "survey": (SURVEY_VOXELS, none),
+        "survey": (survey_edge(chunk), none),
         "segment": (chunk, tuple(halo + OUTLINE_STEPS for halo in segmentation_halo(optics))),
         "pack": (chunk, none),
         "thin": (chunk, thinning_halo(size)),
