@@ -63,3 +63,9 @@ def test_cost_refuses_a_new_junction_on_little_evidence(tubes, trace, without):
     assert trace(mask).segments.bridged_um.sum() == 0
     without("cost")
     assert trace(mask).segments.bridged_um.sum() > 0
+
+
+def test_a_gap_at_a_corner_is_bridged_if_one_tip_points_at_the_other(tubes, trace):
+    mask = tubes((24, 64, 96), (2.5, (12, 14, -5), (12, 14, 44)), (2.5, (12, 14, 58), (12, 80, 40)))
+    (segment,) = trace(mask).segments.itertuples()
+    assert segment.bridged_um > 5

@@ -12,6 +12,7 @@ MOST_CANDIDATES = 32768  # bounds what the client holds
 SAMPLE_VOXELS = 6_000_000  # some thousands of cross-sections in brain tissue
 UNEVEN = 2.2  # the ratio of the 97th percentile of a cell's range to its median; noise alone gives 1.8
 FEWEST_PATCHES = 4
+MOST_PATCHES = 64  # each has a fixed cost, however thin the volume
 CANDIDATE = np.dtype([("patch", np.int64), ("activity", np.float32), ("usual", np.float32), ("level", np.float32)])
 
 
@@ -46,7 +47,7 @@ def sample_boxes(found: np.ndarray, shape: Index) -> list[Box]:
     structured = found["activity"] > UNEVEN * found["usual"]
     structured[np.argsort(-found["activity"], kind="stable")[:FEWEST_PATCHES]] = True
     patches = found["patch"][structured]
-    count = min(len(patches), SAMPLE_VOXELS // grid.box(0).size)
+    count = min(len(patches), SAMPLE_VOXELS // grid.box(0).size, MOST_PATCHES)
     return [grid.box(patch) for patch in patches[np.arange(count) * len(patches) // max(count, 1)]]
 
 

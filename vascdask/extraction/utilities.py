@@ -43,6 +43,8 @@ MOST_EVIDENCE = 1.3  # noise units; bounds both
 OFFSET_ANGLE = 0.42  # radians: the usual error of a tip's direction
 BEND_ANGLE = 0.6  # radians: the usual turn of a vessel over a gap
 IMPLAUSIBLE = 4.5  # squared angles, in those units, beyond which the cost grows faster still
+CORNER_COST = 2.5  # of a corner at one end of a gap...
+CORNER_ANGLE = 0.4  # ...and the usual error of the tip that points at it, in radians
 AIMLESS_COST = 2.0  # of leaving a blob, which points at everything...
 STUBBY = 0.8  # ...once its half-width is this share of its length
 BRIDGE_COST = 0.5
@@ -155,7 +157,10 @@ def bridge_utilities(sketch: Sketch, tips: Tips, bridges: Bridges, scene: Scene)
     doubt = (0.5 * half_width / length) ** 2 + (0.5 * stubby) ** 2
     offset, bend = (((first + way * second) ** 2).sum(1) / 4 for way in (1, -1))
     surprise = offset / (OFFSET_ANGLE**2 + doubt) + bend / (BEND_ANGLE**2 + doubt)
-    alignment = -np.maximum(surprise, surprise**2 / IMPLAUSIBLE) - AIMLESS_COST * np.log1p((stubby / STUBBY) ** 2)
+    # Or the vessel turns a corner at one tip, and the other points at it.
+    cornered = CORNER_COST + np.minimum((first**2).sum(1), (second**2).sum(1)) / (CORNER_ANGLE**2 + doubt)
+    surprise = np.minimum(np.maximum(surprise, surprise**2 / IMPLAUSIBLE), np.where(to_tip, cornered, np.inf))
+    alignment = -surprise - AIMLESS_COST * np.log1p((stubby / STUBBY) ** 2)
     if scene.optics.is_mask:
         localisation = -np.where(to_tip, GAP_COST, SIDE_GAP_COST) * gap
     else:
