@@ -49,12 +49,12 @@ def test_alignment_refuses_tips_that_pass_each_other(tubes, trace, without):
 
 def test_shortcutting_drops_the_second_way_round_a_pinhole(tubes, trace, monkeypatch):
     mask = tubes(SHAPE, (3.5, (12, 20, -5), (12, 20, 100)))
-    mask[:, 20, 48] = False
+    mask[:, 20, 49] = False  # between the lines on which lumens are sought
     assert len(trace(mask).segments) == 1
     monkeypatch.setattr(utilities, "SHORTCUT", 0)
     monkeypatch.setattr(selection, "TIDY_ROUNDS", 0)
     monkeypatch.setattr(selection, "STRAND_ROUNDS", 0)
-    monkeypatch.setattr(junctions, "MEET_DEPTHS", 0.1)
+    monkeypatch.setattr(junctions, "FURTHEST_MEET", 0.1)
     assert len(trace(mask).segments) > 1
 
 

@@ -6,7 +6,7 @@ from vascdask.graph import polylines
 from vascdask.measures.steps import Steps, norms, ratio
 
 PROBES = 500  # for a whole graph, which gives the share to about 0.01
-TANGLED = 0.15  # junctions alone give up to 0.06, in true graphs of cortex, of arteries and of a dense phantom
+TANGLED = 0.1  # junctions alone give up to 0.06, in true graphs of cortex, of arteries and of a dense phantom
 RUN_STEPS = 64  # of a segment share a bounding box
 
 
