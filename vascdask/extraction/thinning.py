@@ -30,14 +30,14 @@ class Peeled:
         deep = self.deep.copy()
         deep[:, 2:] = deep[:, 2:].clip(box.start[2], box.stop[2])
         inside = box.holds(deep[:, :3]) & (deep[:, 2] < deep[:, 3])
-        return Peeled(self.axis[box.holds(self.axis["voxel"])], deep[inside])
+        return Peeled(self.axis.compress(box.holds(self.axis["voxel"])), deep[inside])
 
     @classmethod
     def joined(cls, parts: list["Peeled"]) -> "Peeled":
         axis = np.concatenate([np.empty(0, AXIS), *(part.axis for part in parts)])
         deep = np.concatenate([np.empty((0, 4), np.int32), *(part.deep for part in parts)])
         z, y, x = axis["voxel"].T.astype(np.int64)
-        return cls(axis[np.argsort((z << 42) + (y << 21) + x, kind="stable")] if len(parts) > 1 else axis, deep)
+        return cls(axis.take(np.argsort((z << 42) + (y << 21) + x, kind="stable")) if len(parts) > 1 else axis, deep)
 
 
 def thinning_halo(voxel_size: tuple[float, ...]) -> Index:
@@ -104,15 +104,16 @@ def _peel(
     axis = np.empty(len(where), AXIS)
     axis["voxel"] = _voxels(where, box, work)
     axis["depth"] = np.concatenate([earlier["depth"][kept], (rounds_done * LAYER + np.sqrt(squares[new] / 2)) * unit])
-    axis["anchored"] = np.append(anchors, -1)[np.searchsorted(anchors, where)] == where
-    axis["anchored"][: len(kept)] |= earlier["anchored"][kept]
+    axis["anchored"] = np.append(earlier["anchored"][kept], np.zeros(len(new), bool))
+    axis, where = axis.take(order := np.argsort(where)), where[order]  # on records, indexing is ten times as slow
+    axis["anchored"] |= np.append(anchors, -1)[np.searchsorted(anchors, where)] == where
     deep = np.empty((0, 2), np.int64)
     if groups[-1] < len(places):
         work.ravel()[places[: groups[-1]]] = work.ravel()[old] = 0
         deep = runs(work)
     starts = _voxels(deep[:, 0], box, work)
     deep = np.column_stack([starts, starts[:, 2] + deep[:, 1] - deep[:, 0]]).astype(np.int32)
-    return Peeled(axis[np.argsort(where)], deep)
+    return Peeled(axis, deep)
 
 
 @kernel
