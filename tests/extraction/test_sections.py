@@ -4,6 +4,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from vascdask.extraction.exits import with_exits
+from vascdask.extraction.sketch import Scene, Sketch
+from vascdask.extraction.thinning import AXIS
+from vascdask.field import CONTRAST, field_of_mask
+from vascdask.optics import Optics
+
 
 def junctions(result):
     return (np.bincount(result.graph.ends.ravel()) > 2).sum()
@@ -52,3 +58,13 @@ def test_a_branch_that_leaves_the_volume_at_once_is_told_from_a_bend(tubes, trac
 
 def test_a_ribbon_that_rests_on_a_face_has_no_branches_there(tubes, trace):
     assert len(trace(tubes((32, 32, 96), *((2.5, (z, 14, -9), (z, 18, 110)) for z in range(-2, 9)))).segments) == 1
+
+
+def test_a_spot_on_a_face_is_no_branch_where_the_axis_already_has_its_voxel(tubes):
+    field = field_of_mask(tubes((32, 32, 64), (3, (40, 16, -9), (0, 16, 32), (40, 16, 73))))
+    scene = Scene.whole(field, Optics((1.0, 1.0, 1.0)))
+    line = np.zeros(64, AXIS)
+    line["voxel"], line["depth"] = sorted((abs(x - 32) * 9 // 10, 16, x) for x in range(64)), 3
+    sketch = Sketch.of_axis(line, scene)
+    sketch = sketch.with_values(position=sketch.position + (4.5, 0, 0), contrast=sketch.contrast * CONTRAST.max())
+    assert len(np.unique(with_exits(sketch, scene).key)) == len(with_exits(sketch, scene).key)

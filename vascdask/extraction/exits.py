@@ -8,6 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.special import ndtr
 
+from vascdask.boxes import voxel_keys
 from vascdask.extraction.profiles import far_from_ends
 from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.field import CONTRAST, VESSEL
@@ -57,6 +58,7 @@ def _with_exits_through(sketch: Sketch, scene: Scene, axis: int, plane: int) -> 
     plain = sketch.scattered(far_from_ends(sketch), np.zeros(len(sketch.key), bool)) & ~sketch.bridged
     found = plain[parent] & (share > LEAST_SHARE) & (excess > EXCESS) & (apart < SLANT * height[parent])
     found &= length < LONGEST_SPOT * sketch.depth[parent]
+    found &= ~np.isin(voxel_keys(voxel, scene.shape), sketch.key[sketch.degree > 0])  # a voxel names one vertex
     taken, kept = sketch.position[near[sketch.degree[near] != 2]], []
     for spot in np.flatnonzero(found)[np.argsort(-excess[found], kind="stable")]:
         if (np.linalg.norm(taken - voxel[spot] * spacing, axis=1) > CLEAR * length[spot]).all():
