@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import vascdask
-from vascdask.graph.loading import load_graph
+from vascdask.exchange.loading import load_graph
 from vascdask.graph.tables import POSITION
 from vascdask.registering.outputs import moved_graph
 from vascdask.registration.transforms import Transform

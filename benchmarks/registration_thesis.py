@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from vascdask.evaluation.distortion import distorted, random_network, rates, thinned
-from vascdask.graph.loading import load_graph
+from vascdask.exchange.loading import load_graph
 from vascdask.registering.inputs import Specimen
 from vascdask.registration.assignment import match_nodes
 from vascdask.registration.evidence import TOLERANCES, Evidence

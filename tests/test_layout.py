@@ -32,11 +32,11 @@ def test_public_names_are_documented(name):
 
 
 def test_imports_between_folders_run_one_way():
-    def part(module):  # graph.loading opens every kind of file, so it stands above the rest of its folder
-        return "loading" if module.startswith("graph.loading") else module.partition(".")[0]
+    def part(module):
+        return module.partition(".")[0]
 
     sorter = TopologicalSorter()
     for file in PACKAGE.rglob("*.py"):
-        own = part(".".join(file.relative_to(PACKAGE).parts).replace("exchange.exporting", "exporting"))
+        own = part(".".join(file.relative_to(PACKAGE).parts))
         sorter.add(own, *set(map(part, re.findall(r"(?:from|import) vascdask\.([\w.]+)", file.read_text()))) - {own})
     assert len(list(sorter.static_order())) > 20  # a cycle raises, and is named

@@ -16,7 +16,7 @@ _HOMES = {
     "export": "exchange.exporting",
     "info": "description",
     "ingest": "ingestion.passes",
-    "load_graph": "graph.loading",
+    "load_graph": "exchange.loading",
     "open_registration": "registering.outputs",
     "measure": "measures.measuring",
     "open_result": "result",

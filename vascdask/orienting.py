@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vascdask.errors import VascdaskError
-from vascdask.graph.loading import GraphLike, place_of
+from vascdask.exchange.loading import GraphLike, place_of
 from vascdask.graph.tables import Graph
 from vascdask.orientation.circuit import Ends, circulate, listed
 from vascdask.orientation.outline import inside_volume, nearest_node

@@ -8,9 +8,9 @@ import obstore
 import pandas as pd
 
 from vascdask.errors import VascdaskError
+from vascdask.exchange.loading import GraphLike, load_graph
 from vascdask.graph import polylines
 from vascdask.graph.completion import checked, unique
-from vascdask.graph.loading import GraphLike, load_graph
 from vascdask.graph.tables import POSITION, Graph, read_table, write_table
 from vascdask.measures.streams import MANY_SEGMENTS, Stream
 from vascdask.orientation.outline import OUTLINE, add_shapes, inside_graph, outlines

@@ -11,9 +11,9 @@ from vascdask.engine.stages import Stages
 from vascdask.engine.warming import is_compiled
 from vascdask.engine.workspace import Workspace, as_json
 from vascdask.errors import VascdaskError
+from vascdask.exchange.loading import GraphLike
 from vascdask.following import takes_settings_file
 from vascdask.forecasting.disk import check_room
-from vascdask.graph.loading import GraphLike
 from vascdask.measures.measuring import measure_if_small
 from vascdask.result import Result, is_result, open_result
 from vascdask.settings import MASK, Settings

@@ -20,7 +20,7 @@ from vascdask.engine import cluster
 from vascdask.engine.lease import Busy
 from vascdask.engine.stages import Stages
 from vascdask.engine.workspace import Workspace
-from vascdask.graph.loading import load_graph
+from vascdask.exchange.loading import load_graph
 from vascdask.storage import Place
 
 

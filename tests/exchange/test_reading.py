@@ -9,7 +9,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
 import vascdask
 from vascdask import VascdaskError
-from vascdask.graph.loading import load_graph
+from vascdask.exchange.loading import load_graph
 
 # A fork whose arms are 6, 4 and 5 long, with a point half way along the first.
 PLACES = {"a": (0, 0, 0), "b": (3, 0, 0), "c": (6, 0, 0), "d": (6, 4, 0), "e": (6, 0, 5)}

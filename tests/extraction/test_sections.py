@@ -66,5 +66,6 @@ def test_a_spot_on_a_face_is_no_branch_where_the_axis_already_has_its_voxel(tube
     line = np.zeros(64, AXIS)
     line["voxel"], line["depth"] = sorted((abs(x - 32) * 9 // 10, 16, x) for x in range(64)), 3
     sketch = Sketch.of_axis(line, scene)
-    sketch = sketch.with_values(position=sketch.position + (4.5, 0, 0), contrast=sketch.contrast * CONTRAST.max())
-    assert len(np.unique(with_exits(sketch, scene).key)) == len(with_exits(sketch, scene).key)
+    sketch = sketch.with_values(position=np.add(sketch.position, (4.5, 0, 0)), contrast=np.full(64, CONTRAST.max()))
+    keys = with_exits(sketch, scene).key
+    assert len(np.unique(keys)) == len(keys)

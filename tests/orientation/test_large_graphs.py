@@ -6,7 +6,7 @@ import pytest
 import vascdask
 from vascdask import outlining
 from vascdask.evaluation.arterial import arterial_tree
-from vascdask.graph.loading import load_graph
+from vascdask.exchange.loading import load_graph
 from vascdask.graph.tables import TABLES
 from vascdask.measures import streams
 

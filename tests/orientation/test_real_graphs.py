@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import vascdask
-from vascdask.graph.loading import load_graph
+from vascdask.exchange.loading import load_graph
 
 GRAPHS = Path(__file__).parents[3] / "shared" / "data" / "graphs"
 pytestmark = pytest.mark.skipif(not GRAPHS.is_dir(), reason="needs the traced graphs")

@@ -6,9 +6,9 @@ from vascdask.errors import VascdaskError
 from vascdask.evaluation.connections import Side, wrong_edges
 from vascdask.evaluation.pairing import NOTHING, nearest_reaching, nearest_within, one_to_one
 from vascdask.evaluation.samples import Sampled
+from vascdask.exchange.loading import GraphLike, load_graph
 from vascdask.graph import polylines
 from vascdask.graph.completion import completed
-from vascdask.graph.loading import GraphLike, load_graph
 from vascdask.graph.tables import POINT, POSITION, Graph
 
 RATES = ("J_FPR", "J_FNR", "C_FPR", "C_FNR", "G_FPR", "G_FNR")

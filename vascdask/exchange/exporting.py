@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from vascdask.errors import VascdaskError
 from vascdask.exchange import sheets
 from vascdask.exchange.formats import FILES, FOLDERS, module_for
+from vascdask.exchange.loading import GraphLike, load_graph, place_of, summary_of
 from vascdask.exchange.placing import Placed
-from vascdask.graph.loading import GraphLike, load_graph, place_of, summary_of
 from vascdask.storage import Location, Place
 
 POINT_BYTES = 400  # of memory, in the format that takes most

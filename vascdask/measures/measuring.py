@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from vascdask.errors import VascdaskError
-from vascdask.graph.loading import GraphLike, place_of, summary_of
+from vascdask.exchange.loading import GraphLike, place_of, summary_of
 from vascdask.graph.tables import write_table
 from vascdask.measures import folder as stored
 from vascdask.measures.atlas import Atlas, open_atlas

@@ -10,8 +10,8 @@ import pandas as pd
 from pyarrow import parquet
 
 from vascdask.errors import VascdaskError
+from vascdask.exchange.loading import GraphLike, load_graph
 from vascdask.graph.completion import checked, rows_of
-from vascdask.graph.loading import GraphLike, load_graph
 from vascdask.graph.tables import POINT, parts_of, read_table
 from vascdask.measures.steps import Steps
 from vascdask.result import is_result

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vascdask.errors import VascdaskError
-from vascdask.graph.loading import GraphLike, load_graph, place_of, summary_of
+from vascdask.exchange.loading import GraphLike, load_graph, place_of, summary_of
 from vascdask.graph.tables import POINT, POSITION, Graph
 from vascdask.registering.images import levels_at
 from vascdask.registration.alignment import Side

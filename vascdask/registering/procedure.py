@@ -13,7 +13,7 @@ from vascdask.engine.cluster import Workers
 from vascdask.engine.matching import match_regions
 from vascdask.engine.sizing import workers_for
 from vascdask.errors import VascdaskError
-from vascdask.graph.loading import GraphLike
+from vascdask.exchange.loading import GraphLike
 from vascdask.registering import outputs
 from vascdask.registering.inputs import Specimen, read_landmarks
 from vascdask.registering.outputs import CHANGE_COLUMNS, Registration

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from vascdask import Graph, VascdaskError
-from vascdask.graph.loading import load_graph
+from vascdask.exchange.loading import load_graph
 
 FORK = "10 1 0 0 0 2 -1\n11 3 3 0 0 2 10\n5 3 6 0 0 2 11\n13 3 6 4 0 1 5\n2 3 6 0 5 1 5\n"
 
