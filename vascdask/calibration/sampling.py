@@ -9,7 +9,7 @@ from vascdask.segmentation.survey import LEVEL, PEAK
 
 PATCH_VOXELS = 64
 MOST_CANDIDATES = 32768  # bounds what the client holds
-SAMPLE_VOXELS = 6_000_000  # some thousands of cross-sections in brain tissue
+SAMPLE_VOXELS = 12_000_000  # some thousands of cross-sections in brain tissue, which give the blur to 3%
 UNEVEN = 2.2  # the ratio of the 97th percentile of a cell's range to its median; noise alone gives 1.8
 FEWEST_PATCHES = 4
 MOST_PATCHES = 64  # each has a fixed cost, however thin the volume
