@@ -43,7 +43,7 @@ def traced(phantom, every_candidate=False, **settings):
     """The graph and the mask. With `every_candidate`, the steps that choose among the axis's chains do nothing."""
     steps = {
         name: (lambda sketch, *_: sketch) if every_candidate else getattr(selection, name)
-        for name in ("tidied", "selected")
+        for name in ("tidied", "without_strands", "selected")
     }
     with tempfile.TemporaryDirectory() as folder, mock.patch.multiple(selection, **steps):
         result = vascdask.run(
