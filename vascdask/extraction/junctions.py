@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from vascdask.extraction import lines
 from vascdask.extraction.sketch import Scene, Sketch
 from vascdask.extraction.tips import depths_near_ends
+from vascdask.graph.proximity import adjacency
 
 MERGE_DEPTHS = 1.0  # junctions closer than this many depths are one
 MEET_DEPTHS = 1.1  # so are those whose arms meet this close...
@@ -44,8 +44,8 @@ def with_junctions_merged(sketch: Sketch, scene: Scene) -> Sketch:
 def _clusters(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The vertices at these ends, each end's row among them, and a label for each group that they connect."""
     members, pairs = np.unique(ends, return_inverse=True)
-    ties = coo_array((np.ones(len(ends)), pairs.reshape(-1, 2).T), shape=(len(members),) * 2)
-    return members, pairs.reshape(-1, 2), connected_components(ties, directed=False)[1]
+    pairs = pairs.reshape(-1, 2)
+    return members, pairs, connected_components(adjacency(pairs, len(members)), directed=False)[1]
 
 
 def with_chains_collapsed(sketch: Sketch, short: np.ndarray) -> Sketch:

@@ -13,8 +13,8 @@ NO_PLANES = np.empty((0, 3), np.int64)
 
 def outer_planes(bits: np.ndarray, box: Box) -> np.ndarray:
     """Rows of axis, plane and area for the outermost planes of a mask that fills `box`, and is packed along x."""
-    rows, along_x = [], np.unpackbits(np.bitwise_or.reduce(np.bitwise_or.reduce(bits)))
-    filled = bits.reshape(len(bits), -1).max(1), np.bitwise_or.reduce(bits).max(1), along_x
+    rows, shadow = [], np.bitwise_or.reduce(bits)
+    filled = bits.reshape(len(bits), -1).max(1), shadow.max(1), np.unpackbits(np.bitwise_or.reduce(shadow))
     for axis, planes in enumerate(map(np.flatnonzero, filled)):
         for plane in np.union1d(planes[:PLANES], planes[-PLANES:]).tolist():
             voxels = bits[:, :, plane // 8] & (128 >> plane % 8) if axis == 2 else np.unpackbits(bits.take(plane, axis))
@@ -26,11 +26,8 @@ def unpadded(whole: Box, by_chunk: list[np.ndarray]) -> Box:
     """The volume less its padding, from the `outer_planes` of all its chunks."""
     if not len(planes := np.concatenate(by_chunk)):
         return whole
-    start, stop, by_axis = (
-        list(whole.start),
-        list(whole.stop),
-        [planes[planes[:, 0] == axis, 1:].T for axis in range(3)],
-    )
+    start, stop = list(whole.start), list(whole.stop)
+    by_axis = [planes[planes[:, 0] == axis, 1:].T for axis in range(3)]
     sizes = np.array([np.ptp(plane) + 1 for plane, _ in by_axis])
     for axis, (plane, area) in enumerate(by_axis):
         first, areas = int(plane.min()), np.bincount(plane - plane.min(), area)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+
+from vascdask.graph.proximity import adjacency
 
 SCALE = 2**20  # utilities are rounded to integers this fine
 BATCH_EDGES = 400  # a solve has a fixed cost, so small components go to the solver together
@@ -85,7 +86,7 @@ def _components(program: Program, state: np.ndarray) -> np.ndarray:
     ties = np.vstack([at_node[program.ends.ravel() != NOWHERE], program.needs[free[program.needs[:, 1]]], in_group])
     ties = ties[free[ties[:, 0]]]
     size = int(ties.max(initial=edges)) + 1
-    return connected_components(coo_array((np.ones(len(ties)), ties.T), shape=(size, size)), directed=False)[1]
+    return connected_components(adjacency(ties, size), directed=False)[1]
 
 
 def _solved(program: Program, edges: np.ndarray, fixed_degree: np.ndarray) -> list[int]:

@@ -15,10 +15,8 @@ def route_lengths(sketch: Sketch, ends: np.ndarray, limits: np.ndarray) -> np.nd
     if not len(ends):
         return np.empty(0)
     steps = np.subtract(*(sketch.position.take(side, axis=0) for side in sketch.links.T))
-    graph, above = (
-        link_graph(sketch.position, sketch.links, np.ones(len(steps), np.int64)),
-        np.zeros(len(ends), np.int64),
-    )
+    graph = link_graph(sketch.position, sketch.links, np.ones(len(steps), np.int64))
+    above = np.zeros(len(ends), np.int64)
     return _routes(graph, np.sqrt(np.einsum("ij,ij->i", steps, steps)), np.ascontiguousarray(ends), limits, above)
 
 

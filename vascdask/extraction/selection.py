@@ -1,5 +1,7 @@
 """Pose the program for a sketch, and apply its answer."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from vascdask.extraction import utilities
@@ -19,34 +21,34 @@ TIE_BREAK = 1e-3  # far below any difference in evidence
 
 
 def tidied(sketch: Sketch, scene: Scene) -> Sketch:
-    """Drop the chains that no answer could want: tight loops, and spurs that never leave their vessel."""
-    for _ in range(TIDY_ROUNDS):
-        if not len(sketch.links):
-            break
-        ends = sketch.chains.ends
-        degree = sketch.degree[ends]
-        spur = (degree.min(1) == 1) & (degree.max(1) > 2) & ~scene.cuts(sketch.voxel[ends]).any(1)
-        useless = (
-            spur & (sketch.lengths - utilities.parent_depths(sketch).sum(1) < HIDDEN * scene.unit)
-        ) | utilities.shortcuts(sketch, scene)
-        if not useless.any():
-            break
-        sketch = sketch.with_chains(~useless)
-    return without_strands(sketch, scene)
+    """Drop the chains that no answer could want: tight loops, spurs that never leave their vessel, and strands."""
+    return without_strands(_pruned(sketch, scene, _bumps_and_pinholes, TIDY_ROUNDS), scene)
 
 
 def without_strands(sketch: Sketch, scene: Scene) -> Sketch:
     """Drop the spurs and loops that lie within the cross-section of another chain."""
-    for _ in range(STRAND_ROUNDS):
-        if not len(sketch.links):
-            break
-        spur = (sketch.degree[sketch.chains.ends] == 1).any(1)
-        least = np.where(spur, SPUR_EXPOSED * scene.unit, LOOP_EXPOSED * sketch.lengths)
-        useless = exposed_lengths(sketch, scene) < least
-        if not useless.any():
+    return _pruned(sketch, scene, _strands, STRAND_ROUNDS)
+
+
+def _pruned(sketch: Sketch, scene: Scene, find: Callable[[Sketch, Scene], np.ndarray], rounds: int) -> Sketch:
+    for _ in range(rounds):
+        if not len(sketch.links) or not (useless := find(sketch, scene)).any():
             break
         sketch = sketch.with_chains(~useless)
     return sketch
+
+
+def _bumps_and_pinholes(sketch: Sketch, scene: Scene) -> np.ndarray:
+    ends = sketch.chains.ends
+    degree = sketch.degree[ends]
+    spur = (degree.min(1) == 1) & (degree.max(1) > 2) & ~scene.cuts(sketch.voxel[ends]).any(1)
+    bump = spur & (sketch.lengths - utilities.parent_depths(sketch).sum(1) < HIDDEN * scene.unit)
+    return bump | utilities.shortcuts(sketch, scene)
+
+
+def _strands(sketch: Sketch, scene: Scene) -> np.ndarray:
+    spur = (sketch.degree[sketch.chains.ends] == 1).any(1)
+    return exposed_lengths(sketch, scene) < np.where(spur, SPUR_EXPOSED * scene.unit, LOOP_EXPOSED * sketch.lengths)
 
 
 def selected(sketch: Sketch, scene: Scene, longest_bridge: float) -> Sketch:

@@ -16,7 +16,7 @@ def near_groups(points: np.ndarray, reaches: np.ndarray) -> list[np.ndarray]:
     from scipy.spatial import KDTree
 
     near = KDTree(points).query_ball_point(points, reaches)
-    pairs = np.repeat(np.arange(len(near)), [len(found) for found in near]), np.concatenate(near)
-    label = connected_components(coo_array((np.ones(len(pairs[0])), pairs)), directed=False)[1]
+    pairs = np.column_stack([np.repeat(np.arange(len(near)), [len(found) for found in near]), np.concatenate(near)])
+    label = connected_components(adjacency(pairs, len(points)), directed=False)[1]
     order = np.argsort(label, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(label[order])) + 1)
