@@ -100,6 +100,7 @@ def summary_of(job: Job, totals: dict[str, float], record: dict[str, Any]) -> di
         "settings": {name.replace("_", "-"): value for name, value in used.items()},
         "estimated": [name.replace("_", "-") for name in estimates(job) if name not in job.settings.overrides],
         "chunk_count": len(job.grid),
+        "faces": [list(job.faces.start), list(job.faces.stop)],
         "totals": totals,
         "input": record["input"],
     }

@@ -6,6 +6,7 @@ import pytest
 from vascdask.boxes import Box, Grid
 from vascdask.evaluation.phantoms import make_phantom
 from vascdask.extraction.padding import outer_planes, unpadded
+from vascdask.measures.folder import open_measures
 
 PADDING = ((14, 19), (0, 27), (30, 5))
 
@@ -41,6 +42,9 @@ def test_a_whole_vessel_or_a_solid_block_has_no_cut(tubes):
 def test_padding_hardly_changes_the_totals_of_a_mask(bed, trace, chunk):
     plain, padded = (trace(mask > 0, bed.voxel_size, chunk=chunk) for mask in (bed.image, np.pad(bed.image, PADDING)))
     assert totals(padded) == pytest.approx(totals(plain), rel=0.01)
+    one, other = (open_measures(result.folder).summary["totals"]["dead_ends"] for result in (plain, padded))
+    tips = (np.bincount(padded.graph.ends.ravel()) == 1).sum()
+    assert other - one < 0.1 * tips  # nearly all tips are cuts
 
 
 def test_padding_hardly_changes_the_length_in_an_image(phantom, phantom_result, trace):

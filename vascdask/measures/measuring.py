@@ -164,7 +164,8 @@ def _specimen(
     else:
         bounds, margin = _bounding_box(graph)
     description += ", less the exclusion mask" * bool(exclude)
-    return Specimen(bounds, margin, description, percent, tissue, exclude, atlas, bool(frame and frame.roi))
+    is_crop, faces = bool(frame and frame.roi), frame.faces if frame else None
+    return Specimen(bounds, margin, description, percent, tissue, exclude, atlas, is_crop, faces)
 
 
 def _bounding_box(graph: Stream) -> tuple[np.ndarray, np.ndarray]:

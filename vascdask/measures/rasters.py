@@ -31,6 +31,7 @@ class Frame:
     roi: Sequence[int] | None = None  # the part of that image
     time: int | None = None
     series: int | str | None = None
+    unpadded: Sequence[Sequence[int]] | None = None  # the start and stop of the voxels within any padding
 
     @classmethod
     def of(cls, summary: dict[str, Any]) -> "Frame | None":
@@ -40,7 +41,7 @@ class Frame:
             return None
         size, origin = (np.array(settings[name], float) for name in ("voxel-size", "origin"))
         world, chosen = map(image.get, ("affine", "affine_unit")), map(settings.get, ("roi", "time", "series"))
-        return cls(tuple(image["shape"]), size, origin, *world, image["name"], *chosen)  # type: ignore[call-arg]
+        return cls(tuple(image["shape"]), size, origin, *world, image["name"], *chosen, summary.get("faces"))  # type: ignore[call-arg]
 
     @property
     def whole_origin(self) -> np.ndarray:
@@ -56,6 +57,11 @@ class Frame:
     def bounds(self) -> np.ndarray:
         """The low and the high corner."""
         return self.origin + np.outer([0, 1], self.shape) * self.voxel_size - self.voxel_size / 2
+
+    @property
+    def faces(self) -> np.ndarray:
+        """The same, less any padding that cuts vessels."""
+        return self.origin + (np.array(self.unpadded) - 0.5) * self.voxel_size if self.unpadded else self.bounds
 
 
 class Raster:

@@ -35,6 +35,7 @@ class Specimen:
     exclude: Raster | None = None
     atlas: "Atlas | None" = None
     is_crop: bool = False  # of a larger image
+    faces: np.ndarray | None = None  # corners within `bounds`, where padding cuts the vessels
 
     @property
     def masks(self) -> list[Raster]:
@@ -59,9 +60,14 @@ class Specimen:
         return np.where(self.shares(positions) > 0, keys, LEFT_OUT) if self.masks else keys
 
     def on_face(self, points: np.ndarray) -> np.ndarray:
-        """Which points, of shape (4, n), touch a face of the volume."""
-        low, high = self.bounds[:, :, None]
-        return (np.minimum(points[:3] - low, high - points[:3]) <= points[3] + self.margin[:, None]).any(0)
+        """Which points, of shape (4, n), touch a face of the volume, or lie on one that padding makes."""
+
+        def near(corners: np.ndarray, reach: np.ndarray | float) -> np.ndarray:
+            low, high = corners[:, :, None]
+            return np.any(np.minimum(points[:3] - low, high - points[:3]) <= reach + self.margin[:, None], axis=0)
+
+        # With no allowance for the radius: the side of a lone vessel can pass for such a plane.
+        return near(self.bounds, points[3]) | near(self.bounds if self.faces is None else self.faces, 0)
 
     def are_dead_ends(self, tips: np.ndarray) -> np.ndarray:
         """Which tips, of shape (4, n), end where their vessel could have been seen to go on."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vascdask.measures.overlaps import overlap, tangle_warning
+from vascdask.measures.rasters import Frame
 from vascdask.measures.specimen import Specimen, found_tissue
 from vascdask.measures.steps import Steps
 from vascdask.reporting import methods
@@ -35,8 +36,9 @@ def page(
     settings, shape = summary["settings"], summary["input"]["shape"]
     origin, voxel_size = np.array(settings["origin"], float), np.array(settings["voxel-size"], float)
     extent, lines = shape * voxel_size, Centrelines(tables, origin)
-    bounds = origin - voxel_size / 2 + np.outer([0, 1], extent)
-    specimen = Specimen(bounds, voxel_size, percent=found_tissue(folder, summary)[0])
+    frame = Frame.of(summary)
+    assert frame
+    specimen = Specimen(frame.bounds, voxel_size, percent=found_tissue(folder, summary)[0], faces=frame.faces)
     sums = tally(tables, specimen, summary["totals"]["segments"])
     data = sums | {
         "extent": extent.tolist(),
