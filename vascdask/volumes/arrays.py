@@ -16,6 +16,7 @@ from vascdask.errors import VascdaskError
 from vascdask.storage import Place
 from vascdask.volumes import blosc_chunks
 from vascdask.volumes.failures import explained
+from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.regions import Region, describe, region_of, shape_of
 
 # The best measured, for images and masks alike. Blosc's own blocks of 32 kB would take twice as long on a mask.
@@ -81,6 +82,10 @@ class StoredArray:
     @property
     def dtype(self) -> np.dtype:
         return open_zarr(self.place).dtype.newbyteorder("=")
+
+    def describe(self) -> Description:
+        """Say which voxels this array reads, for the input's fingerprint."""
+        return Description("StoredArray", {"place": self.place, "index": self.index, "axes": self.axes})
 
     def __getitem__(self, key: Any) -> np.ndarray:
         array = open_zarr(self.place)

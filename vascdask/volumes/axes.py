@@ -7,6 +7,7 @@ import numpy as np
 
 from vascdask.errors import VascdaskError
 from vascdask.volumes.choices import Choice
+from vascdask.volumes.fingerprints import Description
 
 _ROLES = {"c": "channel", "ch": "channel", "channels": "channel", "t": "time"}
 
@@ -21,6 +22,9 @@ class View:
 
     axes: tuple[int, ...]
     index: tuple[int, ...]
+
+    def describe(self) -> Description:
+        return Description("View", {"axes": self.axes, "index": self.index})
 
     def of(self, per_axis: Sequence) -> tuple:
         """The entries for z, y and x."""

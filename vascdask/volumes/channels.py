@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from vascdask.errors import VascdaskError
+from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.lazy import LazyArray, each_of
 from vascdask.volumes.regions import Region
 
@@ -25,6 +26,10 @@ class Combined(LazyArray):
     @property
     def is_stream(self) -> bool:
         return getattr(self.parts[0], "is_stream", False)
+
+    def describe(self) -> Description:
+        parts = tuple(part.describe() for part in self.parts)
+        return self._describe_as("Combined", {"parts": parts, "weights": self.weights})
 
     def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         for blocks in zip(*(each_of(part, regions) for part in self.parts), strict=True):

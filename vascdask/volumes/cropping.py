@@ -9,6 +9,7 @@ import numpy as np
 
 from vascdask.boxes import Box, Index
 from vascdask.errors import VascdaskError
+from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.lazy import LazyArray, each_of
 from vascdask.volumes.regions import Region
 
@@ -23,6 +24,9 @@ class Cropped(LazyArray):
     @property
     def is_stream(self) -> bool:
         return getattr(self.whole, "is_stream", False)
+
+    def describe(self) -> Description:
+        return self._describe_as("Cropped", {"whole": self.whole.describe(), "start": self.start})
 
     def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         def moved(span: slice, by: int) -> slice:

@@ -14,6 +14,7 @@ from vascdask.volumes.axes import View, choose_view
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
 from vascdask.volumes.files import beside, from_extra, open_file
+from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.lazy import LazyArray, native
 from vascdask.volumes.regions import Region
 from vascdask.volumes.units import micrometres
@@ -31,6 +32,9 @@ class Hdf5Array(LazyArray):
         dataset = file[path]
         chunks = dataset.chunks or [size if axis >= max(view.axes) else 1 for axis, size in enumerate(dataset.shape)]
         return cls(place, view.of(dataset.shape), native(dataset.dtype), view.of(chunks), path, view)
+
+    def describe(self) -> Description:
+        return self._describe_as("Hdf5Array", {"path": self.path, "view": self.view.describe()})
 
     def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         for region in regions:

@@ -8,6 +8,7 @@ import numpy as np
 
 from vascdask.storage import Place
 from vascdask.volumes.failures import explained
+from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.regions import Region, describe, region_of, shape_of
 
 
@@ -43,6 +44,14 @@ class LazyArray:
             with explained(f"cannot read {describe(region)} of {self.place}"):
                 block = next(blocks)
             yield np.ascontiguousarray(block, self.dtype)
+
+    def describe(self) -> Description:
+        """Say which voxels this array reads, for the input's fingerprint."""
+        raise NotImplementedError
+
+    def _describe_as(self, tag: str, facts: dict[str, object]) -> Description:
+        common = {"place": self.place, "shape": self.shape, "dtype": self.dtype, "chunks": self.chunks}
+        return Description(tag, common | facts)
 
     def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         raise NotImplementedError

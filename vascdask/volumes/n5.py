@@ -14,6 +14,7 @@ from vascdask.volumes.axes import View, choose_view
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
 from vascdask.volumes.files import from_extra
+from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.lazy import LazyArray
 from vascdask.volumes.regions import Region
 from vascdask.volumes.units import micrometres
@@ -33,6 +34,9 @@ class N5Array(LazyArray):
         shape, chunks = attributes["dimensions"][::-1], attributes["blockSize"][::-1]
         view = choose_view(str(place), shape, attributes.get("axes", [])[::-1], choice)
         return cls(place, view.of(shape), np.dtype(attributes["dataType"]), view.of(chunks), view)
+
+    def describe(self) -> Description:
+        return self._describe_as("N5Array", {"view": self.view.describe()})
 
     def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         """TensorStore decodes blocks that we fetch, so that URLs and credentials work as for any other format."""

@@ -16,6 +16,7 @@ from vascdask.errors import VascdaskError
 from vascdask.storage import Place
 from vascdask.volumes.axes import View
 from vascdask.volumes.files import open_file
+from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.lazy import LazyArray, native
 from vascdask.volumes.regions import Region
 
@@ -60,6 +61,10 @@ class Layout:
     start: int = 0
     skip: int = 0
 
+    def describe(self) -> Description:
+        facts = {"shape": self.shape, "dtype": self.dtype, "codec": self.codec, "start": self.start, "skip": self.skip}
+        return Description("Layout", facts)
+
 
 @dataclass(frozen=True)
 class RawArray(LazyArray):
@@ -86,6 +91,10 @@ class RawArray(LazyArray):
     @property
     def is_stream(self) -> bool:
         return self.layout.codec != "raw"
+
+    def describe(self) -> Description:
+        facts = {"layout": self.layout.describe(), "view": self.view.describe(), "scaling": self.scaling}
+        return self._describe_as("RawArray", facts)
 
     def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         with open_file(self.place, _PIECE_BYTES) as file:

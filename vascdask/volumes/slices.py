@@ -19,6 +19,7 @@ from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
 from vascdask.volumes.failures import explained
 from vascdask.volumes.files import open_file
+from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.lazy import LazyArray, native
 from vascdask.volumes.regions import Region
 from vascdask.volumes.tiff_stack import HEADER_THREADS, common_plane, open_tiff, stack_of_pages
@@ -31,6 +32,9 @@ _ROLES = {"c": "channel", "ch": "channel", "channel": "channel", "t": "time", "t
 @dataclass(frozen=True)
 class Pictures(LazyArray):
     files: tuple[Place, ...]
+
+    def describe(self) -> Description:
+        return self._describe_as("Pictures", {"files": self.files})
 
     def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         for planes, rows, columns in regions:

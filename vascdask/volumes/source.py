@@ -46,7 +46,7 @@ class Source:
         """What tells this input from any other, and from itself after a change; and where it lies in the world."""
         if self.files:
             with explained(f"cannot list {self.name}"):
-                mark = fingerprint(self.files, self.array)
+                mark = fingerprint(self.files, self.array.describe())
         else:
             from dask.tokenize import tokenize
 

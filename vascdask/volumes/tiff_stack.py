@@ -17,6 +17,7 @@ from vascdask.errors import VascdaskError
 from vascdask.storage import Place
 from vascdask.volumes.failures import explained
 from vascdask.volumes.files import open_file
+from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.lazy import LazyArray, native
 from vascdask.volumes.regions import Region, shape_of
 
@@ -38,6 +39,9 @@ class TiffStack(LazyArray):
         return cls(
             place, (len(planes), rows, columns), native(dtype), (1, 1 if raw else rows, columns), (*planes,), raw
         )
+
+    def describe(self) -> Description:
+        return self._describe_as("TiffStack", {"planes": self.planes, "raw": self.raw})
 
     def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         for planes, rows, columns in regions:
