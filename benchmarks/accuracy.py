@@ -15,14 +15,14 @@ import pandas as pd
 import peer
 
 import vascdask
+from vascdask.commands.score import RATES, score
 from vascdask.evaluation.imaging import photograph
 from vascdask.evaluation.phantoms import Phantom, make_phantom
 from vascdask.evaluation.recipes import KINDS
 from vascdask.evaluation.rendering import WIDE_RADIUS_UM, render
-from vascdask.evaluation.scoring import RATES, score
 from vascdask.evaluation.staining import staining
-from vascdask.extraction import selection
 from vascdask.graph import polylines
+from vascdask.methods.extraction import selection
 
 SEEDS = (101, 102, 103)  # none of which the tests use
 CASES = ("mask", "broken", "lightsheet", "hollow", "twophoton", "noisy")

@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import tifffile
 
-from vascdask.boxes import Grid
+from vascdask.core.boxes import Grid
+from vascdask.core.sheets import write_sheet
 from vascdask.evaluation.bed import grow_bed
 from vascdask.evaluation.distortion import distorted
 from vascdask.evaluation.imaging import photograph
 from vascdask.evaluation.recipes import Recipe
 from vascdask.evaluation.rendering import render
-from vascdask.evaluation.sketch import sketch
+from vascdask.evaluation.typed_graphs import graph_from_paths
 from vascdask.graph.tables import POINT, TABLES, Graph, read_graph, write_table
-from vascdask.spreadsheets import write_sheet
 from vascdask.volumes.ome import write_ome_zarr
 
 SEED, RECIPE = 11, Recipe()  # a light-sheet image
@@ -40,7 +40,7 @@ def make_volume(folder, name):
     extent = (np.array(SHAPES["small"] if name == "empty" else shape) - 1) * RECIPE.voxel_size
     if name == "huge":
         z, y, x = extent / 2
-        whole = truth = sketch([(HUGE_RADIUS_UM, (z - 20, y - 40, 0), (z + 20, y + 40, 2 * x))])
+        whole = truth = graph_from_paths([(HUGE_RADIUS_UM, (z - 20, y - 40, 0), (z + 20, y + 40, 2 * x))])
     else:
         bed = grow_bed(extent, random, RECIPE.wide_vessels)
         whole, truth = (bed.cut(extent) if name == "empty" else bed).graph(), bed.cut(extent).graph()

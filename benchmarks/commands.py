@@ -21,7 +21,7 @@ import command_inputs
 import psutil
 
 import vascdask
-from vascdask.storage import Place
+from vascdask.core.storage import StorePath
 
 INPUTS = [*command_inputs.SHAPES, "graph"]
 BY_COMMAND = ["small", "large"]  # by default; a command only adds its start-up to its function, whatever the input
@@ -178,4 +178,4 @@ if __name__ == "__main__":
     parser.add_argument("--folder", help="keep the inputs here, and reuse them")
     chosen = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(chosen, Place.of(chosen.folder or scratch))
+        main(chosen, StorePath.of(chosen.folder or scratch))

@@ -12,9 +12,9 @@ from vascdask.evaluation.arterial import arterial_tree
 from vascdask.evaluation.bed import BEAD_COUNT, grow_bed
 from vascdask.evaluation.rendering import WIDE_RADIUS_UM, render
 from vascdask.evaluation.samples import Sampled
-from vascdask.exchange.loading import load_graph
 from vascdask.graph import polylines
 from vascdask.graph.tables import POINT, POSITION, Graph
+from vascdask.results.loading import load_graph
 
 MRA_VOXEL_UM = 620.0  # BraVa's
 WIDTHS = (1.0, 1.6)  # of the arteries as drawn; wider ones touch more often, which makes false loops

@@ -13,8 +13,8 @@ import pandas as pd
 from flow_graphs import families, solved, surplus
 from scipy.optimize import minimize
 
-from vascdask.orientation.outward import DOUBT, LEAST_CONFIDENCE, Doubt, confidences, guesses
-from vascdask.outlining import outlined
+from vascdask.commands.orient.loading import outlined
+from vascdask.methods.orientation.outward import DOUBT, LEAST_CONFIDENCE, Doubt, confidences, guesses
 
 LEVELS = [0.5, LEAST_CONFIDENCE, 0.8, 0.9, 0.97, 1.01]
 SUREST = 1 - 1e-4  # keeps the likelihood finite

@@ -10,9 +10,9 @@ from scipy.spatial import KDTree
 from vascdask.evaluation.arterial import VOXEL_UM
 from vascdask.graph.chains import chains
 from vascdask.graph.tables import Graph
-from vascdask.trees import energy, topology
-from vascdask.trees.frangi import SHAPE
-from vascdask.trees.ridges import RIDGE
+from vascdask.methods.trees import energy, topology
+from vascdask.methods.trees.frangi import SHAPE
+from vascdask.methods.trees.ridges import RIDGE
 
 SIGMAS, CONTRAST = np.geomspace(0.5, 2.5, 5), 30  # voxels, and grey levels
 WEIGHTS = {"CURVATURE": 3.8, "DIVERGENCE": 18.06, "TILT": 0.0, "ROUNDS": 10, "STEPS": 4}

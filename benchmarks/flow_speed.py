@@ -15,12 +15,12 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 from skimage.filters import frangi
 
-from vascdask.boxes import Box
+from vascdask.core.boxes import Box
+from vascdask.core.storage import StorePath
 from vascdask.evaluation.arterial import VOXEL_UM, angiogram, arterial_tree
 from vascdask.graph.tables import POINT, write_table
-from vascdask.optics import Optics
-from vascdask.storage import Place
-from vascdask.trees.ridges import Scales, ridges, strongest
+from vascdask.methods.image_model import Calibration
+from vascdask.methods.trees.ridges import Scales, ridges, strongest
 from vascdask.volumes.ome import write_ome_zarr
 
 TILE, THESIS, NOISE, SIZE = (100, 100, 100), (585, 525, 892), 15, (VOXEL_UM,) * 3
@@ -32,7 +32,7 @@ ON_ONE_CORE = {"timer": time.process_time, "number": 1}
 def time_filter():
     """Ours includes tangents, suppression and one more smoothing, for widths."""
     image, box = angiogram(arterial_tree(TILE), TILE, NOISE), Box.of(TILE)
-    scales = Scales.of(Optics(SIZE, largest_radius=3.5 * VOXEL_UM, noise=NOISE, contrast=110, is_mask=False))
+    scales = Scales.of(Calibration(SIZE, largest_radius=3.5 * VOXEL_UM, noise=NOISE, contrast=110, is_mask=False))
     sigmas = scales.smoothing[:-1] / VOXEL_UM
     ours = min(repeat(lambda: strongest(ridges(image, box, box, TILE, scales, 0.3), VOXEL_UM), **ON_ONE_CORE))
     theirs = min(repeat(lambda: frangi(image, sigmas, black_ridges=False), repeat=1, **ON_ONE_CORE))
@@ -46,7 +46,7 @@ def make_volume(path):
     rng = np.random.default_rng(0)
     for plane in image:
         plane += np.rint(NOISE * rng.standard_normal(plane.shape, np.float32)).astype(np.int16)
-    write_ome_zarr(Place.of(path), image.view(np.uint16), SIZE)
+    write_ome_zarr(StorePath.of(path), image.view(np.uint16), SIZE)
 
 
 def make_mesh(path, count=5_000_000):
@@ -59,7 +59,7 @@ def make_mesh(path, count=5_000_000):
     ends = np.vstack([np.column_stack([np.delete(nodes, k, a).ravel() for k in (-1, 0)]) for a in range(3)])
     ends = ends[rng.permutation(len(ends))[: int(count)]]
     places = 50 * (np.indices(nodes.shape).reshape(3, -1).T + rng.normal(0, 0.2, (side**3, 3)))
-    folder, along = Place.of(path), np.linspace(0, 1, POINTS)[:, None]
+    folder, along = StorePath.of(path), np.linspace(0, 1, POINTS)[:, None]
     nodes = pd.DataFrame(np.column_stack([places, np.full(len(places), 3.0)]), columns=POINT)
     write_table(nodes.reset_index(names="node_id"), folder / "nodes.parquet")
     segments = pd.DataFrame(ends, columns=["source", "target"])

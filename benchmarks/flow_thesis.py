@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from vascdask.boxes import Box
+from vascdask.core.boxes import Box
 from vascdask.evaluation import arterial
 from vascdask.evaluation.arterial import VOXEL_UM
 from vascdask.evaluation.samples import Sampled
 from vascdask.graph.tables import POSITION, Graph
-from vascdask.optics import Optics
-from vascdask.trees import block
-from vascdask.trees.ridges import Scales, height_counts, lumen_brightness, ridges
+from vascdask.methods.image_model import Calibration
+from vascdask.methods.trees import block
+from vascdask.methods.trees.ridges import Scales, height_counts, lumen_brightness, ridges
 
 SHAPE, NOISES, FORMS = (100, 100, 100), (5, 10, 15), ("none", "unoriented", "quadratic", "absolute")
 THRESHOLDS = {"printed": (0.05, 0.15, 0.3), "ours": (0.3, 0.1, 0.5, 0.7)}  # the first is the usual one
@@ -70,13 +70,15 @@ def printed(image):
 
 def ours(image, noise, tree):
     box, blur, widest = Box.of(SHAPE), (arterial.BLUR * VOXEL_UM,) * 3, tree.segments.mean_radius_um.max()
-    optics = Optics((VOXEL_UM,) * 3, largest_radius=widest, blur=blur, noise=noise, contrast=110, is_mask=False)
+    calibration = Calibration(
+        (VOXEL_UM,) * 3, largest_radius=widest, blur=blur, noise=noise, contrast=110, is_mask=False
+    )
     for threshold in THRESHOLDS["ours"]:
-        points = ridges(image, box, box, SHAPE, Scales.of(optics), threshold)
-        near = block.neighbourhood(points, image, box, lumen_brightness([height_counts(points)]), optics, None)
+        points = ridges(image, box, box, SHAPE, Scales.of(calibration), threshold)
+        near = block.neighbourhood(points, image, box, lumen_brightness([height_counts(points)]), calibration, None)
         for method in [*product(FORMS, ["spanning"]), ("absolute", "arborescence")]:
             points, links, _ = block.linked(near, np.ones(len(near.points), bool), *method)
-            pieces = block.traced(points, links, box, SHAPE, optics)
+            pieces = block.traced(points, links, box, SHAPE, calibration)
             yield (
                 "ours",
                 " ".join(method),

@@ -14,12 +14,12 @@ from pathlib import Path
 import tifffile
 from dask.system import CPU_COUNT
 
-from vascdask.engine.warming import ensure_compiled
+from vascdask.commands.ingest.inbox import Inbox
+from vascdask.commands.ingest.ledger import Ledger
+from vascdask.commands.ingest.processing import process_alone
+from vascdask.core.storage import StorePath
 from vascdask.evaluation.phantoms import make_phantom
-from vascdask.ingestion.inbox import Inbox
-from vascdask.ingestion.ledger import Ledger
-from vascdask.ingestion.processing import process_alone
-from vascdask.storage import Place
+from vascdask.pipeline.compilation import ensure_compiled
 
 
 def timed_pass(root):
@@ -46,10 +46,10 @@ def idle(root, count=10_000):
     """One dataset is really processed. The others are links to it, entered in the ledger with its figures."""
     fill(root, (32, 48, 48), 1)
     timed_pass(root)
-    ledger = Ledger(Place.of(root / "archive"))
+    ledger = Ledger(StorePath.of(root / "archive"))
     for i in range(1, count):
         (root / f"inbox/stack{i}.tif").hardlink_to(root / "inbox/stack0.tif")
-    for dataset in Inbox(Place.of(root / "inbox"), {}).datasets():
+    for dataset in Inbox(StorePath.of(root / "inbox"), {}).datasets():
         ledger.write(replace(ledger.latest("stack0.tif"), dataset=dataset.name, files=dataset.found.digest))
     print(f"{count:,} finished datasets: {timed_pass(root):.1f} s")
 
@@ -60,7 +60,7 @@ def stacks(root, planes=128, count=50):
     options, times = fill(root, shape, count), []
     for i in range(4):
         start = time.perf_counter()
-        process_alone(Place.of(root / "inbox/stack0.tif"), Place.of(root / f"alone{i}"), options)
+        process_alone(StorePath.of(root / "inbox/stack0.tif"), StorePath.of(root / f"alone{i}"), options)
         times.append(time.perf_counter() - start)
     pure, wall = min(times) * count / CPU_COUNT, timed_pass(root)
     print(f"{count} stacks of {shape}, {CPU_COUNT} cores: {wall:.1f} s, {wall / pure:.2f} times the pure {pure:.1f} s")

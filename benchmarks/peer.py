@@ -9,8 +9,8 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 from skimage.morphology import skeletonize
 
-from vascdask.evaluation.scoring import score
-from vascdask.evaluation.sketch import sketch
+from vascdask.commands.score import score
+from vascdask.evaluation.typed_graphs import graph_from_paths
 from vascdask.graph import polylines
 from vascdask.graph.chains import chains
 from vascdask.graph.tables import Graph
@@ -73,6 +73,6 @@ def pruned(points, links, shortest_um):
 
 def as_graph(points, links):
     if not len(links):
-        return sketch([])
+        return graph_from_paths([])
     paths = chains(links, len(points))
     return Graph.from_arrays(paths.ends, points[paths.vertices], paths.offsets)

@@ -16,10 +16,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import vascdask
-from vascdask.exchange.loading import load_graph
+from vascdask.commands.register.outputs import moved_graph
 from vascdask.graph.tables import POSITION
-from vascdask.registering.outputs import moved_graph
-from vascdask.registration.transforms import Transform
+from vascdask.methods.registration.transforms import Transform
+from vascdask.results.loading import load_graph
 
 TWOPHOTON_UM, TWOPHOTON_SHIFT = np.array([5, 0.994, 0.994]), np.array([0, 5, 4])  # voxels, from after to before
 WILLIS_UM = {"ct": None, "mr": (600, 297, 297)}

@@ -10,13 +10,13 @@ import sys
 import numpy as np
 import pandas as pd
 
+from vascdask.commands.register.inputs import RegistrationInput
 from vascdask.evaluation.distortion import distorted, random_network, rates, thinned
-from vascdask.exchange.loading import load_graph
-from vascdask.registering.inputs import Specimen
-from vascdask.registration.assignment import match_nodes
-from vascdask.registration.evidence import TOLERANCES, Evidence
-from vascdask.registration.networks import total_turn
-from vascdask.registration.vessels import match_segments
+from vascdask.methods.registration.assignment import match_nodes
+from vascdask.methods.registration.evidence import TOLERANCES, Evidence
+from vascdask.methods.registration.networks import total_turn
+from vascdask.methods.registration.vessels import match_segments
+from vascdask.results.loading import load_graph
 
 UNITS_APART = 15  # the thesis's lengths are voxels; BraVa's nearest nodes are about this many MRA voxels apart
 SWEEPS = {
@@ -27,10 +27,10 @@ SWEEPS = {
 
 
 def trial(base, alpha, sigma, reach, rng):
-    fixed = Specimen.of(base, None, "fixed").side()
+    fixed = RegistrationInput.of(base, None, "fixed").side()
     unit = np.median(fixed[0].tree.query(fixed[0].nodes, [2])[0]) / UNITS_APART
     copy = distorted(thinned(base, alpha, rng), rng, sigma * unit)
-    moving = Specimen.of(copy.graph, None, "moving").side()
+    moving = RegistrationInput.of(copy.graph, None, "moving").side()
     nodes = match_nodes(fixed[0], moving[0], TOLERANCES[-1] * fixed[0].spacing, reach * unit)
     edges = match_segments(fixed, moving, nodes, Evidence(1, 0)).matches.query("whole")
     row = {}

@@ -19,9 +19,9 @@ import peer
 import psutil
 from skimage.filters import frangi
 
-from vascdask.boxes import Grid
+from vascdask.core.boxes import Grid
+from vascdask.core.storage import StorePath
 from vascdask.evaluation.phantoms import make_phantom
-from vascdask.storage import Place
 from vascdask.volumes.ome import create_ome_zarr, write_ome_zarr
 
 TILE = 256
@@ -80,8 +80,8 @@ def run_afresh(place, output, *flags):
 def rows(kind, folder, tiles, cores):
     phantom = make_phantom(kind, (TILE,) * 3, seed=7)
     image, flags = phantom.image, [folder / "out", "--quiet", *["--segmented"] * phantom.is_mask]
-    stored, grid = mirrored(Place.of(folder / "large.zarr"), phantom, tiles)
-    write_ome_zarr(Place.of(folder / "small.zarr"), image[:100, :100, :100], phantom.voxel_size)
+    stored, grid = mirrored(StorePath.of(folder / "large.zarr"), phantom, tiles)
+    write_ome_zarr(StorePath.of(folder / "small.zarr"), image[:100, :100, :100], phantom.voxel_size)
     wait = min(run_afresh(folder / "small.zarr", *flags)[0] for _ in range(2))
     took, peak = run_afresh(folder / "large.zarr", *flags, "--workers", cores)
     speeds = {
@@ -108,7 +108,7 @@ def empty_space(folder, tiles, cores):
             medium[...] = rng.poisson(np.median(phantom.image) / 4, medium.shape)
         flags, times = ["--quiet", "--workers", cores, *["--segmented"] * phantom.is_mask], []
         for depth in (tiles, 3 * tiles):
-            grid, place = Grid.of(np.multiply((depth, tiles, tiles), TILE), TILE), Place.of(folder / "empty.zarr")
+            grid, place = Grid.of(np.multiply((depth, tiles, tiles), TILE), TILE), StorePath.of(folder / "empty.zarr")
             stored = create_ome_zarr(place, grid.shape, medium.dtype, phantom.voxel_size, (0, 0, 0), (128,) * 3)
             for number in grid:
                 stored[grid.box(number).slices] = medium if number else phantom.image

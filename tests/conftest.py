@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import vascdask
-from vascdask.engine.warming import ensure_compiled
+from vascdask.core.storage import StorePath
 from vascdask.evaluation.phantoms import make_phantom
 from vascdask.evaluation.rendering import render
-from vascdask.evaluation.sketch import sketch
-from vascdask.storage import Place
+from vascdask.evaluation.typed_graphs import graph_from_paths
+from vascdask.pipeline.compilation import ensure_compiled
 from vascdask.volumes.ome import write_ome_zarr
 
 
@@ -24,7 +24,7 @@ def phantom():
 @pytest.fixture(scope="session")
 def phantom_path(phantom, tmp_path_factory):
     path = tmp_path_factory.mktemp("phantom") / "image.ome.zarr"
-    write_ome_zarr(Place.of(path), phantom.image, phantom.voxel_size)
+    write_ome_zarr(StorePath.of(path), phantom.image, phantom.voxel_size)
     return path
 
 
@@ -37,7 +37,7 @@ def phantom_result(phantom_path, tmp_path_factory):
 @pytest.fixture(scope="session")
 def tubes():
     """A mask of vessels given as (radius, point, point, ...)."""
-    return lambda shape, *vessels, voxel_size=(1, 1, 1): render(sketch(vessels), shape, voxel_size) >= 0.5
+    return lambda shape, *vessels, voxel_size=(1, 1, 1): render(graph_from_paths(vessels), shape, voxel_size) >= 0.5
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ PATIENCE_SECONDS = 180
 TRAP = """
 import os, signal, sys, time
 from vascdask.cli import main
-from vascdask.storage import Place
+from vascdask.core.storage import StorePath
 
 def trap(part, action, count=1):
     seen = []
@@ -35,7 +35,7 @@ def trap(part, action, count=1):
                 action()
             return method(*arguments)
         return call
-    Place._put, Place.move_into = watched(Place._put, 0), watched(Place.move_into, 1)
+    StorePath._put, StorePath.move_into = watched(StorePath._put, 0), watched(StorePath.move_into, 1)
 
 def kill():
     os.kill(os.getpid(), signal.SIGKILL)
@@ -61,7 +61,7 @@ def has_ended(process: psutil.Process):
 def forked():
     """Start `vascdask ARGUMENTS` after the code `first`, in a process that has the slow imports behind it."""
     context, processes = multiprocessing.get_context("forkserver"), []
-    context.set_forkserver_preload(["vascdask.running", "distributed"])
+    context.set_forkserver_preload(["vascdask.commands.run.command", "distributed"])
 
     def start(*arguments, first=""):
         code = f"{TRAP}\nos.environ.update(environment)\n{first}\nsys.exit(main(arguments))"

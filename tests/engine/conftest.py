@@ -2,7 +2,7 @@ import pytest
 
 import vascdask
 from tests.services import bucket, forked, started  # noqa: F401
-from vascdask.storage import Place
+from vascdask.core.storage import StorePath
 from vascdask.volumes.ome import create_ome_zarr
 
 
@@ -12,7 +12,9 @@ def write_small(phantom):
 
     def write(place):
         image = phantom.image[:40, :64, :96]
-        stored = create_ome_zarr(Place.of(place), image.shape, image.dtype, phantom.voxel_size, (0, 0, 0), (40, 64, 48))
+        stored = create_ome_zarr(
+            StorePath.of(place), image.shape, image.dtype, phantom.voxel_size, (0, 0, 0), (40, 64, 48)
+        )
         stored[...] = image
         return place
 

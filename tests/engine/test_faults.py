@@ -16,12 +16,12 @@ import tifffile
 import vascdask
 from tests.services import has_ended, status_of, until
 from vascdask import VascdaskError
+from vascdask.core.storage import StorePath
 from vascdask.engine import cluster
 from vascdask.engine.lease import Busy
-from vascdask.engine.stages import Stages
-from vascdask.engine.workspace import Workspace
-from vascdask.exchange.loading import load_graph
-from vascdask.storage import Place
+from vascdask.engine.runner import StageRunner
+from vascdask.pipeline.workspace import Workspace
+from vascdask.results.loading import load_graph
 
 
 def stamps(folder, pattern):
@@ -165,14 +165,14 @@ def test_a_graph_setting_reuses_the_mask_and_converts_no_tiff(small, tmp_path, m
     fresh = vascdask.run(tmp_path / "in.tif", tmp_path / "fresh", longest_bridge=0, **options)
     vascdask.run(tmp_path / "in.tif", tmp_path / "out", **options)
     before = stamps(tmp_path / "out", "mask.ome.zarr/0/c/*/*/*")
-    monkeypatch.delattr("vascdask.tracing.readable")
+    monkeypatch.delattr("vascdask.pipeline.trace.make_readable")
     same_tables(vascdask.run(tmp_path / "in.tif", tmp_path / "out", longest_bridge=0, **options), fresh)
     assert before and before == stamps(tmp_path / "out", "mask.ome.zarr/0/c/*/*/*")
 
 
 def test_a_task_that_outlives_its_run_leaves_no_marker(tmp_path):
-    workspace = Workspace(Place.of(tmp_path))
+    workspace = Workspace(StorePath.of(tmp_path))
     with cluster.in_this_process(1) as workers, pytest.raises(Busy, match="taken over"):
-        stages = Stages(workers, False, workspace.take_turn())
-        stages.run("late", workspace.of("mask", "marked"), lambda: workspace.take_turn() and {}, [0], lambda _: ())
+        stages = StageRunner(workers, False, workspace.issue_token())
+        stages.run("late", workspace.of("mask", "marked"), lambda: workspace.issue_token() and {}, [0], lambda _: ())
     assert not markers(tmp_path)

@@ -15,13 +15,13 @@ import trustme
 import vascdask
 from tests.services import LOOPBACK, serving, status_of
 from vascdask import VascdaskError
+from vascdask.core.storage import StorePath
 from vascdask.engine.lease import EXPIRY_SECONDS, Busy, lease
-from vascdask.storage import Place
 
 
 @pytest.fixture(params=["disk", "s3", "gs"])
 def folder(request, bucket, tmp_path):
-    return Place.of(tmp_path if request.param == "disk" else f"{request.param}://{bucket.name}/folder")
+    return StorePath.of(tmp_path if request.param == "disk" else f"{request.param}://{bucket.name}/folder")
 
 
 def test_a_killed_run_resumes_on_s3_through_passing_errors(write_small, undisturbed, bucket, forked, same_tables):
@@ -32,7 +32,7 @@ def test_a_killed_run_resumes_on_s3_through_passing_errors(write_small, undistur
         vascdask.open_result(out)
     bucket.refusal = lambda number: {0: "503 Slow Down", 10: "500 Internal Error"}.get(number % 20)
     same_tables(vascdask.run(image, out), undisturbed)
-    assert Place.of(bucket.url).names() == ["in #1%.zarr", "out"] and "zarr.json" not in Place.of(out).names()
+    assert StorePath.of(bucket.url).names() == ["in #1%.zarr", "out"] and "zarr.json" not in StorePath.of(out).names()
 
 
 def test_google_storage_uses_the_same_code(write_small, undisturbed, bucket, same_tables):

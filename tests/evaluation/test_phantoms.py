@@ -5,12 +5,12 @@ import zarr
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from vascdask.commands.score import score
+from vascdask.commands.synth import synth
 from vascdask.errors import VascdaskError
 from vascdask.evaluation.artefacts import ARTEFACTS
 from vascdask.evaluation.phantoms import make_phantom
 from vascdask.evaluation.recipes import KINDS
-from vascdask.evaluation.scoring import score
-from vascdask.evaluation.synthesis import synth
 from vascdask.graph import polylines
 from vascdask.graph.tables import POINT, POSITION
 

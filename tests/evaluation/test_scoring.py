@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from vascdask.commands.score import RATES, score
 from vascdask.errors import VascdaskError
 from vascdask.evaluation.pairing import one_to_one
 from vascdask.evaluation.phantoms import make_phantom
-from vascdask.evaluation.scoring import RATES, score
-from vascdask.evaluation.sketch import sketch
+from vascdask.evaluation.typed_graphs import graph_from_paths
 from vascdask.graph.tables import POSITION, Graph
 
 
@@ -23,7 +23,7 @@ LENGTH = 2 * 192 + 3 * 60
 
 
 def rates(found, truth=LADDER, **options):
-    result = score(sketch(found), sketch(truth + FRAME), **options)
+    result = score(graph_from_paths(found), graph_from_paths(truth + FRAME), **options)
     return {name: result[name] for name in RATES if result[name]}
 
 
@@ -72,24 +72,24 @@ def test_the_margin_is_left_out_but_not_what_lies_beyond_it():
 
 def test_reach_is_the_true_radius_plus_the_tolerance():
     def error(radius, **options):
-        found, truth = (sketch([line((y, 0), (y, 200), radius=radius)]) for y in (5, 0))
+        found, truth = (graph_from_paths([line((y, 0), (y, 200), radius=radius)]) for y in (5, 0))
         return score(found, truth, **options)["G_FNR"]
 
     assert [error(2), error(2, tolerance=3.5), error(3), error(3, tolerance=1)] == [1, 0, 0, 1]
 
 
 def test_a_wide_vessel_reaches_past_a_nearer_capillary():
-    truth = sketch([line((0, 0), (0, 200), radius=12), line((17, 0), (17, 200))])
-    assert score(sketch([line((12, 0), (12, 200))]), truth, tolerance=1)["G_FPR"] == 0
+    truth = graph_from_paths([line((0, 0), (0, 200), radius=12), line((17, 0), (17, 200))])
+    assert score(graph_from_paths([line((12, 0), (12, 200))]), truth, tolerance=1)["G_FPR"] == 0
 
 
 def test_length_radius_and_centre():
-    truth = sketch([line((0, 0), (0, 400))])
-    shifted = score(sketch([line((0.5, 0.1), (0.5, 400), radius=2.3)]), truth)
+    truth = graph_from_paths([line((0, 0), (0, 400))])
+    shifted = score(graph_from_paths([line((0.5, 0.1), (0.5, 400), radius=2.3)]), truth)
     assert [shifted[name] for name in ("radius_error", "centre_error_um", "tolerance_um")] == pytest.approx(
         [0.15, 0.5, 2]
     )
-    zigzag = sketch([line(*((1.5 * (i % 2), 2 * i) for i in range(201)))])
+    zigzag = graph_from_paths([line(*((1.5 * (i % 2), 2 * i) for i in range(201)))])
     assert score(zigzag, truth)["length_bias"] == pytest.approx(0.25, abs=0.005)
 
 
@@ -99,7 +99,7 @@ def test_rings_are_edges():
 
 
 def test_empty_graphs():
-    empty, ladder = sketch([]), sketch(LADDER + FRAME)
+    empty, ladder = graph_from_paths([]), graph_from_paths(LADDER + FRAME)
     assert [score(empty, ladder)[name] for name in (*RATES, "length_bias")] == [0, 1, 0, 1, 0, 1, -1]
     assert [score(ladder, empty)[name] for name in (*RATES, "length_bias")] == [1, 0, 1, 0, 1, 0, 1]
     assert score(empty, empty) == dict.fromkeys(score(ladder, ladder), 0) | {"tolerance_um": 1}
@@ -121,14 +121,14 @@ def test_a_bed_that_is_shifted_within_reach_has_no_errors(tmp_path):
 
 
 def test_bad_arguments(tmp_path):
-    ladder = sketch(LADDER)
+    ladder = graph_from_paths(LADDER)
     for found, options, message in [
         (ladder, {"tolerance": -1}, "tolerance must be"),
         (tmp_path, {}, "missing or empty"),
         (Graph(ladder.nodes, ladder.segments, ladder.points[2:]), {}, "fewer than two points"),
         (Graph(ladder.nodes[1:], ladder.segments, ladder.points), {}, "not listed"),
         (Graph(ladder.nodes, ladder.segments, ladder.points.assign(z_um=np.nan)), {}, "must be a number"),
-        (sketch([(1, (0, 0, 0), (0, 0, 1e9))]), {}, "past the limit"),
+        (graph_from_paths([(1, (0, 0, 0), (0, 0, 1e9))]), {}, "past the limit"),
     ]:
         with pytest.raises(VascdaskError, match=message):
             score(found, ladder, **options)

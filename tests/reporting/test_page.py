@@ -9,16 +9,17 @@ import tifffile
 import vascdask
 from vascdask import Graph, VascdaskError
 from vascdask.cli import main
-from vascdask.evaluation.sketch import sketch
+from vascdask.core.storage import StorePath
+from vascdask.evaluation.typed_graphs import graph_from_paths
 from vascdask.graph.tables import TABLES, write_table
-from vascdask.measures.folder import open_measures
-from vascdask.measures.specimen import Specimen
-from vascdask.reporting import methods, overlay, scene, tally
+from vascdask.reporting import methods, overlay, tally, view_3d
 from vascdask.reporting.parts import Centrelines
-from vascdask.storage import Place
-from vascdask.volumes import open_source, raw
+from vascdask.results.measured_space import MeasuredSpace
+from vascdask.results.measures import open_measures
+from vascdask.volumes import open_source
+from vascdask.volumes.readers import raw
 
-ZEROS, AROUND_CHAIN = np.zeros(3), Specimen(np.array([[0, 0, 0], [100, 100, 1200]]) - 0.5, np.ones(3))
+ZEROS, AROUND_CHAIN = np.zeros(3), MeasuredSpace(np.array([[0, 0, 0], [100, 100, 1200]]) - 0.5, np.ones(3))
 
 
 def points_of(lines):
@@ -48,8 +49,8 @@ def chain(tmp_path):
         part.segments["contrast_to_noise"] = 2.0 if number == 7 else 20.0
         tables = part.nodes[: 2 if number == 9 else 1], part.segments, part.points
         for name, table in zip(TABLES, tables, strict=True):
-            write_table(table, Place.of(tmp_path / f"{name}.parquet/part-{number}.parquet"))
-    return Place.of(tmp_path)
+            write_table(table, StorePath.of(tmp_path / f"{name}.parquet/part-{number}.parquet"))
+    return StorePath.of(tmp_path)
 
 
 def test_doubt_is_mapped_where_it_is_and_seams_are_no_dead_ends(chain):
@@ -61,10 +62,10 @@ def test_doubt_is_mapped_where_it_is_and_seams_are_no_dead_ends(chain):
 
 def test_a_large_graph_is_sampled_and_says_so(chain, monkeypatch):
     monkeypatch.setattr(tally, "MOST_PARTS", 4)
-    monkeypatch.setattr(scene, "MOST_POINTS", 12)
+    monkeypatch.setattr(view_3d, "MOST_POINTS", 12)
     sums = tally.tally(chain, AROUND_CHAIN, 10)
     assert (sums["complete"], sums["segments"], sums["dead_ends"]) == (False, 4, None)
-    view = scene.scene(Centrelines(chain, ZEROS))
+    view = view_3d.encode_view_3d(Centrelines(chain, ZEROS))
     points = points_of(view["lines"])
     assert not view["whole"] and 0 < len(points) <= 12
     assert points[:, 3].min() == view["least_radius_um"] > 6
@@ -125,8 +126,8 @@ def test_the_methods_tell_estimates_from_choices(phantom_result):
 
 def test_tables_in_an_object_store_are_sampled_too(chain, bucket):
     part = "points.parquet/part-3.parquet"
-    (Place.of(bucket.url) / part).write((chain / part).read())
-    lines = Centrelines(Place.of(bucket.url), ZEROS)
+    (StorePath.of(bucket.url) / part).write((chain / part).read())
+    lines = Centrelines(StorePath.of(bucket.url), ZEROS)
     assert lines.bounds.tolist() == [[[50, 50, 300], [50, 50, 400]]]
     assert len(lines.part(0).points) == 11
 
@@ -150,8 +151,8 @@ def test_totals_have_three_digits_and_a_fitting_unit(tubes, trace):
 
 def test_a_vessel_traced_twice_is_warned_of(phantom_result, tmp_path):
     assert "counted more than once" not in (phantom_result.folder / "report.html").read().decode()
-    sketch([(9, (50, 50, 0), (50, 50, 150)), (9, (50, 53, 0), (50, 53, 150))]).write(tmp_path)
-    (Place.of(tmp_path) / "summary.json").write_json(phantom_result.summary)
+    graph_from_paths([(9, (50, 50, 0), (50, 50, 150)), (9, (50, 53, 0), (50, 53, 150))]).write(tmp_path)
+    (StorePath.of(tmp_path) / "summary.json").write_json(phantom_result.summary)
     assert "counted more than once" in vascdask.report(tmp_path).read().decode()
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
-from vascdask.storage import Place
 from vascdask.volumes import open_source
 
 
@@ -20,7 +20,7 @@ def voxels():
 @pytest.fixture
 def remote():
     """A folder in an object store that lives in this process."""
-    return Place.of(f"memory:///{uuid.uuid4().hex}")
+    return StorePath.of(f"memory:///{uuid.uuid4().hex}")
 
 
 @pytest.fixture

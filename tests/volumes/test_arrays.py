@@ -11,7 +11,7 @@ import zarr
 from numcodecs import Blosc
 from zarr.codecs import BloscCodec, BytesCodec, TransposeCodec
 
-from vascdask.storage import Place
+from vascdask.core.storage import StorePath
 from vascdask.volumes import open_source
 from vascdask.volumes.arrays import COMPRESSOR, StoredArray, open_zarr, store_path
 from vascdask.volumes.ome import create_ome_zarr, write_ome_zarr
@@ -21,7 +21,7 @@ KEYS = [np.s_[...], np.s_[1:5, 3:, :9], np.s_[2], np.s_[..., -1], np.s_[::2, 1::
 
 @pytest.fixture(params=["disk", "object store"])
 def place(request, tmp_path, remote):
-    return (Place.of(tmp_path) if request.param == "disk" else remote) / "a.zarr"
+    return (StorePath.of(tmp_path) if request.param == "disk" else remote) / "a.zarr"
 
 
 def test_slices_match_numpy_after_pickling(place, voxels):
@@ -53,7 +53,7 @@ def test_a_view_of_five_axes_in_any_order(tmp_path, voxels, dtype, order):
         zarr_format=2,
         compressors=Blosc(),
     )
-    view = StoredArray(Place.of(tmp_path), (1, 2), (2, 4, 0))
+    view = StoredArray(StorePath.of(tmp_path), (1, 2), (2, 4, 0))
     whole[:, 1, :, 2, :] = voxels.transpose(2, 0, 1)
     assert (view.shape, view.chunks, view.dtype) == (voxels.shape, (1, 4, 5), np.uint16)
     for key in KEYS:
@@ -89,11 +89,11 @@ def test_blosc_chunks_of_other_writers_are_read_as_zarr_reads_them(tmp_path, vox
     array = zarr.create_array(tmp_path, shape=(12, 10, 14), chunks=(5, 7, 11), dtype=dtype, fill_value=1, **options)
     array[:6] = (voxels % 5).astype(dtype)
     for key in KEYS:
-        np.testing.assert_array_equal(StoredArray(Place.of(tmp_path))[key], array[...][key], strict=True)
+        np.testing.assert_array_equal(StoredArray(StorePath.of(tmp_path))[key], array[...][key], strict=True)
 
 
 def test_zarr_reads_what_we_write_in_pieces(tmp_path, voxels):
-    stored, expected = StoredArray.create(Place.of(tmp_path), voxels.shape, voxels.dtype, (4, 4, 4)), voxels.copy()
+    stored, expected = StoredArray.create(StorePath.of(tmp_path), voxels.shape, voxels.dtype, (4, 4, 4)), voxels.copy()
     stored[...] = voxels
     for key, value in ((np.s_[:4, :4, :4], 0), (np.s_[3:5, 7:, 1], 9)):
         stored[key] = expected[key] = value
@@ -102,7 +102,7 @@ def test_zarr_reads_what_we_write_in_pieces(tmp_path, voxels):
 
 
 def test_a_chunk_of_another_size_is_named(tmp_path, voxels, refused):
-    stored = StoredArray.create(Place.of(tmp_path), voxels.shape, voxels.dtype, (4, 4, 4))
+    stored = StoredArray.create(StorePath.of(tmp_path), voxels.shape, voxels.dtype, (4, 4, 4))
     for size in (8, 1000):
         (stored.place / "c/0/0/0").write(Blosc().encode(np.ones(size, np.uint16)))
         refused("cannot read the chunk .*c/0/0/0", stored.__getitem__, ...)
@@ -114,7 +114,7 @@ def test_a_missing_array_is_named(place, refused):
 
 def test_threads_leave_zarrs_configuration_alone(tmp_path, voxels):
     before = copy.deepcopy(zarr.config.config)
-    stored = StoredArray.create(Place.of(tmp_path), voxels.shape, voxels.dtype, (1, 10, 14))
+    stored = StoredArray.create(StorePath.of(tmp_path), voxels.shape, voxels.dtype, (1, 10, 14))
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(stored.__setitem__, range(6), voxels))
         np.testing.assert_array_equal(list(pool.map(stored.__getitem__, range(6))), voxels)
@@ -124,7 +124,7 @@ def test_threads_leave_zarrs_configuration_alone(tmp_path, voxels):
 
 
 def test_a_fresh_process_imports_little_and_keeps_zarrs_threads(tmp_path, voxels):
-    write_ome_zarr(Place.of(tmp_path), voxels, (1, 1, 1))
+    write_ome_zarr(StorePath.of(tmp_path), voxels, (1, 1, 1))
     script = """
 import sys, numpy, vascdask.volumes as volumes
 assert not {"zarr", "tifffile", "dask", "xarray"} & set(sys.modules)
@@ -144,7 +144,7 @@ def test_ome_zarr_round_trip(place, voxels):
 
 
 def test_ome_zarr_metadata(tmp_path):
-    create_ome_zarr(Place.of(tmp_path), (4, 5, 6), np.uint8, (2, 1, 0.5), (7, 8, 9), (2, 2, 2))
+    create_ome_zarr(StorePath.of(tmp_path), (4, 5, 6), np.uint8, (2, 1, 0.5), (7, 8, 9), (2, 2, 2))
     group = zarr.open_group(tmp_path, mode="r")
     (multiscale,) = group.attrs["ome"]["multiscales"]
     assert group.attrs["ome"]["version"] == "0.5"

@@ -11,10 +11,11 @@ from skimage.measure import block_reduce
 
 import vascdask
 from vascdask.cli import main
-from vascdask.engine import staging
-from vascdask.volumes import open_source, raw
+from vascdask.engine import copying
+from vascdask.volumes import open_source
 from vascdask.volumes.levels import Pyramid
-from vascdask.volumes.tiff_stack import TiffStack
+from vascdask.volumes.readers import raw
+from vascdask.volumes.readers.tiff_stack import TiffStack
 
 SIZE = (5, 1, 1)
 
@@ -67,7 +68,7 @@ def test_a_thin_stack_keeps_two_planes(remote):
 
 def test_planes_are_decoded_once_in_slabs_of_bounded_size(tmp_path, image, monkeypatch):
     tifffile.imwrite(tmp_path / "a.tif", image, compression="zlib")
-    monkeypatch.setattr(staging, "SLAB_BYTES", 9 * image[0].nbytes)
+    monkeypatch.setattr(copying, "SLAB_BYTES", 9 * image[0].nbytes)
     regions, read = [], TiffStack._blocks
     monkeypatch.setattr(TiffStack, "_blocks", lambda self, wanted: regions.extend(wanted) or read(self, wanted))
     copy = open_source(vascdask.convert(tmp_path / "a.tif", tmp_path / "out", voxel_size=SIZE)).array
@@ -78,7 +79,7 @@ def test_planes_are_decoded_once_in_slabs_of_bounded_size(tmp_path, image, monke
 
 def test_a_stream_is_decoded_once(tmp_path, image, monkeypatch):
     nibabel.Nifti1Image(image.T, np.eye(4)).to_filename(tmp_path / "a.nii.gz")
-    monkeypatch.setattr(staging, "SLAB_BYTES", 4 * image[0].nbytes)
+    monkeypatch.setattr(copying, "SLAB_BYTES", 4 * image[0].nbytes)
     opened = []
     monkeypatch.setitem(raw.CODECS, "gzip", lambda file: opened.append(file) or gzip.open(file))  # noqa: SIM115
     copy = open_source(vascdask.convert(tmp_path / "a.nii.gz", tmp_path / "out", voxel_size=SIZE)).array

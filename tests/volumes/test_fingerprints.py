@@ -11,7 +11,7 @@ import tensorstore
 import tifffile
 import zarr
 
-from vascdask.storage import Place
+from vascdask.core.storage import StorePath
 from vascdask.volumes import open_source
 from vascdask.volumes.fingerprints import Description, fingerprint
 
@@ -96,4 +96,6 @@ def test_each_kind_of_array_is_described_as_stored_results_have_it(kind, tmp_pat
 def test_files_and_their_description_give_the_stored_digest(tmp_path):
     (tmp_path / "x").write_bytes(b"abc")
     os.utime(tmp_path / "x", ns=(1, 1_700_000_000_123_000_000))
-    assert fingerprint([Place.of(tmp_path)], Description("Tag", {"shape": (3,)})) == "0941be04f91a9a8025c2a015acef0218"
+    assert (
+        fingerprint([StorePath.of(tmp_path)], Description("Tag", {"shape": (3,)})) == "0941be04f91a9a8025c2a015acef0218"
+    )

@@ -3,7 +3,7 @@ import pytest
 import tifffile
 from imageio import v3 as imageio
 
-from vascdask.storage import Place
+from vascdask.core.storage import StorePath
 from vascdask.volumes import open_source
 from vascdask.volumes.datasets import datasets_in
 
@@ -16,7 +16,7 @@ def stack():
 
 
 def datasets(folder):
-    return datasets_in(Place.of(folder), Place.of(folder).names())
+    return datasets_in(StorePath.of(folder), StorePath.of(folder).names())
 
 
 def save(folder, stack, pattern, numbers=range(1, 13), **options):

@@ -7,7 +7,7 @@ import pytest
 import tifffile
 import xarray
 
-from vascdask.storage import Place
+from vascdask.core.storage import StorePath
 from vascdask.volumes import open_source, open_volume
 from vascdask.volumes.ome import write_ome_zarr
 
@@ -43,7 +43,7 @@ def test_a_bad_voxel_size_is_one_line_however_it_prints(voxels, refused):
 
 
 def test_slicing_striding_flipping_and_transposing_keep_positions(tmp_path, voxels):
-    write_ome_zarr(Place.of(tmp_path), voxels, (2, 0.32549, 0.1), (10, 20, 30))
+    write_ome_zarr(StorePath.of(tmp_path), voxels, (2, 0.32549, 0.1), (10, 20, 30))
     part = open_volume(tmp_path)[2:, ::3, 12:0:-2].transpose("x", "z", "y")
     source = open_source(part)
     assert (source.voxel_size, source.origin) == ((2, 0.97647, 0.2), (14, 20, 30.2))
@@ -83,7 +83,7 @@ def test_an_arrays_fingerprint_follows_its_content(voxels, wrap):
 
 @pytest.mark.parametrize("is_remote", [False, True])
 def test_a_stores_fingerprint_follows_its_chunks(tmp_path, remote, voxels, is_remote):
-    place = remote if is_remote else Place.of(tmp_path)
+    place = remote if is_remote else StorePath.of(tmp_path)
     stored = write_ome_zarr(place, voxels, (1, 1, 1))
     identity = open_source(place).identity()
     assert json.loads(json.dumps(identity)) == open_source(place).identity()

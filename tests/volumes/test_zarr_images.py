@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import zarr
 
-from vascdask.storage import Place
+from vascdask.core.storage import StorePath
 from vascdask.volumes import open_source, open_volume
 from vascdask.volumes.arrays import StoredArray
 from vascdask.volumes.ome import write_ome_zarr
@@ -99,6 +99,6 @@ def test_unusable_stores(tmp_path, voxels, refused):
 def test_the_images_of_bioformats2raw_are_series(tmp_path, voxels, reads, refused):
     zarr.create_group(tmp_path, attributes={"ome": {"version": "0.5", "bioformats2raw.layout": 3}})
     for number in range(2):
-        write_ome_zarr(Place.of(tmp_path / str(number)), voxels + number, (number + 1, 1, 1))
+        write_ome_zarr(StorePath.of(tmp_path / str(number)), voxels + number, (number + 1, 1, 1))
     refused("--series: 0, 1", open_source, tmp_path)
     reads(tmp_path, voxels + 1, (2, 1, 1), series=1)

@@ -1,7 +1,6 @@
 """The command line: arguments in, a public function called, messages out."""
 
 import gc
-import pkgutil
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -11,6 +10,24 @@ import typer
 import vascdask
 from vascdask.errors import VascdaskError
 
+# In the order that `--help` lists them. Each is a function of its name, in a module of its name.
+COMMANDS = (
+    "demo",
+    "info",
+    "convert",
+    "plan",
+    "run",
+    "report",
+    "measure",
+    "compare",
+    "orient",
+    "register",
+    "export",
+    "ingest",
+    "status",
+    "synth",
+    "score",
+)
 COLLECT_AFTER = 200_000  # new objects; Python's default is 700
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
 
@@ -20,9 +37,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in pkgutil.iter_modules(__path__):  # each lists its commands in COMMANDS
-    for command in getattr(import_module(f"{__name__}.{module.name}"), "COMMANDS", ()):
-        app.command()(command)
+for name in COMMANDS:
+    app.command()(getattr(import_module(f"{__name__}.{name}"), name))
 
 
 def _print_version(asked: bool) -> None:

@@ -1,4 +1,4 @@
-"""`vascdask ingest` and `status`."""
+"""`vascdask ingest`."""
 
 import json
 import logging
@@ -61,7 +61,7 @@ def ingest(
 
 
 def _one_pass(options: dict[str, Any]) -> int:
-    from vascdask.ingestion.processing import cause_of, is_passing
+    from vascdask.commands.ingest.processing import cause_of, is_passing
 
     try:
         outcome = vascdask.ingest(**options)
@@ -77,30 +77,10 @@ class _Lines(logging.Formatter):
         self.as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        from vascdask.ingestion.overview import printable
+        from vascdask.commands.ingest.overview import printable
 
         moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
         if not self.as_json:
             return f"{moment} {printable(record.getMessage())}"
         facts = {name: getattr(record, name) for name in ("event", "dataset", "counts") if hasattr(record, name)}
         return json.dumps({"time": moment, "level": record.levelname.lower(), **facts, "message": record.getMessage()})
-
-
-def status(
-    archive: Annotated[str, Argument(metavar="ARCHIVE", help="The output of ingest.")],
-    as_json: Annotated[bool, Option("--json", help="Print a JSON list.")] = False,
-) -> None:
-    """Show what has become of each dataset in an archive."""
-    table = vascdask.status(archive)
-    if as_json:
-        print(json.dumps(table.to_dict("records"), indent=2))
-        return
-    table["result or cause"] = table.result + table.cause
-    columns = ["dataset", "version", "state", "attempts", "finished", "result or cause"]
-    rows = [columns, *table[columns].astype(str).to_numpy().tolist()]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-COMMANDS = (ingest, status)

@@ -9,7 +9,7 @@ import vascdask
 from vascdask.cli.options import Output, Scheduler, Workers
 
 if TYPE_CHECKING:
-    from vascdask.result import Result
+    from vascdask.results.result import Result
 
 Image = Annotated[str | None, Option(metavar="INPUT", help="That graph's image, if it is not where it was traced.")]
 
@@ -35,7 +35,7 @@ def register(
 
 def print_registration(result: "Result") -> None:
     """What `run --register-to` found."""
-    from vascdask.registering.outputs import IN_RESULT, SUMMARY
+    from vascdask.commands.register.outputs import IN_RESULT, SUMMARY
 
     _print_summary((result.folder / IN_RESULT / SUMMARY).read_json(), str(result.folder / IN_RESULT))
 
@@ -50,6 +50,3 @@ def _print_summary(summary: dict[str, Any], folder: str) -> None:
     if not alignment["confirmed"]:
         print("warning: the vessels do not confirm the landmarks; check overlay.png", file=sys.stderr)
     print(f"registration in {folder}")
-
-
-COMMANDS = (register,)

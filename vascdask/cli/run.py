@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Context, Option
 
 import vascdask
-from vascdask.cli.flow import Curvature, LeastVesselness, Root, Topology, Vessels
 from vascdask.cli.ingest import SettingsFile
 from vascdask.cli.options import Channel, Input, Output, Quiet, Scheduler, Series, Time, Triple, VoxelSize, Workers
+from vascdask.cli.orient import Curvature, LeastVesselness, Root, Topology, Vessels
 from vascdask.cli.register import print_registration
 
 if TYPE_CHECKING:
-    from vascdask.result import Result
+    from vascdask.results.result import Result
 
 Roi = Annotated[
     tuple[int, int, int, int, int, int] | None,
@@ -75,7 +75,7 @@ def typed_options(context: Context) -> dict[str, Any]:
 
 
 def print_totals(result: "Result") -> None:
-    from vascdask.measures.folder import open_measures
+    from vascdask.results.measures import open_measures
 
     totals = result.summary["totals"]
     print(f"{totals['segments']:,} segments, {totals['junctions']:,} junctions")
@@ -86,6 +86,3 @@ def print_totals(result: "Result") -> None:
     print(f"report: {result.folder / 'report.html'}")
     for note in measures.summary.get("notes", ()) if (measures := open_measures(result.folder)) else ():
         print("warning:", note, file=sys.stderr)
-
-
-COMMANDS = (run,)

@@ -13,8 +13,8 @@ from uuid import uuid4
 
 import psutil
 
+from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
-from vascdask.storage import Place
 
 RENEW_SECONDS = 15
 EXPIRY_SECONDS = 120  # a holder on another machine that is silent for this long is taken for dead
@@ -27,7 +27,7 @@ class Busy(VascdaskError):
 
 
 @contextmanager
-def lease(folder: Place, what: Place) -> Iterator[None]:
+def lease(folder: StorePath, what: StorePath) -> Iterator[None]:
     """Hold the lease on `what`, kept in `folder`. Claims are numbered, and only one process can create the next."""
     dead, token, released = _dead_claims(folder, what), uuid4().hex, threading.Event()
     claim = folder / str(max(map(int, dead), default=0) + 1)
@@ -59,7 +59,7 @@ def lease(folder: Place, what: Place) -> Iterator[None]:
                 claim.delete()
 
 
-def is_held(folder: Place) -> bool:
+def is_held(folder: StorePath) -> bool:
     try:
         _dead_claims(folder, folder)
     except Busy:
@@ -67,7 +67,7 @@ def is_held(folder: Place) -> bool:
     return False
 
 
-def _dead_claims(folder: Place, what: Place, but: str = "") -> list[str]:
+def _dead_claims(folder: StorePath, what: StorePath, but: str = "") -> list[str]:
     """Raises Busy if any claim is alive."""
     names = [name for name in folder.names() if name.isdigit() and name != but]
     for name in names:
@@ -77,7 +77,7 @@ def _dead_claims(folder: Place, what: Place, but: str = "") -> list[str]:
     return names
 
 
-def _holder(claim: Place) -> str | None:
+def _holder(claim: StorePath) -> str | None:
     """Who holds the claim, if they are alive."""
     if not (text := claim.read()):  # it is being created, or its machine lost power
         return "another run" if claim.path and time.time() - claim.path.stat().st_mtime < EXPIRY_SECONDS else None

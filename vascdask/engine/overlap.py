@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vascdask.boxes import Box, Index
+from vascdask.core.boxes import Box, Index
 
 
 def over_blocks(

@@ -15,14 +15,14 @@ from typing import Any
 
 import psutil
 
+from vascdask.core.storage import Location, StorePath
 from vascdask.engine.cluster import LOOPBACK, ONE_THREAD, ClusterFault, Workers, on_scheduler
 from vascdask.errors import VascdaskError
-from vascdask.storage import Location, Place
 
 IDLE_SECONDS = 60  # before a job is given back: it is slow to get another, and stages have short gaps between them
 SCALE_SECONDS = 0.5
 QUEUE_SECONDS = 10  # between questions to SLURM's controller, asked only while a job has no worker
-BARREN_JOBS = 3  # in a row that end with no worker, before that is taken for a fault
+FAILED_JOBS = 3  # in a row that end with no worker, before that is taken for a fault
 SQUEUE = ["squeue", "--me", "--all", "--noheader", "--format=%A"]
 
 
@@ -39,14 +39,14 @@ class Slurm:
     account: str | None = None
     directives: Sequence[str] = ()
     prologue: Sequence[str] = ()
-    folder: Location | Place = "~/.cache/vascdask/slurm"
+    folder: Location | StorePath = "~/.cache/vascdask/slurm"
 
     def __post_init__(self) -> None:
         if self.interface not in (known := psutil.net_if_addrs()):
             raise VascdaskError(f"[slurm] needs the interface of the cluster's private network: {', '.join(known)}")
         if min(self.jobs, self.cores) < 1:
             raise VascdaskError("jobs and cores under [slurm] must be at least 1")
-        if not (path := Place.of(self.folder).path) or shlex.quote(str(path)) != str(path):  # job scripts name it
+        if not (path := StorePath.of(self.folder).path) or shlex.quote(str(path)) != str(path):  # job scripts name it
             raise VascdaskError(f"folder under [slurm] must be a path that a shell needs no quotes for: {self.folder}")
         if not re.fullmatch(r"\d+(\.\d+)? ?[MGT]i?B?", self.memory, re.IGNORECASE):
             raise VascdaskError(f"memory under [slurm] must be a size such as '16GiB', not {self.memory!r}")
@@ -63,7 +63,7 @@ def on_slurm(slurm: Slurm) -> Iterator[Workers]:
         raise VascdaskError("[slurm] needs dask-jobqueue; install it with: pip install 'vascdask[slurm]'") from None
     from distributed import Client
 
-    (folder := Path(str(Place.of(slurm.folder)))).mkdir(parents=True, exist_ok=True)
+    (folder := Path(str(StorePath.of(slurm.folder)))).mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(prefix="keys-", dir=folder) as keys,
         SLURMCluster(
@@ -114,7 +114,7 @@ async def _follow_the_backlog(cluster: Any, slurm: Slurm) -> None:
     Dask's own `adapt` counts workers, not jobs, and waits for ever for those of a job that has ended.
     """
     scheduler, jobs, served = cluster.scheduler, cluster.worker_spec, set[str]()
-    barren, asked, needed = 0, time.monotonic(), time.monotonic()
+    failed, asked, needed = 0, time.monotonic(), time.monotonic()
     while True:
         await asyncio.sleep(SCALE_SECONDS)
         now, working = time.monotonic(), dict[str, bool]()
@@ -122,7 +122,7 @@ async def _follow_the_backlog(cluster: Any, slurm: Slurm) -> None:
             name = worker.name if worker.name in jobs else worker.name.rpartition("-")[0]
             working[name] = working.get(name, False) or bool(worker.processing)
         if working.keys() - served:
-            barren = 0
+            failed = 0
         served |= working.keys()
 
         if (absent := cluster.workers.keys() - working) and now - asked > QUEUE_SECONDS:
@@ -130,10 +130,10 @@ async def _follow_the_backlog(cluster: Any, slurm: Slurm) -> None:
             for name in absent & cluster.workers.keys():
                 if not queue.returncode and cluster.workers[name].job_id not in queue.stdout.split():
                     del jobs[name]
-                    barren += name not in served
+                    failed += name not in served
             await cluster  # forgets them, before their names are used again
         served &= jobs.keys()
-        if barren >= BARREN_JOBS:
+        if failed >= FAILED_JOBS:
             raise ClusterFault(f"SLURM jobs end before their workers connect; see the logs in {slurm.folder}")
 
         backlog = sum(task.state in ("queued", "no-worker", "processing") for task in scheduler.tasks.values())

@@ -20,7 +20,7 @@ from vascdask.engine.cluster import LOOPBACK
 
 RESTARTS, RESTART_SECONDS = 5, 600  # more deaths per worker in this time are taken for a lasting fault
 WATCH_SECONDS = 0.2  # between looks for a dead worker
-PRELOADED = ("distributed", "dask.array", "ortools.sat.python.cp_model", "vascdask.engine.tasks")
+PRELOADED = ("distributed", "dask.array", "ortools.sat.python.cp_model", "vascdask.pipeline.tasks")
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # elsewhere, the system's libraries do not survive a fork
 
 
@@ -29,7 +29,7 @@ def _preload() -> None:
     gc.disable()  # nothing that is imported becomes garbage
     for module in PRELOADED:
         import_module(module)
-    from vascdask.engine.warming import load_kernels
+    from vascdask.pipeline.compilation import load_kernels
 
     load_kernels()
     gc.freeze()

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from vascdask.evaluation.rendering import render
-from vascdask.evaluation.sketch import sketch
+from vascdask.evaluation.typed_graphs import graph_from_paths
 
 ARTEFACTS = ("empty-space", "bright-edge", "stripes", "seams", "specks", "saturation", "zeroed", "nans")
 
@@ -48,7 +48,7 @@ def specks(shape: tuple[int, ...], voxel: np.ndarray, rng: np.random.Generator) 
     size = np.array(shape) * voxel
     count = int(np.ceil(size.prod() * SPECKS_PER_UM3))
     centres, radii = rng.random((count, 3)) * size, rng.uniform(*SPECK_RADIUS_UM, count)
-    balls = sketch([(radius, centre, centre) for radius, centre in zip(radii, centres, strict=True)])
+    balls = graph_from_paths([(radius, centre, centre) for radius, centre in zip(radii, centres, strict=True)])
     return render(balls, shape, voxel.tolist(), brightness=np.repeat(rng.uniform(*SPECK_BRIGHTNESS, count), 2))
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vascdask.core.jit import kernel
 from vascdask.graph import polylines
 from vascdask.graph.tables import POINT, Graph
-from vascdask.jit import kernel
 
 WIDE_RADIUS_UM = 6.0  # between the widest capillary and the narrowest wide vessel of a phantom
 LUMEN_BRIGHTNESS = 0.04  # of the wall's: a wall stain leaves the lumen all but dark

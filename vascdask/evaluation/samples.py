@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 from vascdask.graph import polylines
 from vascdask.graph.chains import chains
 from vascdask.graph.tables import POINT, Graph
-from vascdask.registration.networks import units
-from vascdask.registration.sampling import BOTH, PLACE, equal_pieces, follower
+from vascdask.methods.registration.networks import units
+from vascdask.methods.registration.sampling import BOTH, PLACE, equal_pieces, follower
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from vascdask.core.jit import kernel
 from vascdask.graph import polylines
-from vascdask.jit import kernel
 
 
 @dataclass(frozen=True)

@@ -10,27 +10,27 @@ from vascdask.graph.tables import POINT, Graph
 LARGEST_EXACT_FLOAT = 2**53
 
 
-def completed(nodes: pd.DataFrame, segments: pd.DataFrame, points: pd.DataFrame | None, name: str) -> Graph:
+def complete_graph(nodes: pd.DataFrame, segments: pd.DataFrame, points: pd.DataFrame | None, name: str) -> Graph:
     """A graph with the same ids and any further columns. With no `points`, segments are straight.
 
     `name` is what messages call the tables' source.
     """
-    nodes = checked(nodes, ["node_id"], POINT, f"the nodes of {name}")
-    segments = checked(segments, ["segment_id", "source", "target"], [], f"the segments of {name}")
-    node_ids, segment_ids = unique(nodes.node_id, name), unique(segments.segment_id, name)
+    nodes = check_columns(nodes, ["node_id"], POINT, f"the nodes of {name}")
+    segments = check_columns(segments, ["segment_id", "source", "target"], [], f"the segments of {name}")
+    node_ids, segment_ids = check_unique(nodes.node_id, name), check_unique(segments.segment_id, name)
     ends = rows_of(segments[["source", "target"]].to_numpy(), node_ids, f"a segment of {name} ends at node")
     corners = nodes[POINT].to_numpy()[ends]
     if points is None:
         points = pd.DataFrame(corners.reshape(-1, 4), columns=POINT)
         points.insert(0, "segment_id", np.repeat(segment_ids.to_numpy(), 2))
-    points = checked(points, ["segment_id"], POINT, f"the points of {name}")
+    points = check_columns(points, ["segment_id"], POINT, f"the points of {name}")
     points, offsets = _in_order(points, segment_ids, corners, name)
     path = points[POINT].to_numpy()
     lengths, radii = polylines.lengths(path, offsets), polylines.means(path[:, 3], path, offsets)
     for column, values in {"length_um": lengths, "mean_radius_um": radii, "outward": 0, "flow": 0}.items():
         given = segments[column] if column in segments else pd.Series(np.nan, segments.index, name=column)
         segments[column] = given.where(given.notna(), values)
-    segments = checked(segments, ["outward", "flow"], ["length_um", "mean_radius_um"], f"the segments of {name}")
+    segments = check_columns(segments, ["outward", "flow"], ["length_um", "mean_radius_um"], f"the segments of {name}")
     for column in ("outward", "flow"):
         if (wrong := segments[column][segments[column].abs() > 1]).size:
             raise VascdaskError(f"in the segments of {name}, {column} must be 1, 0 or -1, not {wrong.iloc[0]}")
@@ -38,7 +38,7 @@ def completed(nodes: pd.DataFrame, segments: pd.DataFrame, points: pd.DataFrame 
     return Graph(_led_by(nodes, "node_id", *POINT), segments, _led_by(points, "segment_id", *POINT))
 
 
-def checked(table: pd.DataFrame, whole: list[str], real: list[str], name: str) -> pd.DataFrame:
+def check_columns(table: pd.DataFrame, whole: list[str], real: list[str], name: str) -> pd.DataFrame:
     """A copy whose columns `whole` are int64 and whose columns `real` are finite floats."""
     table = table.reset_index(drop=table.index.name not in whole or table.index.name in table)
     for column in (*whole, *real):
@@ -59,7 +59,7 @@ def checked(table: pd.DataFrame, whole: list[str], real: list[str], name: str) -
     return table
 
 
-def unique(ids: pd.Series, source: object) -> pd.Series:
+def check_unique(ids: pd.Series, source: object) -> pd.Series:
     if not ids.is_unique:
         raise VascdaskError(f"{source} has {ids.name} {ids[ids.duplicated()].iloc[0]} more than once")
     return ids

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph import polylines
-from vascdask.storage import Location, Place
 
 if TYPE_CHECKING:
     import networkx
@@ -81,22 +81,22 @@ class Graph:
             graph.add_edge(row["source"], row["target"], key=row["segment_id"], **row, points=path)
         return graph
 
-    def write(self, folder: Location | Place) -> None:
+    def write(self, folder: Location | StorePath) -> None:
         for name in TABLES:
-            write_table(getattr(self, name), Place.of(folder) / f"{name}.parquet")
+            write_table(getattr(self, name), StorePath.of(folder) / f"{name}.parquet")
 
 
-def write_table(table: pd.DataFrame, file: Place) -> None:
+def write_table(table: pd.DataFrame, file: StorePath) -> None:
     file.write(table.to_parquet(index=False, use_dictionary=False))
 
 
-def parts_of(folder: Place, name: str) -> dict[str, Place]:
+def parts_of(folder: StorePath, name: str) -> dict[str, StorePath]:
     """A table's parts by name, in order. Those of one name cover one region; a single file is one part."""
     place = folder / f"{name}.parquet"
     return {part: place / part for part in place.names() if part.endswith(".parquet")} or {"": place}
 
 
-def read_table(folder: Place, name: str, columns: list[str] | None = None) -> pd.DataFrame:
+def read_table(folder: StorePath, name: str, columns: list[str] | None = None) -> pd.DataFrame:
     """One table, whether it is a file or a folder of parts."""
     place, parts = folder / f"{name}.parquet", parts_of(folder, name).values()
     try:
@@ -107,6 +107,6 @@ def read_table(folder: Place, name: str, columns: list[str] | None = None) -> pd
         raise VascdaskError(f"cannot read {place}: {error}") from error
 
 
-def read_graph(folder: Location | Place) -> Graph:
+def read_graph(folder: Location | StorePath) -> Graph:
     """The three tables in a folder."""
-    return Graph(*(read_table(Place.of(folder), name) for name in TABLES))
+    return Graph(*(read_table(StorePath.of(folder), name) for name in TABLES))

@@ -16,7 +16,7 @@ NAMED_REGIONS = 12  # the largest in each plane
 FILL, BORDER = 45, 255  # opacities
 
 
-def overlay(
+def draw_atlas_overlay(
     image: Any,
     shape: list[int],
     voxel_size: np.ndarray,

@@ -8,29 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from vascdask.measures.overlaps import overlap, tangle_warning
-from vascdask.measures.rasters import Frame
-from vascdask.measures.specimen import Specimen, found_tissue
-from vascdask.measures.steps import Steps
+from vascdask.core.storage import StorePath
+from vascdask.methods.measures.overlaps import overlap, overlap_warning
+from vascdask.methods.measures.steps import Steps
 from vascdask.reporting import methods
 from vascdask.reporting.parts import Centrelines
-from vascdask.reporting.scene import scene
 from vascdask.reporting.slabs import Backdrop, slabs
 from vascdask.reporting.tally import FAINT, tally
-from vascdask.storage import Place
+from vascdask.reporting.view_3d import encode_view_3d
+from vascdask.results.measured_space import MeasuredSpace, read_tissue_map
+from vascdask.volumes.rasters import Frame
 
 REPORT_NAME = "report.html"
 SCRIPTS = ("drawing", "charts", "slabs", "scene")
 
 
-def report_task(tables: Place, summary: dict[str, Any], image: Any, folder: Place) -> dict[str, np.ndarray]:
+def report_task(tables: StorePath, summary: dict[str, Any], image: Any, folder: StorePath) -> dict[str, np.ndarray]:
     """The last task of a run. It writes the page itself, so nothing of the image or the tables reaches the client."""
-    (folder / REPORT_NAME).write(page(tables, folder, summary, Backdrop.of_input(image, summary)))
+    (folder / REPORT_NAME).write(build_page(tables, folder, summary, Backdrop.of_input(image, summary)))
     return {}
 
 
-def page(
-    tables: Place, folder: Place, summary: dict[str, Any], image: Backdrop, atlas: dict[str, Any] | None = None
+def build_page(
+    tables: StorePath, folder: StorePath, summary: dict[str, Any], image: Backdrop, atlas: dict[str, Any] | None = None
 ) -> bytes:
     """The report on the tables of the result in `folder`. `atlas` has the `planes` of an `overlay`, and a `note`."""
     settings, shape = summary["settings"], summary["input"]["shape"]
@@ -38,12 +38,12 @@ def page(
     extent, lines = shape * voxel_size, Centrelines(tables, origin)
     frame = Frame.of(summary)
     assert frame
-    specimen = Specimen(frame.bounds, voxel_size, percent=found_tissue(folder, summary)[0], faces=frame.faces)
+    specimen = MeasuredSpace(frame.bounds, voxel_size, percent=read_tissue_map(folder, summary)[0], faces=frame.faces)
     sums = tally(tables, specimen, summary["totals"]["segments"])
     data = sums | {
         "extent": extent.tolist(),
         "atlas": atlas,
-        "scene": scene(lines),
+        "scene": encode_view_3d(lines),
         "slabs": [] if image.array is None else slabs(image, voxel_size, lines, sums["mean_diameter_um"]),
     }
     paragraph = methods.paragraph(summary)
@@ -77,7 +77,7 @@ def _tangled(lines: Centrelines) -> str:
     middle = lines.part(lines.from_middle()[0])
     twice, volume = overlap(Steps(middle.points.T.astype(float, order="C"), middle.offsets))
     where = "Warning" if len(lines.counts) == 1 else "Warning, from the middle of the volume"
-    return (warning := tangle_warning(twice / (volume or 1))) and f"{where}: {warning}."
+    return (warning := overlap_warning(twice / (volume or 1))) and f"{where}: {warning}."
 
 
 def _totals(totals: dict[str, Any], sums: dict[str, Any], box_mm3: float) -> dict[str, str]:

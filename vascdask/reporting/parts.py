@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from vascdask.core.failures import explain_failure
+from vascdask.core.storage import StorePath
 from vascdask.graph.tables import POINT, POSITION, parts_of
-from vascdask.storage import Place
-from vascdask.volumes.failures import explained
 from vascdask.volumes.files import open_file
 
 READING_THREADS = 4  # to hide an object store's latency
 CACHED_PARTS = 8  # as many as meet at a corner
 
 
-def read_columns(part: Place, names: list[str]) -> dict[str, np.ndarray]:
+def read_columns(part: StorePath, names: list[str]) -> dict[str, np.ndarray]:
     """Those of the columns that the part has."""
     table = pq.ParquetFile(pa.BufferReader(part.read())).read(names, use_threads=False)
     return {name: table[name].to_numpy() for name in table.column_names}
@@ -50,7 +50,7 @@ class Centrelines:
     Positions are in micrometres from `origin`.
     """
 
-    def __init__(self, tables: Place, origin: np.ndarray) -> None:
+    def __init__(self, tables: StorePath, origin: np.ndarray) -> None:
         places = list(parts_of(tables, "points").values())
         with ThreadPoolExecutor(READING_THREADS) as pool:
             footers = [
@@ -85,9 +85,9 @@ class Centrelines:
         return Lines.together(found)
 
 
-def _footer(part: Place) -> tuple[int, np.ndarray]:
+def _footer(part: StorePath) -> tuple[int, np.ndarray]:
     """The number of points in a part, and their least and greatest z, y and x."""
-    with explained(f"cannot read {part}"), open_file(part) as file:
+    with explain_failure(f"cannot read {part}"), open_file(part) as file:
         footer = pq.read_metadata(file)
     if not footer.num_rows:
         return 0, np.empty(0)

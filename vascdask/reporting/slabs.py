@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vascdask.boxes import Box
+from vascdask.core.boxes import Box
 from vascdask.reporting.encoding import grey_png, packed, png
 from vascdask.reporting.parts import READING_THREADS, Centrelines
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vascdask.core.storage import StorePath
 from vascdask.graph.tables import POINT, parts_of
-from vascdask.measures.specimen import Specimen
 from vascdask.reporting.parts import READING_THREADS, read_columns
-from vascdask.storage import Place
+from vascdask.results.measured_space import MeasuredSpace
 
 MOST_PARTS = 2048  # of 512³ voxels each; of more than this, a random choice is read
 FAINT = 5.0  # the contrast-to-noise ratio below which a feature is uncertain, by Rose's criterion
@@ -18,7 +18,7 @@ SEGMENTS_PER_CELL, FEWEST_CELLS, MOST_CELLS = 8, 4, 48  # of a map; the last two
 SUMS = ("length", "doubtful", "contrast", "tips")
 
 
-def tally(tables: Place, specimen: Specimen, segment_count: int) -> dict[str, Any]:
+def tally(tables: StorePath, specimen: MeasuredSpace, segment_count: int) -> dict[str, Any]:
     """The maps span the specimen's bounds, and dead ends are those that `measure` counts."""
     corner, extent = specimen.bounds[0], np.ptp(specimen.bounds, axis=0)
     segments, nodes = parts_of(tables, "segments"), parts_of(tables, "nodes")
@@ -56,7 +56,7 @@ def tally(tables: Place, specimen: Specimen, segment_count: int) -> dict[str, An
 
 
 def _of_segments(
-    part: Place, node_ids: np.ndarray, points: np.ndarray, cells: np.ndarray, shape: np.ndarray
+    part: StorePath, node_ids: np.ndarray, points: np.ndarray, cells: np.ndarray, shape: np.ndarray
 ) -> tuple[dict[Any, Any], dict[str, np.ndarray]]:
     """Sums over one part; and its possible tips, with the nodes of other parts that its segments reach."""
     table = read_columns(part, ["source", "target", "length_um", "mean_radius_um", "bridged_um", "contrast_to_noise"])

@@ -10,12 +10,12 @@ import numpy as np
 import zarr
 from numpy.typing import ArrayLike, DTypeLike
 from zarr.codecs import BloscCodec
-from zarr.storage import LocalStore, ObjectStore, StorePath
+from zarr.storage import LocalStore, ObjectStore
 
+from vascdask.core.failures import explain_failure
+from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
-from vascdask.storage import Place
 from vascdask.volumes import blosc_chunks
-from vascdask.volumes.failures import explained
 from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.regions import Region, describe, region_of, shape_of
 
@@ -42,7 +42,7 @@ class StoredArray:
     Two tasks must never write to one chunk.
     """
 
-    place: Place
+    place: StorePath
     index: tuple[int, ...] = ()
     axes: tuple[int, ...] = (-3, -2, -1)
 
@@ -51,14 +51,14 @@ class StoredArray:
     @classmethod
     def create(
         cls,
-        place: Place,
+        place: StorePath,
         shape: tuple[int, ...],
         dtype: DTypeLike,
         chunks: tuple[int, ...],
         compressor: BloscCodec = COMPRESSOR,
     ) -> "StoredArray":
         """A Zarr v3 array of zeros, replacing whatever is at `place`."""
-        with explained(f"cannot create {place}"), _CONFIG_LOCK, zarr.config.set(_ZARR_PIPELINE):
+        with explain_failure(f"cannot create {place}"), _CONFIG_LOCK, zarr.config.set(_ZARR_PIPELINE):
             zarr.create_array(
                 store_path(place, read_only=False),
                 shape=tuple(map(int, shape)),
@@ -108,11 +108,11 @@ class StoredArray:
     def _read_by_zarr(self, array: zarr.Array, region: Region) -> np.ndarray:
         """After a failure the region is read again, file by file, to name the bad one."""
         try:
-            with explained(f"cannot read {describe(region)} of {self.place}"):
+            with explain_failure(f"cannot read {describe(region)} of {self.place}"):
                 return np.asarray(array[self._in_store(region)])
         except VascdaskError:
             for file, part in blosc_chunks.files(self.place, array, self._in_store(region)):
-                with explained(f"cannot read the chunk {file}"):
+                with explain_failure(f"cannot read the chunk {file}"):
                     array[part]
             raise
 
@@ -126,7 +126,7 @@ class StoredArray:
         return tuple(spans[axis] if axis in spans else next(fixed) for axis in range(ndim))
 
 
-def open_zarr(place: Place) -> zarr.Array:
+def open_zarr(place: StorePath) -> zarr.Array:
     """The whole stored array, to read, with the codec pipeline that suits it.
 
     zarrs is the quicker, but it needs a local disk, native byte order and C order. `blosc_chunks` does without it.
@@ -137,15 +137,15 @@ def open_zarr(place: Place) -> zarr.Array:
 
 
 @lru_cache
-def _remembered(place: Place, metadata: bytes) -> zarr.Array:
+def _remembered(place: StorePath, metadata: bytes) -> zarr.Array:
     """Opening takes as long as reading a chunk."""
     return _opened(place)
 
 
-def _opened(place: Place) -> zarr.Array:
+def _opened(place: StorePath) -> zarr.Array:
     # The warnings are of other writers' harmless habits, and of codecs that zarrs hands back to zarr.
     quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
-    with explained(f"cannot open the Zarr array {place}"), _CONFIG_LOCK, quiet:
+    with explain_failure(f"cannot open the Zarr array {place}"), _CONFIG_LOCK, quiet:
         # The first call that sees "threading.max_workers" sizes zarr's thread pool for good. It must not see our 1.
         pool = {"threading.max_workers": zarr.config.get("threading.max_workers") or _POOL_THREADS}
         with zarr.config.set(_ZARR_PIPELINE | pool):
@@ -156,8 +156,8 @@ def _opened(place: Place) -> zarr.Array:
             return zarr.Array(zarr.AsyncArray(array.metadata, array.store_path))  # type: ignore[call-overload]
 
 
-def store_path(place: Place, *, read_only: bool) -> StorePath:
+def store_path(place: StorePath, *, read_only: bool) -> zarr.storage.StorePath:
     if place.path:
-        return StorePath(LocalStore(place.path, read_only=read_only))
+        return zarr.storage.StorePath(LocalStore(place.path, read_only=read_only))
     store, key = place.as_store()
-    return StorePath(ObjectStore(store, read_only=read_only), key)
+    return zarr.storage.StorePath(ObjectStore(store, read_only=read_only), key)

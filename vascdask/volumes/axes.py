@@ -17,7 +17,7 @@ class NoVolume(VascdaskError):
 
 
 @dataclass(frozen=True)
-class View:
+class AxisView:
     """A volume within an image: the axes that are z, y and x, and the position on each other axis, in order."""
 
     axes: tuple[int, ...]
@@ -46,7 +46,7 @@ def choose_view(
     axis_names: Sequence[object] | None,
     choice: Choice,
     channel_names: Sequence[str | None] = (),
-) -> View:
+) -> AxisView:
     """Axes are known by their names. Those of z, y and x that no axis is named for go to the last unknown ones."""
     roles = [_ROLES.get(role, role) for role in (str(axis).lower() for axis in axis_names or [None] * len(shape))]
     unknown = [axis for axis, role in enumerate(roles) if role not in ("z", "y", "x", "channel", "time")]
@@ -71,4 +71,4 @@ def choose_view(
     others = [axis for axis in range(len(shape)) if axis not in axes]
     if any(shape[axis] > 1 and axis not in positions for axis in others):
         raise VascdaskError(f"{name} has {len(shape)} axes ({sizes}) and does not say which are channel and time")
-    return View(axes, tuple(positions.get(axis, 0) for axis in others))
+    return AxisView(axes, tuple(positions.get(axis, 0) for axis in others))

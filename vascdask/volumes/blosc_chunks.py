@@ -14,12 +14,12 @@ from imagecodecs import blosc2_decode
 from numcodecs import Blosc
 from zarr.codecs import BloscCodec, BytesCodec
 
-from vascdask.storage import Place
-from vascdask.volumes.failures import explained
+from vascdask.core.failures import explain_failure
+from vascdask.core.storage import StorePath
 from vascdask.volumes.regions import Region, shape_of
 
 
-def files(place: Place, array: zarr.Array, region: Region) -> Iterator[tuple[Place, Region]]:
+def files(place: StorePath, array: zarr.Array, region: Region) -> Iterator[tuple[StorePath, Region]]:
     """Each file of an array that a region touches, and the part of the region that it holds."""
     axes = list(zip(region, array.shards or array.chunks, strict=True))
     ranges = [range(span.start // n, -(-span.stop // n)) if span.stop > span.start else () for span, n in axes]
@@ -39,11 +39,11 @@ def is_plain(array: zarr.Array) -> bool:
     return array.serializer in (BytesCodec(endian="little"), BytesCodec(endian=None))
 
 
-def read(place: Place, array: zarr.Array, region: Region) -> np.ndarray:
+def read(place: StorePath, array: zarr.Array, region: Region) -> np.ndarray:
     """A region, without steps, of a plain array."""
     block, chunk = (np.empty(shape, array.dtype.newbyteorder("<")) for shape in (shape_of(region), array.chunks))
     for file, part in files(place, array, region):
-        with explained(f"cannot read the chunk {file}"):
+        with explain_failure(f"cannot read the chunk {file}"):
             try:
                 decoded = blosc2_decode(file.read(), numthreads=1, out=chunk.ravel().view(np.uint8).data)
             except FileNotFoundError:
@@ -55,7 +55,7 @@ def read(place: Place, array: zarr.Array, region: Region) -> np.ndarray:
     return block
 
 
-def write(place: Place, array: zarr.Array, region: Region, block: np.ndarray) -> None:
+def write(place: StorePath, array: zarr.Array, region: Region, block: np.ndarray) -> None:
     """The same for a plain Zarr 3 array that is filled with zeros. Like zarr, it stores no chunk of zeros."""
     options: Any = array.metadata.to_dict()["codecs"]
     options = options[1]["configuration"]

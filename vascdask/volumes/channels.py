@@ -36,7 +36,7 @@ class Combined(LazyArray):
             yield _joined(blocks, self.weights)
 
 
-def combined(name: str, parts: Sequence[Any], are_masks: bool) -> tuple[Any, Weights]:
+def combine_channels(name: str, parts: Sequence[Any], are_masks: bool) -> tuple[Any, Weights]:
     """The sum of images, each scaled to the same noise so that none drowns another; or the union of masks."""
     first = parts[0]
     if any(part.shape != first.shape for part in parts):

@@ -32,7 +32,9 @@ class Choice:
         if isinstance(wanted, Integral) and 0 <= int(wanted) < count:
             return int(wanted)
         fault = f"has {count} {_PLURALS[role]}" if wanted is None else f"has no {role} {wanted!r}"
-        raise VascdaskError(f"{name} {fault}; choose one with {self.options.get(role, f'--{role}')}: {listed(names)}")
+        raise VascdaskError(
+            f"{name} {fault}; choose one with {self.options.get(role, f'--{role}')}: {format_choices(names)}"
+        )
 
     def check_rest(self, name: str) -> None:
         """An input has one of whatever it did not offer."""
@@ -41,7 +43,7 @@ class Choice:
                 self.pick(name, role, 1)
 
 
-def listed(labels: Sequence[str]) -> str:
+def format_choices(labels: Sequence[str]) -> str:
     if len(labels) > _LISTED_CHOICES:
         return f"0 to {len(labels) - 1}" + (" (`vascdask info` names them)" if any(labels) else "")
     return ", ".join(f"{i} ({label})" if label else str(i) for i, label in enumerate(labels))

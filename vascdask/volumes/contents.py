@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vascdask.storage import Place
+from vascdask.core.storage import StorePath
 from vascdask.volumes.world import World
 
 
@@ -17,5 +17,5 @@ class Contents:
     array: Any
     voxel_size: tuple[float | None, ...] = (None, None, None)
     origin: tuple[float | None, ...] = (None, None, None)
-    files: tuple[Place, ...] = ()
+    files: tuple[StorePath, ...] = ()
     world: World | None = None

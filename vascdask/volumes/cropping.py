@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vascdask.boxes import Box, Index
+from vascdask.core.boxes import Box, Index
 from vascdask.errors import VascdaskError
 from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.lazy import LazyArray, each_of
@@ -35,7 +35,7 @@ class Cropped(LazyArray):
         return each_of(self.whole, [tuple(map(moved, region, self.start)) for region in regions])
 
 
-def cropped(array: Any, box: Box) -> Any:
+def crop_array(array: Any, box: Box) -> Any:
     """Nothing is read."""
     if not hasattr(array, "place"):
         return array[box.slices]

@@ -3,18 +3,18 @@
 from contextlib import suppress
 from xml.etree.ElementTree import fromstring
 
+from vascdask.core.failures import explain_failure
+from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
-from vascdask.storage import Place
-from vascdask.volumes import ome_xml, slices, tiff
-from vascdask.volumes.failures import explained
-from vascdask.volumes.formats import reader_of
-from vascdask.volumes.tiff_stack import is_one_plane, open_tiff
+from vascdask.volumes.readers import ome_xml, slices, tiff
+from vascdask.volumes.readers.registry import reader_of
+from vascdask.volumes.readers.tiff_stack import is_one_plane, open_tiff
 
 _STORE_MARKERS = {"zarr.json", ".zarray", ".zattrs", ".zgroup", "attributes.json"}
 _DATA_ENDINGS = {"mhd": ("raw", "zraw"), "nhdr": ("raw", "raw.gz", "raw.bz2"), "xml": ("h5",)}  # by their header's
 
 
-def datasets_in(folder: Place, names: list[str]) -> dict[str, list[str]]:
+def datasets_in(folder: StorePath, names: list[str]) -> dict[str, list[str]]:
     """Of a folder's files, each that `run` can be given, with the files that it is made of.
 
     A folder that is itself one volume gives `{"": names}`. A file that cannot be read counts as a volume of its own.
@@ -37,21 +37,21 @@ def datasets_in(folder: Place, names: list[str]) -> dict[str, list[str]]:
     return {name: parts for name, parts in found.items() if name not in taken}
 
 
-def _is_slices(folder: Place, names: list[str], readers: dict[str, str]) -> bool:
+def _is_slices(folder: StorePath, names: list[str], readers: dict[str, str]) -> bool:
     """Are most of the images numbered, and the first of those a single plane?"""
     numbered = max(slices.families(names).values(), key=len, default=[])
     if len(numbered) <= len(readers.keys() - {*numbered}):
         return False
     if numbered[0] not in readers:  # PNG or BMP
         return True
-    with suppress(VascdaskError), explained(""), open_tiff(folder / numbered[0]) as opened:
+    with suppress(VascdaskError), explain_failure(""), open_tiff(folder / numbered[0]) as opened:
         return is_one_plane(opened)
     return False
 
 
-def _rest_of_set(place: Place, reader: str) -> list[str]:
+def _rest_of_set(place: StorePath, reader: str) -> list[str]:
     """The files that an OME-TIFF or a companion file names."""
-    with suppress(VascdaskError), explained(""):
+    with suppress(VascdaskError), explain_failure(""):
         if reader == "tiff":
             with open_tiff(place) as opened:
                 ome = tiff.ome_of(opened)

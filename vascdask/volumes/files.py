@@ -8,23 +8,23 @@ from typing import IO, Any
 
 import obstore
 
+from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
-from vascdask.storage import Place
 
 _READ_AHEAD_BYTES = 2**16  # enough for a header, or a TIFF directory entry and its tags, in one request
 
 
-def open_file(place: Place, read_ahead: int = _READ_AHEAD_BYTES) -> IO[bytes]:
+def open_file(place: StorePath, read_ahead: int = _READ_AHEAD_BYTES) -> IO[bytes]:
     return place.path.open("rb") if place.path else io.BufferedReader(_RemoteFile(place), read_ahead)
 
 
-def beside(place: Place, name: str) -> Place:
+def beside(place: StorePath, name: str) -> StorePath:
     """The file or folder that a header names, which must exist if it is local."""
     if not place.path:
         return place.parent / posixpath.normpath(name)
     if not (path := place.path.parent / name).exists():
         raise VascdaskError(f"{place} needs {name}, which is missing")
-    return Place.of(path)
+    return StorePath.of(path)
 
 
 def from_extra(module: str, extra: str) -> ModuleType:
@@ -38,7 +38,7 @@ def from_extra(module: str, extra: str) -> ModuleType:
 class _RemoteFile(io.RawIOBase):
     """An object in a store as a file: each read is one range request."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: StorePath) -> None:
         self._store, self._key = place.located()
         self._size = obstore.head(self._store, self._key)["size"]
         self._position = 0

@@ -11,7 +11,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from vascdask.storage import Place
+from vascdask.core.storage import StorePath
 
 _DIGEST_BYTES = 16
 LITTER = re.compile(r"(^|/)(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)$")  # what looking at a folder leaves in it
@@ -24,7 +24,7 @@ class Description:
         self.text = f"{tag}({', '.join(f'{key}={_format(value)}' for key, value in facts.items())})"
 
 
-def fingerprint(places: Iterable[Place], description: Description) -> str:
+def fingerprint(places: Iterable[StorePath], description: Description) -> str:
     """The fingerprint of every file at or under `places`, and of which voxels are taken from them.
 
     Digests are summed, so that a listing can be streamed in whatever order it comes.
@@ -41,7 +41,7 @@ def _format(value: object) -> str:
     match value:
         case Description():
             return value.text
-        case Place():
+        case StorePath():
             return Description("Place", {"url": value.url}).text
         case tuple():
             return f"({', '.join(map(_format, value))}{',' * (len(value) == 1)})"
@@ -56,7 +56,7 @@ def _format(value: object) -> str:
     raise TypeError(f"a fingerprint cannot hold a {type(value).__name__}")
 
 
-def _list_stamps(place: Place) -> Iterator[tuple[object, ...]]:
+def _list_stamps(place: StorePath) -> Iterator[tuple[object, ...]]:
     """The name, size and time of change of each file."""
     is_local = bool(place.path)
     for file in place.files():

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from vascdask.storage import Place
-from vascdask.volumes.failures import explained
+from vascdask.core.failures import explain_failure
+from vascdask.core.storage import StorePath
 from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.regions import Region, describe, region_of, shape_of
 
@@ -19,7 +19,7 @@ class LazyArray:
     `dtype` is in native byte order. `chunks` is the least that a read has to decode.
     """
 
-    place: Place
+    place: StorePath
     shape: tuple[int, ...]
     dtype: np.dtype
     chunks: tuple[int, ...]
@@ -41,7 +41,7 @@ class LazyArray:
         wanted = [region_of(region, self.shape)[0] for region in regions]
         blocks = self._blocks(wanted)
         for region in wanted:
-            with explained(f"cannot read {describe(region)} of {self.place}"):
+            with explain_failure(f"cannot read {describe(region)} of {self.place}"):
                 block = next(blocks)
             yield np.ascontiguousarray(block, self.dtype)
 
@@ -49,7 +49,7 @@ class LazyArray:
         """Say which voxels this array reads, for the input's fingerprint."""
         raise NotImplementedError
 
-    def _describe_as(self, tag: str, facts: dict[str, object]) -> Description:
+    def _describe_as(self, tag: str, facts: dict[str, Any]) -> Description:
         common = {"place": self.place, "shape": self.shape, "dtype": self.dtype, "chunks": self.chunks}
         return Description(tag, common | facts)
 

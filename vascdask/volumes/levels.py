@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from vascdask.boxes import Box, Grid, Index
-from vascdask.storage import Place
+from vascdask.core.boxes import Box, Grid, Index
+from vascdask.core.storage import StorePath
 from vascdask.volumes.arrays import StoredArray
 
 CHUNK_VOXELS = 128  # along each axis; 4 MB of uint16
@@ -22,7 +22,7 @@ class Pyramid:
     A mask's coarse voxel is the greatest of its fine ones, so that no vessel is lost or broken. An image's is the mean.
     """
 
-    place: Place
+    place: StorePath
     shape: Index
     voxel_size: tuple[float, ...]
     is_mask: bool

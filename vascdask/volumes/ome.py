@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vascdask.storage import Place
+from vascdask.core.failures import explain_failure
+from vascdask.core.storage import StorePath
 from vascdask.volumes.arrays import StoredArray
-from vascdask.volumes.failures import explained
 from vascdask.volumes.levels import CHUNK_VOXELS
 from vascdask.volumes.units import checked_voxel_size
 
@@ -16,7 +16,7 @@ OUR_KEY = "vascdask"  # among the attributes, for what OME-Zarr 0.5 cannot say, 
 
 
 def create_ome_zarr(
-    place: Place,
+    place: StorePath,
     shape: tuple[int, ...],
     dtype: DTypeLike,
     voxel_size: Sequence[float],
@@ -30,7 +30,7 @@ def create_ome_zarr(
 
 
 def describe_ome_zarr(
-    place: Place,
+    place: StorePath,
     voxel_size: Sequence[float],
     origin: Sequence[float],
     factors: Sequence[np.ndarray] = (np.ones(3),),
@@ -50,12 +50,12 @@ def describe_ome_zarr(
         "datasets": datasets,
     }
     attributes = {"ome": {"version": "0.5", "multiscales": [multiscale]}} | ({OUR_KEY: notes} if notes else {})
-    with explained(f"cannot create {place}"):
+    with explain_failure(f"cannot create {place}"):
         (place / "zarr.json").write_json({"zarr_format": 3, "node_type": "group", "attributes": attributes})
 
 
 def write_ome_zarr(
-    place: Place, array: np.ndarray, voxel_size: Sequence[float], origin: Sequence[float] = (0, 0, 0)
+    place: StorePath, array: np.ndarray, voxel_size: Sequence[float], origin: Sequence[float] = (0, 0, 0)
 ) -> StoredArray:
     """Save a z, y, x array that is in memory."""
     chunks = tuple(min(size, CHUNK_VOXELS) for size in array.shape)

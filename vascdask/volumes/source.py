@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from vascdask.boxes import Box
+from vascdask.core.boxes import Box
+from vascdask.core.failures import explain_failure
+from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
-from vascdask.storage import Place
-from vascdask.volumes import in_memory
-from vascdask.volumes.channels import Weights, combined
+from vascdask.volumes.channels import Weights, combine_channels
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
-from vascdask.volumes.cropping import box_of_roi, cropped
-from vascdask.volumes.failures import explained
+from vascdask.volumes.cropping import box_of_roi, crop_array
 from vascdask.volumes.fingerprints import fingerprint
-from vascdask.volumes.formats import read_place
+from vascdask.volumes.readers import in_memory
+from vascdask.volumes.readers.registry import read_place
 from vascdask.volumes.units import Triple, checked_voxel_size, is_size
 from vascdask.volumes.world import World
 
@@ -37,7 +37,7 @@ class Source:
     voxel_size: Triple
     origin: Triple
     name: str
-    files: tuple[Place, ...] = ()
+    files: tuple[StorePath, ...] = ()
     world: World | None = None
     chosen: dict[str, Any] = field(default_factory=dict)
     channel_weights: Weights = None
@@ -45,7 +45,7 @@ class Source:
     def identity(self) -> dict[str, Any]:
         """What tells this input from any other, and from itself after a change; and where it lies in the world."""
         if self.files:
-            with explained(f"cannot list {self.name}"):
+            with explain_failure(f"cannot list {self.name}"):
                 mark = fingerprint(self.files, self.array.describe())
         else:
             from dask.tokenize import tokenize
@@ -64,7 +64,7 @@ class Source:
             steps, offset = np.array(world.matrix)[:, :3], np.dot(world.matrix, [*box.start, 1])
             world = World.of(steps.T, offset, world.unit)
         roi = [end for ends in zip(box.start, box.stop, strict=True) for end in ends]
-        array, chosen = cropped(self.array, box), self.chosen | {"roi": roi}
+        array, chosen = crop_array(self.array, box), self.chosen | {"roi": roi}
         return replace(self, array=array, origin=(z, y, x), world=world, chosen=chosen)
 
 
@@ -88,7 +88,7 @@ def open_source(
     contents, weights = parts[0], None
     size = given or stated_voxel_size(name, contents)
     if len(parts) > 1:
-        array, weights = combined(name, [part.array for part in parts], is_mask)
+        array, weights = combine_channels(name, [part.array for part in parts], is_mask)
         contents = replace(contents, array=array, files=tuple(dict.fromkeys(f for part in parts for f in part.files)))
     z, y, x = (position or 0.0 for position in contents.origin)
     chosen = {"channel": channels if len(parts) > 1 else channels[0], "time": time, "series": series}
@@ -98,7 +98,7 @@ def open_source(
 
 def path_of(source: Any) -> str | None:
     """The full path or URL, if this is one."""
-    return str(Place.of(source)) if isinstance(source, str | os.PathLike | Place) else None
+    return str(StorePath.of(source)) if isinstance(source, str | os.PathLike | StorePath) else None
 
 
 def name_of(source: Any) -> str:
@@ -106,7 +106,7 @@ def name_of(source: Any) -> str:
 
 
 def read_contents(source: Any, choice: Choice) -> Contents:
-    contents = read_place(Place.of(source), choice) if path_of(source) else in_memory.read(source, choice)
+    contents = read_place(StorePath.of(source), choice) if path_of(source) else in_memory.read(source, choice)
     name, dtype = name_of(source), contents.array.dtype
     choice.check_rest(name)
     if dtype.kind not in "buif":

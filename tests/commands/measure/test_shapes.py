@@ -1,0 +1,85 @@
+"""Segments and junctions whose measures are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+from vascdask.errors import VascdaskError
+from vascdask.evaluation.typed_graphs import graph_from_paths
+from vascdask.graph.tables import Graph
+from vascdask.results import streaming
+
+
+def helix(radius, rise, turns):
+    angle = np.linspace(0, 2 * np.pi * turns, int(400 * turns) + 1)
+    return np.column_stack([rise * angle, radius * np.sin(angle), radius * np.cos(angle)]).round(9)
+
+
+def test_a_cone(measured):
+    row = measured(Graph.from_arrays([0, 1], [(0, 0, 0, 2), (0, 30, 40, 6)], np.array([0, 2]))).segments.iloc[0]
+    expected = {
+        "length_um": 50,
+        "mean_radius_um": 4,
+        "sd_radius_um": 4 / 12**0.5,
+        "min_radius_um": 2,
+        "max_radius_um": 6,
+        "volume_um3": np.pi * 50 * (4 + 12 + 36) / 3,
+        "surface_um2": np.pi * 8 * np.hypot(50, 4),
+        "tortuosity": 1,
+        "curvature_per_um": 0,
+        "direction_z": 0,
+        "direction_y": 0.6,
+        "direction_x": 0.8,
+    }
+    assert row[list(expected)].to_dict() == approx(expected, abs=1e-9)
+
+
+def test_a_half_circle_a_helix_and_a_ring(measured):
+    table = measured(
+        graph_from_paths([(2, *helix(40, 0, 0.5)), (2, *helix(30, 10, 3)), (2, *helix(50, 0, 1))])
+    ).segments
+    assert list(table.tortuosity) == approx([np.pi / 2, 10**0.5, np.nan], rel=1e-4, nan_ok=True)
+    assert list(table.curvature_per_um) == approx([1 / 40, 30 / (30**2 + 10**2), 1 / 50], rel=2e-3)
+    assert list(table.direction_z) == approx([0, 1, np.nan], nan_ok=True)
+
+
+def test_branching_angles(measured):
+    def arm(degrees, centre=(0, 0, 0)):
+        return 2, centre, np.add(centre, (0, 50 * np.sin(np.radians(degrees)), 50 * np.cos(np.radians(degrees))))
+
+    cross = [arm(degrees, (99, 0, 0)) for degrees in (0, 90, 180, 270)]
+    table = measured(graph_from_paths([arm(180), arm(20), arm(-50), *cross])).junctions
+    found = table[["degree", "smallest_angle_deg", "median_angle_deg", "largest_angle_deg"]]
+    np.testing.assert_allclose(found, [[3, 70, 130, 160], [4, 90, 90, 180]], atol=1e-3)
+
+
+def test_a_segment_without_length_or_radius_spoils_nothing(measured):
+    measures = measured(
+        graph_from_paths([(0, (0, 0, 0), (0, 0, 0)), (0, (0, 0, 0), (9, 0, 0)), (2, (9, 0, 0), (9, 9, 0))])
+    )
+    assert list(measures.segments.length_um) == [0, 9, 9]
+    assert measures.summary["totals"]["mean_diameter_um"] == approx(2)
+
+
+def test_a_stain_tells_a_wall_from_a_lumen(measured, volume):
+    z, y = np.mgrid[:60, :60] + 0.5
+    squared = np.repeat(((z - 30) ** 2 + (y - 30) ** 2)[..., None], 80, 2)
+    graph = graph_from_paths([(10, (30, 30, 0), (30, 30, 120)), (1, (30, 30, 200), (30, 30, 220))])
+    table = measured(graph, intensity=volume(squared, 1)).segments
+    assert list(table.mean_intensity) == approx([50, np.nan], rel=0.02, nan_ok=True)
+    assert list(table.wall_intensity) == approx([100, np.nan], rel=0.03, nan_ok=True)
+
+
+def test_batches_and_streaming_change_nothing(phantom, measured, monkeypatch, tmp_path):
+    whole = measured(phantom.truth)
+    phantom.truth.write(tmp_path)
+    monkeypatch.setattr(streaming, "BATCH_POINTS", 200)
+    monkeypatch.setattr(streaming, "MANY_SEGMENTS", 0)
+    streamed = measured(tmp_path)
+    assert len((streamed.folder / "segments.parquet").names()) > 3
+    for table in ("segments", "junctions", "regions", "diameters"):
+        pd.testing.assert_frame_equal(getattr(streamed, table), getattr(whole, table), atol=1e-4)
+    phantom.truth.points[::-1].to_parquet(tmp_path / "points.parquet")
+    with pytest.raises(VascdaskError, match="order of its segments"):
+        measured(tmp_path)

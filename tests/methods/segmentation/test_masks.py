@@ -1,0 +1,47 @@
+"""The stored mask: its two segmenters, its outline and its lumens."""
+
+import numpy as np
+import pytest
+
+from vascdask.commands.score import score
+from vascdask.core.boxes import Box, Grid
+from vascdask.evaluation.phantoms import make_phantom
+from vascdask.methods.contrast_map import VESSEL, code_of
+from vascdask.methods.segmentation.crever import OUTLINE_NOISE, OUTLINE_STEPS, widen_mask
+
+
+def test_the_level_set_is_another_way_to_the_same_vessels_in_any_chunks(trace, phantom, phantom_result):
+    whole, chunked = (trace(phantom.image, phantom.voxel_size, segmenter="level-set", chunk=n) for n in (128, 48))
+    np.testing.assert_array_equal(whole.mask, chunked.mask)
+    assert (whole.mask.to_numpy() != phantom_result.mask.to_numpy()).any()
+    rates = score(whole, phantom.truth)
+    assert max(rates["G_FPR"], rates["G_FNR"]) < 0.1
+
+
+def test_lumens_are_filled_alike_in_any_chunks(trace):
+    phantom = make_phantom("hollow", (56, 96, 96), seed=1)
+    lumen = phantom.truth.points.query("radius_um > 7")[["z_um", "y_um", "x_um"]].to_numpy() / phantom.voxel_size
+    whole, chunked = (trace(phantom.image, phantom.voxel_size, chunk=n).mask.to_numpy() for n in (96, 48))
+    assert whole[tuple(np.rint(lumen).astype(int).T)].mean() > 0.9
+    np.testing.assert_array_equal(whole, chunked)
+
+
+@pytest.mark.parametrize(("radius", "wall"), [(8, 2), (14, 3), (5, 2)])
+def test_a_mask_of_a_vessels_wall_is_one_vessel_in_any_chunks(trace, tubes, same_tables, radius, wall):
+    outer, inner = (tubes((64, 64, 96), (r, (30, 33, -20), (34, 31, 116))) for r in (radius, radius - wall))
+    whole, chunked = (trace(outer & ~inner, chunk=n) for n in (96, 32))
+    assert whole.segments.mean_radius_um.tolist() == [pytest.approx(radius, rel=0.1)]
+    same_tables(whole, chunked, 0.02)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_outline_is_the_glow_around_the_vessels_in_any_chunks(seed):
+    rng, grid = np.random.default_rng(seed), Grid.of((30, 40, 50), 16)
+    glow, vessel = rng.random(grid.shape) < 0.5, rng.random(grid.shape) < 0.01
+    field = (code_of(OUTLINE_NOISE) * (glow | vessel) + VESSEL * vessel).astype(np.uint8)
+    whole = widen_mask(field)
+    assert whole[vessel].all() and not whole[~glow & ~vessel].any()
+    assert vessel.sum() < whole.sum() < (glow | vessel).sum()
+    for number in grid:
+        core, box = grid.box(number), grid.box(number, OUTLINE_STEPS) & Box.of(grid.shape)
+        np.testing.assert_array_equal(widen_mask(field[box.slices].copy())[core.within(box)], whole[core.slices])

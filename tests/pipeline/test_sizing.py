@@ -1,0 +1,87 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster, system
+
+import vascdask
+from vascdask.pipeline import sizing
+from vascdask.pipeline.memory import MemoryModel, format_bytes
+from vascdask.pipeline.sizing import Resources
+
+GIB = 2**30
+BRAIN = MemoryModel((4000, 6000, 8000), (1.0, 1.0, 1.0), 2, False)
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    def sized(cores, gibibytes):
+        monkeypatch.setattr(sizing, "core_count", lambda: cores)
+        monkeypatch.setattr(sizing, "machine_bytes", lambda: int(gibibytes * GIB))
+
+    return sized
+
+
+def test_the_chunk_shrinks_before_the_workers_do(machine):
+    chosen = []
+    for gibibytes in (256, *np.geomspace(64, 0.9, 30)):
+        machine(16, gibibytes)
+        chosen.append(sizes := Resources(None, None, None).on_this_machine(BRAIN))
+        assert sizes.total_bytes <= gibibytes * GIB
+    steps = list(dict.fromkeys((sizes.chunk, sizes.workers) for sizes in chosen))
+    assert steps[:3] == [(512, 16), (384, 16), (256, 16)] and steps[-1] == (128, 1)
+
+
+def test_what_is_given_is_kept_or_refused(machine):
+    machine(16, 8)
+    assert 1 < Resources(512, None, None).on_this_machine(BRAIN).workers < 8
+    assert Resources(None, 6, None).on_this_machine(BRAIN).chunk < 512
+    with pytest.raises(vascdask.VascdaskError, match="allows 8 GiB; lower --chunk or lower --workers"):
+        Resources(512, 16, None).on_this_machine(BRAIN)
+
+
+def test_a_cluster_is_sized_by_its_tightest_worker():
+    def chunk(*limits):
+        return Resources(None, None, None).on_cluster(BRAIN, 8, limits).chunk
+
+    assert chunk() == chunk((0, 64)) == chunk((4 * GIB, 1)) == 512
+    assert chunk((4 * GIB, 1), (4 * GIB, 4)) < 512
+
+
+def test_a_refusal_keeps_the_result_that_was_to_be_replaced(machine, tubes, tmp_path):
+    mask, options = tubes((16, 32, 32), (2, (8, 8, 0), (8, 8, 31))), {"voxel_size": (1, 1, 1), "segmented": True}
+    vascdask.run(mask, tmp_path, **options)
+    machine(2, 0.125)
+    with pytest.raises(vascdask.VascdaskError, match="of memory, and this machine allows 128 MiB"):
+        vascdask.run(mask, tmp_path, overwrite=True, **options)
+    assert len(vascdask.run(mask, tmp_path, **options).segments) == 1
+
+
+def test_the_limits_of_real_workers_are_read():
+    image = np.broadcast_to(np.uint16(1), (1024,) * 3)
+    private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://", "processes": False}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=2, memory_limit="3GiB", **private) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        pytest.raises(vascdask.VascdaskError, match="its limit is 3 GiB; lower --chunk"),
+    ):
+        vascdask.plan(image, voxel_size=(1, 1, 1), chunk=1024, scheduler=client)
+
+
+def test_the_machines_limit_is_distributeds_and_does_not_import_it():
+    code = "import sys, vascdask.pipeline.sizing as s; print(s.machine_bytes(), 'distributed' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [
+        f"{system.MEMORY_LIMIT}",
+        "False",
+    ]
+
+
+def test_bytes_are_spelled_to_three_figures():
+    assert [*map(format_bytes, (0, 999, 1010, 1023 * 2**20, 3 * 2**40))] == [
+        "0 B",
+        "999 B",
+        "0.986 KiB",
+        "0.999 GiB",
+        "3 TiB",
+    ]

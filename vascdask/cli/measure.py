@@ -1,0 +1,59 @@
+"""`vascdask measure`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+import vascdask
+from vascdask.cli.options import Triple
+
+HEADLINES = (
+    "tissue_volume_mm3",
+    "length_density_mm_per_mm3",
+    "volume_fraction",
+    "junction_density_per_mm3",
+    "loop_density_per_mm3",
+    "dead_end_density_per_mm3",
+    "mean_diameter_um",
+    "mean_distance_um",
+    "contrast_to_noise",
+    "pieces",
+    "closed_loops",
+)
+
+
+def measure(
+    context: Context,
+    graph: Annotated[str, Argument(metavar="GRAPH", help="A result, a folder of tables or a graph file.")],
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FOLDER", help="By default RESULT/measures, or ./NAME-measures.")
+    ] = None,
+    atlas: Annotated[str | None, Option(metavar="LABELS", help="A label volume, or a brainreg folder.")] = None,
+    names: Annotated[str | None, Option(metavar="CSV", help="The atlas's id, name and perhaps parent_id.")] = None,
+    atlas_voxel_size: Annotated[Triple | None, Option(metavar="Z Y X", help="Micrometres; overrides the file.")] = None,
+    tissue: Annotated[str | None, Option(metavar="MASK", help="Nonzero where there is tissue.")] = None,
+    exclude: Annotated[str | None, Option(metavar="MASK", help="Nonzero at tears, bubbles and the like.")] = None,
+    mask_voxel_size: Annotated[Triple | None, Option(metavar="Z Y X", help="The same for both masks.")] = None,
+    shrinkage: Annotated[float, Option(help="A length in the image over the same length in life.")] = 1.0,
+    intensity: Annotated[str | None, Option(metavar="IMAGE", help="A stain to average over each segment.")] = None,
+    intensity_channel: Annotated[int | None, Option(help="Its channel, counted from 0.")] = None,
+    maps: Annotated[bool, Option(help="Make density maps, and distances to the nearest vessel.")] = True,
+    map_cell: Annotated[float | None, Option(help="The edge of a map's cells in µm; by default 50 or more.")] = None,
+    csv: Annotated[bool, Option("--csv", help="Also write the segments and junctions as CSV.")] = False,
+) -> None:
+    """Measure a graph's segments, junctions and regions."""
+    measures = vascdask.measure(**context.params)
+    figures = measures.summary["totals"] | measures.summary["network"]
+    for name in HEADLINES:
+        if figures[name] is not None:
+            print(f"{name:<27}{figures[name]:{',' if isinstance(figures[name], int) else '.4g'}}")
+    print(f"densities are per {measures.summary['tissue']}; measures in {measures.folder}")
+    print_warnings(measures.summary["notes"])
+    if atlas and measures.summary["run"] and output is None:
+        print(f"check that the atlas fits the image: {vascdask.report(graph)}")
+
+
+def print_warnings(notes: list[str]) -> None:
+    for note in notes:
+        print("warning:", note, file=sys.stderr)

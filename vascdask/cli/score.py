@@ -1,0 +1,21 @@
+"""`vascdask score`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import vascdask
+
+
+def score(
+    found: Annotated[str, Argument(metavar="FOUND", help="The graph to judge.")],
+    truth: Annotated[str, Argument(metavar="TRUTH", help="The true graph.")],
+    tolerance: Annotated[float | None, Option(help="Micrometres beyond the true radius that still match.")] = None,
+) -> None:
+    """Almasi's six error rates of one graph against another."""
+    print_scores(vascdask.score(found, truth, tolerance=tolerance))
+
+
+def print_scores(scores: dict[str, float]) -> None:
+    for name, value in scores.items():
+        print(f"{name:<16} {value:7.4f}")

@@ -1,0 +1,1 @@
+"""`compare`: the measures of many results in one table."""

@@ -1,0 +1,231 @@
+"""`ingest`: one pass over an inbox."""
+
+import hashlib
+import json
+import logging
+import time
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from vascdask.commands.ingest.inbox import Dataset, Inbox
+from vascdask.commands.ingest.ledger import DONE, FAILED, INTERRUPTED, RETRYING, RUNNING, Ledger, Record, now
+from vascdask.commands.ingest.overview import publish
+from vascdask.commands.ingest.processing import cause_of, is_passing, is_small, process, process_alone
+from vascdask.commands.run.settings_file import Policy, merged, read_settings
+from vascdask.commands.run.workflow import check, with_slurm
+from vascdask.core.storage import Location, StorePath
+from vascdask.engine import cluster
+from vascdask.engine.lease import Busy
+from vascdask.engine.runner import POLL_SECONDS, TASKS_PER_SLOT
+from vascdask.errors import VascdaskError
+from vascdask.pipeline import sizing
+from vascdask.settings import Settings
+
+PUBLISH_SECONDS = 60  # between updates of the cohort table and the index during a long pass
+
+log = logging.getLogger("vascdask")
+
+
+@dataclass
+class Outcome:
+    """The names of the datasets that a pass saw, by what became of them."""
+
+    done: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+    retrying: list[str] = field(default_factory=list)  # met a passing fault, and are left to the next pass
+    waiting: list[str] = field(default_factory=list)  # are still being copied
+    busy: list[str] = field(default_factory=list)  # are with another pass
+    done_before: list[str] = field(default_factory=list)
+    failed_before: list[str] = field(default_factory=list)
+
+    def note(self, event: str, dataset: str, detail: str = "") -> None:
+        getattr(self, event).append(dataset)
+        if not event.endswith("before"):
+            level = {FAILED: logging.ERROR, RETRYING: logging.WARNING}.get(event, logging.INFO)
+            log.log(level, "%s: %s; %s", dataset, event, detail, extra={"event": event, "dataset": dataset})
+
+
+def ingest(
+    inbox: Location | StorePath,
+    output: Location | StorePath,
+    *,
+    settings_file: Location | StorePath | None = None,
+    settle_seconds: float | None = None,
+    retry_failed: bool = False,
+    reprocess: bool = False,
+    workers: int | None = None,
+    scheduler: Any = None,
+) -> Outcome:
+    """Process each new or changed dataset in `inbox` into the archive `output`, and return what became of each.
+
+    `retry_failed` tries again those that failed before. `reprocess` also makes a new version of those that were done
+    with other settings. Datasets share one cluster, chosen as for `run`. Events go to the logger "vascdask".
+    """
+    folder, archive = StorePath.of(inbox), StorePath.of(output)
+    if folder.is_within(archive):
+        raise VascdaskError(f"the inbox {folder} is inside the archive {archive}; choose another archive")
+    given = {name: value for name, value in (("workers", workers), ("scheduler", scheduler)) if value is not None}
+    source = Inbox(folder, merged(read_settings(settings_file) if settings_file else {}, given))
+    check(source.options)
+    Settings.of({name: value for name, value in source.options.items() if hasattr(Settings, name)})
+    policy = Policy(**source.options.get("ingest", {}))
+    if settle_seconds is not None:
+        policy = replace(policy, settle_seconds=settle_seconds)
+    datasets = list(source.datasets())
+    return _Pass(source, Ledger.start(archive), policy, retry_failed, reprocess).over(datasets)
+
+
+@dataclass
+class _Pass:
+    inbox: Inbox
+    ledger: Ledger
+    policy: Policy
+    retry_failed: bool
+    reprocess: bool
+    outcome: Outcome = field(default_factory=Outcome)
+    stack: ExitStack = field(default_factory=ExitStack)
+    claims: dict[str, tuple[ExitStack, Record]] = field(default_factory=dict)
+    running: dict[Future, Dataset] = field(default_factory=dict)
+    published: float = field(default_factory=time.monotonic)
+
+    def over(self, datasets: list[Dataset]) -> Outcome:
+        due = sorted(filter(self._is_due, datasets), key=lambda dataset: (self._is_retry(dataset), dataset.found.size))
+        try:
+            with self.stack:
+                for dataset in due:
+                    # A worker that dies takes its other tasks with it, so a second attempt has no company.
+                    self._collect(0 if self._is_retry(dataset) else TASKS_PER_SLOT * self.workers.slots() - 1)
+                    self._begin(dataset)
+                self._collect(0)
+        finally:
+            self._hand_back()
+            publish(self.ledger)
+        self.outcome.retrying += self.inbox.unreadable
+        counts = {event: len(names) for event, names in vars(self.outcome).items()}
+        words = ", ".join(f"{count:,} {event.replace('_', ' ')}" for event, count in counts.items() if count)
+        log.info("pass ended: %s", words or "no datasets", extra={"event": "pass", "counts": counts})
+        return self.outcome
+
+    @cached_property
+    def workers(self) -> cluster.Workers:
+        """Started for the first dataset that needs them."""
+        options = self.stack.enter_context(with_slurm(self.inbox.options))
+        endless = (2**20,) * 3  # not known to be small
+        return self.stack.enter_context(sizing.workers_for(endless, options.get("workers"), options.get("scheduler")))
+
+    def _is_retry(self, dataset: Dataset) -> bool:
+        last = self.ledger.latest(dataset.name)
+        return bool(last and last.state in (RETRYING, RUNNING))
+
+    def _is_due(self, dataset: Dataset) -> bool:
+        try:
+            age = time.time() - dataset.found.changed
+        except (OSError, VascdaskError) as error:
+            self.inbox.passed_over(dataset.name, error)
+            return False
+        if self._next_record(dataset) is None:
+            return False
+        if self.policy.settle_seconds and age < self.policy.settle_seconds:
+            self.outcome.note("waiting", dataset.name, f"it changed within {self.policy.settle_seconds:g} s")
+            return False
+        return True
+
+    def _next_record(self, dataset: Dataset) -> Record | None:
+        """What to work on. If nothing, the reason is noted."""
+        last, files = self.ledger.latest(dataset.name), dataset.found.digest
+        if last and last.state == DONE:
+            if last.files != files or (self.reprocess and last.settings != self._settings_digest(dataset)):
+                return Record(dataset.name, last.version + 1, files, self._settings_digest(dataset))
+        elif last is None:
+            return Record(dataset.name, self.ledger.first_version(dataset.name), files, self._settings_digest(dataset))
+        elif (last.files, last.settings) != (files, settings := self._settings_digest(dataset)):
+            return Record(dataset.name, last.version, files, settings, overwrite=True)
+        elif last.state != FAILED:
+            return last
+        elif self.retry_failed:
+            return replace(last, attempts=0, overwrite=True)
+        self.outcome.note(f"{last.state}_before", dataset.name)
+        return None
+
+    def _settings_digest(self, dataset: Dataset) -> str:
+        try:
+            text = json.dumps(self.inbox.options_of(dataset), sort_keys=True, default=str)
+        except (OSError, VascdaskError) as error:
+            text = ascii(error)
+        return "s" + hashlib.blake2b(text.encode(), digest_size=4).hexdigest()  # the letter keeps it text
+
+    def _begin(self, dataset: Dataset) -> None:
+        """Claim a dataset. A small one goes to one worker, and a large one is shared among all."""
+        name, workers = dataset.name, self.workers
+        with ExitStack() as claim:
+            try:
+                claim.enter_context(self.ledger.claim(name))
+            except Busy as error:
+                return self.outcome.note("busy", name, str(error))
+            self.ledger.reread(name)  # another pass may have come and gone
+            if (record := self._next_record(dataset)) is None:
+                return None
+            if dataset.has_changed():
+                return self.outcome.note("waiting", name, "it has changed since the pass began")
+            if record.attempts >= self.policy.attempts:
+                cause = record.cause or f"the pass was killed in each of {record.attempts} attempts"
+                return self._record(replace(record, state=FAILED, cause=cause))
+            record = replace(record, state=RUNNING, attempts=record.attempts + 1, cause="", started=now(), finished="")
+            self.ledger.write(record)
+            self.claims[name] = claim.pop_all(), record
+        log.info("%s: started; attempt %d", name, record.attempts, extra={"event": "started", "dataset": name})
+        try:
+            options = self.inbox.options_of(dataset) | {"overwrite": record.overwrite}
+            work = dataset.place, self.ledger.archive / record.result, options
+            if is_small(dataset.place, options):
+                self.running[workers.submit(process_alone, *work)] = dataset
+                return None
+            figures = process(*work, workers)
+        except Exception as error:
+            return self._end(dataset, error)
+        return self._end(dataset, figures)
+
+    def _collect(self, leave: int) -> None:
+        """Record small datasets as they end, until at most `leave` are running."""
+        while len(self.running) > leave:
+            self.workers.slots()  # raises if the cluster has failed
+            for future in wait(self.running, POLL_SECONDS, FIRST_COMPLETED).done:
+                try:
+                    ending = self.workers.result(future, "this dataset")
+                except Exception as error:
+                    ending = error
+                self._end(self.running.pop(future), ending)
+
+    def _end(self, dataset: Dataset, ending: dict[str, Any] | Exception) -> None:
+        claim, record = self.claims.pop(dataset.name)
+        with claim:
+            if not isinstance(ending, Exception):
+                self._record(replace(record, state=DONE, figures=ending))
+            elif isinstance(ending, Busy) or dataset.has_changed():  # the former: a dead pass's worker is still at it
+                self._interrupt(record)
+                self.outcome.note("busy" if isinstance(ending, Busy) else "waiting", dataset.name, str(ending))
+            else:
+                again = is_passing(ending) and record.attempts < self.policy.attempts
+                self._record(replace(record, state=RETRYING if again else FAILED, cause=cause_of(ending)))
+        if time.monotonic() - self.published > PUBLISH_SECONDS:
+            publish(self.ledger)
+            self.published = time.monotonic()
+
+    def _record(self, record: Record) -> None:
+        self.ledger.write(replace(record, finished=now()))
+        self.outcome.note(record.state, record.dataset, record.cause or f"result in {record.result}")
+
+    def _interrupt(self, record: Record) -> None:
+        """It was not the dataset's fault, so the attempt does not count."""
+        self.ledger.write(replace(record, state=INTERRUPTED, attempts=record.attempts - 1))
+
+    def _hand_back(self) -> None:
+        for future in self.running:
+            future.cancel()
+        with ExitStack() as every:
+            for claim, record in self.claims.values():
+                every.enter_context(claim)
+                every.callback(self._interrupt, record)

@@ -1,0 +1,180 @@
+"""Find the datasets in an inbox and the settings of each. Nothing here writes."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from vascdask.commands.run.settings_file import CLUSTER, Options, merged, read_settings
+from vascdask.core.storage import StorePath
+from vascdask.errors import VascdaskError
+from vascdask.results.result import WORK_NAME
+from vascdask.volumes.datasets import datasets_in
+from vascdask.volumes.fingerprints import LITTER
+from vascdask.volumes.readers.slices import families
+
+SETTINGS_NAME = "vascdask.toml"
+ARCHIVE_NAME = "vascdask-archive.json"
+HIDDEN = (".", "@eaDir", "#recycle", "$RECYCLE.BIN", "lost+found", "System Volume Information", "__MACOSX")
+NOT_INPUTS = {ARCHIVE_NAME, WORK_NAME, "nodes.parquet"}  # mark a folder as an output of ours
+UNREAD = (".czi", ".lif", ".nd2", ".lsm", ".oir", ".oib", ".oif", ".vsi", ".dcm")  # volumes, but not ones that we read
+
+Places = tuple[StorePath, ...]
+
+log = logging.getLogger("vascdask")
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What a dataset's files were like at one moment."""
+
+    digest: str
+    size: int
+    changed: float
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str  # its path within the inbox
+    place: StorePath
+    parts: Places  # its files or its folder, and its own settings file
+    layers: Places  # the settings files that apply, the most general first
+
+    @cached_property
+    def found(self) -> Stamp:
+        return self._stamp()
+
+    def has_changed(self) -> bool:
+        try:
+            return self._stamp().digest != self.found.digest
+        except FileNotFoundError:
+            return True
+        except (OSError, VascdaskError):  # which reading it will meet too, and report
+            return False
+
+    def _stamp(self) -> Stamp:
+        total, size, changed = 0, 0, 0.0
+        for part in self.parts:
+            for file in part.files():
+                if not LITTER.search(file.name):
+                    facts = repr((part.name, file.name, file.size, file.version)).encode()
+                    total += int.from_bytes(hashlib.blake2b(facts, digest_size=16).digest())
+                    size, changed = size + file.size, max(changed, file.changed)
+        return Stamp(f"{total % 2**128:032x}", size, changed)
+
+
+def settings_in_inbox(file: StorePath, *, at_top: bool) -> Options:
+    """Whoever can drop a file in the inbox must not be able to choose machines or run commands."""
+    options = read_settings(file)
+    for name in options.keys() & {*CLUSTER, *([] if at_top else ["ingest"])}:
+        raise VascdaskError(f"{file} may not set {name}; put that in the file given with --settings")
+    return options
+
+
+class Inbox:
+    def __init__(self, folder: StorePath, given: Options) -> None:
+        if folder.is_web or (folder.path and not folder.path.is_dir()):
+            raise VascdaskError(f"the inbox {folder} is not a folder")
+        self.folder, self.unreadable, self._read = folder, list[str](), dict[StorePath, Options]()
+        self._links: dict[str, StorePath] = {}
+        top = _settings_files(folder.names()).get(SETTINGS_NAME)
+        self.options = merged(given, settings_in_inbox(folder / top, at_top=True) if top else {})
+        named = [self.options.get("register_to"), *self.options.get("measure", {}).values()]
+        self._named = {path for path in named if isinstance(path, str)}  # an atlas in the inbox is no dataset
+
+    def options_of(self, dataset: Dataset) -> Options:
+        """Those that decide its result."""
+        for file in dataset.layers:
+            if file not in self._read:
+                self._read[file] = settings_in_inbox(file, at_top=False)
+        options = merged(self.options, *(self._read[file] for file in dataset.layers))
+        return {name: value for name, value in options.items() if name not in (*CLUSTER, "ingest")}
+
+    def datasets(self) -> Iterator[Dataset]:
+        return self._under(self.folder, "", (), ())
+
+    def _under(self, folder: StorePath, prefix: str, layers: Places, own: Places) -> Iterator[Dataset]:
+        """`own` are the settings files beside the folder, which apply to it or to all that it holds."""
+        is_folder = {entry.name: entry.is_folder for entry in folder.entries()}
+        if prefix and NOT_INPUTS & is_folder.keys():
+            return
+        tomls = _settings_files(is_folder)
+        general = tomls.pop(SETTINGS_NAME, None)
+        inside = (folder / general,) if prefix and general else ()
+        layers, whole = (*layers, *inside, *own), prefix.rstrip("/")
+        found, slices = _volumes(folder, [name for name in is_folder if not is_folder[name]])
+        if "" in found or folder.name.lower().endswith(".zarr"):  # whose metadata may be the last to arrive
+            if not prefix:
+                raise VascdaskError(f"{folder} is itself one volume; the inbox is the folder that holds volumes")
+            yield Dataset(whole, folder, (folder, *own), layers)
+            return
+        if slices and prefix:
+            yield Dataset(whole, folder, (*(folder / name for name in slices), *inside, *own), layers)
+        elif slices:
+            _ignore(f"{min(slices)} and its like are slices, which need a folder of their own")
+        found |= {name: [] for name in is_folder if is_folder[name] and not name.startswith(HIDDEN)}
+        unused = {name for name in is_folder if _is_settings(name) and name != general}
+        for name, parts in sorted(found.items()):
+            beside = [tomls[key] for stem in _stems(name.lower()) if (key := f"{stem}.toml") in tomls]
+            unused.difference_update(beside)
+            place, mine = folder / name, tuple(folder / toml for toml in beside)
+            if place.url in self._named:
+                continue
+            if not is_folder[name]:
+                yield Dataset(prefix + name, place, (*(folder / part for part in parts), *mine), (*layers, *mine))
+            elif self._is_new(place):
+                try:
+                    yield from self._under(place, f"{prefix}{name}/", layers, mine)
+                except (OSError, VascdaskError) as error:
+                    self.passed_over(prefix + name, error)
+        for name in sorted(unused):
+            _ignore(f"{prefix}{name} is the settings file of no dataset")
+        if unread := [name for name in is_folder if name.lower().endswith(UNREAD) and not name.startswith(HIDDEN)]:
+            _ignore(f"{prefix}{min(unread)} and its like are not read; convert them with bioformats2raw")
+
+    def _is_new(self, folder: StorePath) -> bool:
+        """Links can lead round in circles, or to one folder by two ways."""
+        if not os.path.islink(folder.url):
+            return True
+        if folder.is_within(self.folder) or self.folder.is_within(folder) or folder.parent.is_within(folder):
+            return False
+        target = os.path.realpath(folder.url)
+        return self._links.setdefault(target, folder) == folder
+
+    def passed_over(self, name: str, error: Exception) -> None:
+        if not isinstance(error, FileNotFoundError):  # which means that it is being moved or copied
+            self.unreadable.append(name)
+            log.warning("cannot list %s: %s", name, error, extra={"event": "unreadable", "dataset": name})
+
+
+def _volumes(folder: StorePath, files: list[str]) -> tuple[dict[str, list[str]], set[str]]:
+    """The volumes among some files, and apart from them any slices, so that a few snapshots hide nothing else."""
+    found = datasets_in(folder, files)
+    if "" not in found or not (numbered := max(families(files).values(), key=len, default=None)):
+        return found, set()
+    ending = numbered[0].lower().rpartition(".")[2][:3]  # .tif and .tiff are one kind
+    slices = {name for name in files if name.lower().rpartition(".")[2].startswith(ending) and name[0] != "."}
+    return datasets_in(folder, [name for name in files if name not in slices]), slices
+
+
+def _is_settings(name: str) -> bool:
+    return name.lower().endswith((".toml", ".toml.txt")) and not name.startswith(HIDDEN)  # as Notepad saves it
+
+
+def _settings_files(names: Iterable[str]) -> dict[str, str]:
+    """By their plain names, in lower case. Of two that share one, the plainer counts."""
+    files = sorted(filter(_is_settings, names), key=lambda name: (-len(name), name))
+    return {name.lower().removesuffix(".txt"): name for name in files}
+
+
+def _ignore(reason: str) -> None:
+    log.warning("ignored: %s", reason, extra={"event": "ignored"})
+
+
+def _stems(name: str) -> list[str]:
+    """`a.ome.tif` has its settings in a.toml, a.ome.toml or a.ome.tif.toml."""
+    once = name.rpartition(".")[0]
+    twice = once.rpartition(".")[0] if once.endswith((".ome", ".nii")) else ""
+    return [stem for stem in (twice, once, name) if stem]

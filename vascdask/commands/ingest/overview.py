@@ -1,0 +1,82 @@
+"""The ledger for people: `status`, the cohort table and the index page."""
+
+from collections import Counter
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+from vascdask.commands.ingest.ledger import DONE, Ledger, Record
+from vascdask.core.sheets import write_sheet
+from vascdask.core.storage import Location, StorePath
+
+COHORT_NAME, INDEX_NAME = "cohort.csv", "index.html"
+COLUMNS = ["dataset", "version", "state", "attempts", "started", "finished", "cause", "result", "settings"]
+
+PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>vascdask archive</title>
+<style>
+:root {{ color-scheme: light dark; font: 15px system-ui, sans-serif }}
+body {{ margin: 2em }}
+table {{ border-collapse: collapse }}
+th, td {{ padding: .3em .8em; border-bottom: 1px solid #8884; text-align: left; vertical-align: top }}
+td:first-child {{ white-space: pre-wrap; overflow-wrap: anywhere; min-width: 12em }}
+td:nth-child(3) {{ white-space: nowrap }}
+.number {{ text-align: right; font-variant-numeric: tabular-nums }}
+.failed, .retrying, .interrupted {{ color: #d33; font-weight: 600 }}
+</style>
+<h1>vascdask archive</h1>
+<p>{counts}. Every figure is in <a href="{cohort}">{cohort}</a>.</p>
+<table>
+<tr><th>dataset<th>state<th>finished (UTC)<th class="number">segments<th class="number">length (mm)<th>reports<th>cause
+{rows}
+</table>
+</html>
+"""
+
+
+def status(archive: Location | StorePath) -> pd.DataFrame:
+    """The ledger of an archive that `ingest` made: a row for each version of each dataset."""
+    ledger = Ledger(StorePath.of(archive))
+    rows = [_row(ledger, record) for _, history in sorted(ledger.histories.items()) for record in history]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def publish(ledger: Ledger) -> None:
+    """Write the cohort table and the index page, again and again until no other pass has changed the ledger."""
+    ledger.refresh()
+    while True:
+        histories = [history for _, history in sorted(ledger.histories.items())]
+        rows = [_row(ledger, history[-1]) | history[-1].figures for history in histories]
+        write_sheet(pd.DataFrame(rows, columns=None if rows else COLUMNS, dtype=object), ledger.archive / COHORT_NAME)
+        counts = ", ".join(f"{n:,} {state}" for state, n in sorted(Counter(row["state"] for row in rows).items()))
+        lines = "\n".join(map(_line, rows, histories))
+        page = PAGE.format(counts=counts or "No datasets yet", cohort=COHORT_NAME, rows=lines)
+        (ledger.archive / INDEX_NAME).write(page.encode())
+        if not ledger.refresh():
+            return
+
+
+def printable(text: str) -> str:
+    """With escapes for what a terminal would obey, and for the bytes of a file name that are not UTF-8."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _row(ledger: Ledger, record: Record) -> dict[str, Any]:
+    row = {name: getattr(record, name) for name in COLUMNS}
+    texts = {name: printable(row[name]) for name in ("dataset", "cause")}
+    return row | texts | {"state": ledger.state_of(record), "result": row["result"] if record.state == DONE else ""}
+
+
+def _line(row: dict[str, Any], history: list[Record]) -> str:
+    links = " ".join(f'<a href="{r.result}/report.html">v{r.version}</a>' for r in history[::-1] if r.state == DONE)
+    numbers = (f"{row['segments']:,}", f"{row['length_um'] / 1000:,.2f}") if row["state"] == DONE else ("", "")
+    return (
+        f'<tr><td>{escape(row["dataset"])}<td class="{row["state"]}">{row["state"]}'
+        f"<td>{row['finished'][:16].replace('T', ' ')}"
+        f'<td class="number">{numbers[0]}<td class="number">{numbers[1]}<td>{links}<td>{escape(row["cause"])}'
+    )

@@ -1,0 +1,1 @@
+"""`measure`: densities, shapes and maps of a graph."""

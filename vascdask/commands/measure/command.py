@@ -1,0 +1,206 @@
+"""`measure`: a graph in, a folder of tables and maps out."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vascdask.commands.measure.census import Census
+from vascdask.commands.measure.maps import Maps
+from vascdask.commands.measure.regions import IDENTITY, UM_PER_MM, Regions
+from vascdask.commands.measure.warnings import notes
+from vascdask.core.failures import explain_failure
+from vascdask.core.sheets import write_sheet
+from vascdask.core.storage import Location, StorePath
+from vascdask.errors import VascdaskError
+from vascdask.graph.tables import write_table
+from vascdask.results import measures as stored
+from vascdask.results.atlas import Atlas, open_atlas
+from vascdask.results.loading import GraphLike, place_of, summary_of
+from vascdask.results.measured_space import MeasuredSpace, read_tissue_map
+from vascdask.results.measures import Measures
+from vascdask.results.result import Result
+from vascdask.results.streaming import Stream
+from vascdask.volumes.arrays import store_path
+from vascdask.volumes.rasters import Frame, Raster, open_raster
+from vascdask.volumes.source import name_of, path_of
+
+SHRINKAGES = (0.1, 10.0)  # from far beyond any clearing to the largest one-step expansion; 20 is a percentage
+SHEET_ROWS = 1_048_575  # Excel's limit, less the header
+FEW_POINTS = 200_000  # a run measures a graph of up to this size itself, in about a tenth of a second
+SIZE_OPTION = "pass --mask-voxel-size Z Y X, in micrometres"
+
+
+def measure(
+    graph: GraphLike,
+    output: Location | StorePath | None = None,
+    *,
+    atlas: Any = None,
+    names: Location | None = None,
+    atlas_voxel_size: Sequence[float] | None = None,
+    tissue: Any = None,
+    exclude: Any = None,
+    mask_voxel_size: Sequence[float] | None = None,
+    shrinkage: float = 1.0,
+    intensity: Any = None,
+    intensity_channel: int | None = None,
+    maps: bool = True,
+    map_cell: float | None = None,
+    csv: bool = False,
+) -> Measures:
+    """Measure a graph's segments, junctions and regions, replacing any earlier measures in `output`.
+
+    That is by default `measures` in a result, or else `NAME-measures` in the current folder. `atlas` is a label volume,
+    named by the CSV file `names`, or a brainreg folder. `tissue` and `exclude` are masks of what counts and what does
+    not, and `intensity` is another channel; each volume is a path, a URL or an array. `shrinkage` is a length in the
+    image over the same length in life. `maps` makes density maps and distances, and `csv` the tables of segments and
+    junctions as CSV files too.
+    """
+    if not SHRINKAGES[0] <= shrinkage <= SHRINKAGES[1]:
+        raise VascdaskError(f"--shrinkage is imaged length over living length, such as 0.8, not {shrinkage:g}")
+    _needs(atlas is not None, "--atlas", names=names, atlas_voxel_size=atlas_voxel_size)
+    _needs(tissue is not None or exclude is not None, "--tissue or --exclude", mask_voxel_size=mask_voxel_size)
+    _needs(intensity is not None, "--intensity", intensity_channel=intensity_channel)
+    _needs(maps, "maps", map_cell=map_cell)
+    place, summary = place_of(graph), summary_of(graph)
+    folder, frame = _output(output, place, bool(summary)), Frame.of(summary)
+
+    fitted = None if atlas is None else open_atlas(atlas, names, atlas_voxel_size, frame)
+    masks = [
+        None if mask is None else open_raster(mask, frame, mask_voxel_size, SIZE_OPTION) for mask in (tissue, exclude)
+    ]
+    advice = "`vascdask convert` can give it one"
+    image = (
+        None
+        if intensity is None
+        else open_raster(intensity, frame, None, advice, intensity_channel, "--intensity-channel")
+    )
+    stream = Stream.of(graph, place)
+    if csv and len(stream.segments) > SHEET_ROWS:
+        raise VascdaskError(f"a spreadsheet holds {SHEET_ROWS:,} rows, and there are more segments; leave out --csv")
+    found = read_tissue_map(place, summary) if place and frame else (None, None)
+    specimen = _specimen(stream, frame, found, fitted, *masks)
+    grid = Maps(specimen.bounds, map_cell, stream.nodes.radius_um.median()) if maps else None
+    census = Census(stream, specimen, 1 / shrinkage, grid, image)
+    census.count_tissue()
+    if (specimen.tissue or specimen.exclude) and not census.tally.sums["tissue"].any():
+        raise VascdaskError(f"nothing is left to measure: {specimen.description} has no volume within the graph's")
+
+    stored.discard(folder)
+    stored.write_record(folder / stored.RECORD_NAME, finished=False)
+    regions = _write_tables(census, folder, csv)
+    volumes = {"tissue": tissue, "exclude": exclude, "intensity": intensity}
+    options = {name: None if given is None else name_of(given) for name, given in volumes.items()}
+    stored.write_record(
+        folder / stored.RECORD_NAME,
+        finished=True,
+        graph=path_of(place),
+        tissue=specimen.description,
+        notes=notes(census, regions),
+        totals=json.loads(regions.drop(columns=IDENTITY).iloc[0].to_json(double_precision=15)),
+        network=census.network,
+        length_left_out_mm=census.tally.sums["length"][0] / UM_PER_MM,
+        atlas=fitted and fitted.record,
+        options=options
+        | {
+            "intensity-channel": intensity_channel,
+            "shrinkage": shrinkage,
+            "map-cell": census.maps and census.maps.cell,
+        },
+        run={name: summary.get(name) for name in ("vascdask_version", "settings", "estimated")} if summary else None,
+    )
+    return Measures(folder, (folder / stored.RECORD_NAME).read_json())
+
+
+def measure_if_small(result: Result) -> None:
+    """What `run` does last: take the quick measures of a small graph."""
+    folder = result.folder / stored.MEASURES_NAME
+    if result.summary["totals"]["points"] <= FEW_POINTS and not folder.names() and not folder.is_file():
+        measure(result, maps=False)
+
+
+def _needs(present: bool, what: str, **options: Any) -> None:
+    for name, value in options.items():
+        if value is not None and not present:
+            raise VascdaskError(f"--{name.replace('_', '-')} has no effect without {what}")
+
+
+def _output(output: Location | StorePath | None, graph: StorePath | None, in_result: bool) -> StorePath:
+    if output is None:
+        if graph is None:
+            raise VascdaskError("a graph in memory needs an output folder for its measures")
+        output = graph / stored.MEASURES_NAME if in_result else f"{graph.name.rsplit('.', 1)[0]}-measures"
+    stored.check_free(StorePath.of(output) / stored.RECORD_NAME)
+    return StorePath.of(output)
+
+
+def _specimen(
+    graph: Stream,
+    frame: Frame | None,
+    found: tuple[Raster | None, float | None],
+    atlas: Atlas | None,
+    tissue: Raster | None,
+    exclude: Raster | None,
+) -> MeasuredSpace:
+    """The best account of the tissue that there is."""
+    percent = None
+    if tissue:
+        description = "the tissue mask"
+    elif found[1] is not None:
+        percent = found[0]
+        description = f"the tissue found in the image ({f'{found[1]:.0f}%' if percent else 'all'} of it)"
+    elif atlas:
+        tissue, description = atlas.labels, "the labelled part of the atlas"
+    elif frame:
+        description = "the whole volume (there is no image to find tissue in)"
+    else:
+        description = "the graph's bounding box (there is no image to find tissue in)"
+    if frame:
+        bounds, margin = frame.bounds, frame.voxel_size
+    elif tissue:
+        bounds, margin = tissue.bounds, np.zeros(3)
+    else:
+        bounds, margin = _bounding_box(graph)
+    description += ", less the exclusion mask" * bool(exclude)
+    is_crop, faces = bool(frame and frame.roi), frame.faces if frame else None
+    return MeasuredSpace(bounds, margin, description, percent, tissue, exclude, atlas, is_crop, faces)
+
+
+def _bounding_box(graph: Stream) -> tuple[np.ndarray, np.ndarray]:
+    """The centrelines' box and its margin. A flat network is as thick as its widest vessel, and has no faces there."""
+    ranges = [(steps.points.min(1), steps.points.max(1)) for _, steps in graph.batches()]
+    if not ranges:
+        raise VascdaskError("the graph has no segments, and no image that gives it a volume")
+    low, high = np.min(ranges, axis=(0, 1)), np.max(ranges, axis=(0, 1))
+    lacking = np.maximum(2 * high[3] - (high - low)[:3], 0)
+    if ((high - low)[:3] + lacking).min() == 0:
+        raise VascdaskError("the graph is flat and has no radii, so it has no volume; pass --tissue")
+    return np.array([low[:3] - lacking / 2, high[:3] + lacking / 2]), np.where(lacking > 0, -np.inf, 0)
+
+
+def _write_tables(census: Census, folder: StorePath, csv: bool) -> pd.DataFrame:
+    """Returns the table of regions."""
+    parts = []
+    for number, part in enumerate(census.segments()):
+        write_table(part, folder / f"segments.parquet/part-{number:08d}.parquet")
+        parts += [part] * csv
+    if census.graph.segments.empty:
+        parts = [census.graph.segments]
+        write_table(parts[0], folder / "segments.parquet")
+    junctions = census.junctions()
+    write_table(junctions, folder / "junctions.parquet")
+    if csv:
+        write_sheet(pd.concat(parts), folder / "segments.csv")
+        write_sheet(junctions, folder / "junctions.csv")
+    census.count_distances()
+    regions = Regions(census.tally, census.specimen.atlas)
+    write_sheet(table := regions.table(), folder / "regions.csv")
+    write_sheet(regions.distribution("diameter", "length_share"), folder / "diameters.csv")
+    if census.maps:
+        write_sheet(regions.distribution("distance", "tissue_share"), folder / "distances.csv")
+        store: Any = store_path(folder / stored.MAPS_NAME, read_only=False)
+        with explain_failure(f"cannot write {folder / stored.MAPS_NAME}"):
+            census.maps.dataset().to_zarr(store, mode="w", consolidated=False)
+    return table

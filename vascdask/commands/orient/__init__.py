@@ -1,0 +1,1 @@
+"""`orient`: directions and flows for any graph."""

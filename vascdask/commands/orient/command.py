@@ -1,0 +1,100 @@
+"""`orient`: give any graph its directions, and with known ends its flows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from vascdask.commands.orient.loading import LargeGraph, outlined
+from vascdask.core.sheets import read_sheet
+from vascdask.core.storage import Location, StorePath
+from vascdask.errors import VascdaskError
+from vascdask.graph.tables import Graph
+from vascdask.methods.orientation.circuit import Ends, circulate, format_ids
+from vascdask.methods.orientation.geometry import inside_volume, nearest_node
+from vascdask.methods.orientation.outward import columns, directions
+from vascdask.results.loading import GraphLike, place_of
+from vascdask.results.result import MASK_NAME, SUMMARY_NAME, is_result, open_result
+from vascdask.settings import Settings
+
+CONDITIONS = ("pressure_mmhg", "flow_nl_per_min")
+
+
+def orient(
+    graph: GraphLike,
+    output: Location | StorePath | None = None,
+    *,
+    vessels: str | None = None,
+    ends: Location | StorePath | None = None,
+    root: Sequence[float] | None = None,
+) -> Graph:
+    """The graph with `outward`, `outward_confidence`, `branch_order` and `flow` for each segment.
+
+    `vessels` is "arteries" or "veins". `ends` is a CSV file of inlets and outlets, from which flows and pressures are
+    solved. `root` is z, y, x in micrometres near the node where a tree starts. `output` is a new or empty folder.
+    """
+    chosen, folder = Settings.of({"vessels": vessels, "root": root}), None if output is None else StorePath.of(output)
+    if folder and (folder.is_file() or any(not name.startswith(".") for name in folder.names())):
+        raise VascdaskError(f"{folder} is not a new or empty folder; choose another output")
+    source = place_of(graph)
+    summary = open_result(source).summary if source and is_result(source) else None
+    given, outline = outlined(graph, source, _inside(summary) if summary else None)
+    known = None if ends is None else _read_ends(StorePath.of(ends), given)
+    found = columns(directions(outline, nearest_node(given, chosen.root)["id"]), vessels)
+    nodes = given.nodes.drop(columns="pressure_mmhg", errors="ignore")
+    segments = given.segments.drop(columns=["flow_nl_per_min", "relative_flow"], errors="ignore").assign(**found)
+    if known:
+        nodes, segments = _with_flows(nodes, segments, given.ends, known)
+    if isinstance(given, LargeGraph):
+        oriented: Graph = LargeGraph.of(nodes, segments, given.folder)
+    else:
+        oriented = Graph(nodes, segments, given.points)
+    if folder:
+        oriented.write(folder)
+    if folder and source and summary:  # the copy of a result is a result too, with the same affine and mask
+        used = {"orient": True, "vessels": vessels, "root": chosen.root, "ends": ends and str(StorePath.of(ends))}
+        changes = {"request": None, "settings": summary["settings"] | used}
+        (folder / SUMMARY_NAME).write_json({"mask": str(source / MASK_NAME)} | summary | changes)
+    return oriented
+
+
+def _inside(summary: dict) -> np.ndarray:
+    return inside_volume(summary["input"]["shape"], summary["settings"]["voxel-size"], summary["settings"]["origin"])
+
+
+def _read_ends(file: StorePath, graph: Graph) -> Ends:
+    table = read_sheet(file, {"node_id": int, "kind": str}, dict.fromkeys(CONDITIONS, float))
+    table = table.reindex(columns=["node_id", "kind", *CONDITIONS]).assign(kind=table.kind.str.casefold())
+    table = table.drop_duplicates()
+    if table.empty:
+        raise VascdaskError(f"{file} lists no ends")
+    ids, (pressure, flow) = table.node_id.to_numpy(), (table[name].to_numpy(float) for name in CONDITIONS)
+    node = pd.Index(graph.nodes.node_id).get_indexer(ids)
+    faults = {
+        "is not in the graph": node < 0,
+        "has no segment": ~np.isin(node, graph.ends),
+        "must be of kind inlet or outlet": ~table.kind.isin(["inlet", "outlet"]).to_numpy(),
+        "is listed twice, differently": table.node_id.duplicated().to_numpy(),
+        "has both a pressure and a flow; give one, and the other follows": np.isfinite(pressure + flow),
+        "has a negative flow; its kind gives the direction": flow < 0,
+    }
+    for fault, faulty in faults.items():
+        if faulty.any():
+            raise VascdaskError(f"in {file}, node {format_ids(ids[faulty])} {fault}")
+    return Ends(ids, node, (table.kind == "inlet").to_numpy(), pressure, flow)
+
+
+def _with_flows(
+    nodes: pd.DataFrame, segments: pd.DataFrame, links: np.ndarray, ends: Ends
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A connected part with no ends keeps the `flow` that it had."""
+    radius, length = segments.mean_radius_um.to_numpy(), segments.length_um.to_numpy()
+    if (radius <= 0).any():
+        raise VascdaskError(f"flows need radii, and segment {format_ids(segments.segment_id[radius <= 0])} has none")
+    found = circulate(links, radius, length, len(nodes), ends)
+    solved = np.isfinite(found.pressure_mmhg[links[:, 0]])
+    return nodes.assign(pressure_mmhg=found.pressure_mmhg), segments.assign(
+        flow=np.where(solved, np.sign(found.flow_nl_per_min), segments.flow).astype(np.int8),
+        flow_nl_per_min=np.where(solved, np.abs(found.flow_nl_per_min), np.nan),
+        relative_flow=np.where(solved, found.relative_flow, np.nan),
+    )

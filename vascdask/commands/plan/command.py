@@ -1,0 +1,98 @@
+"""`plan`: what a run would take, forecast from a short trial."""
+
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from vascdask.commands.plan.crops import OCCUPIED_CROPS
+from vascdask.commands.plan.disk import disk_bytes
+from vascdask.commands.plan.scaling import in_all, stage_seconds
+from vascdask.commands.plan.trial import conversion, trials
+from vascdask.commands.run.command import announce
+from vascdask.commands.run.settings_file import merged, read_settings
+from vascdask.core.storage import Location, StorePath
+from vascdask.engine.copying import copy_layout
+from vascdask.engine.slurm import Slurm
+from vascdask.errors import VascdaskError
+from vascdask.pipeline import sizing
+from vascdask.pipeline.compilation import ensure_compiled
+from vascdask.pipeline.memory import SEGMENT_BYTES
+from vascdask.pipeline.trace import Request
+from vascdask.settings import Settings
+from vascdask.volumes import open_source
+
+_VIEW = ("voxel_size", "channel", "time", "series", "roi")
+_NOT_FORECAST = ("register_to", "overwrite", "measure", "exports", "ingest")
+
+
+@dataclass(frozen=True)
+class Plan(sizing.Sizes):
+    """A forecast. `where` is "threads", "processes" or "cluster"; `worker_bytes` and `total_bytes` are of memory."""
+
+    stage_seconds: dict[str, float]
+    disk_bytes: int  # at the peak
+    result_bytes: int
+    segments: int
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.stage_seconds.values())
+
+
+def plan(
+    input: Any, *, settings_file: Location | StorePath | None = None, progress: bool = False, **options: Any
+) -> Plan:
+    """Forecast the time, memory and disk that `run` would take with the same input and options.
+
+    A few crops are traced in temporary folders, on the workers that the run would use. No SLURM job is submitted:
+    the trial is then made on this machine. What `run` would refuse for lack of memory is refused here too.
+    """
+    given = {name: value for name, value in options.items() if value is not None}
+    options = merged(read_settings(settings_file) if settings_file else {}, given)
+    options = {name: value for name, value in options.items() if name not in _NOT_FORECAST}
+    view, slurm = {name: options.pop(name, None) for name in _VIEW}, options.pop("slurm", None)
+    resources = sizing.Resources.of(*(options.pop(name, None) for name in ("chunk", "workers", "scheduler")))
+    settings = Settings.of(options)
+    request = Request(open_source(input, **view, is_mask=settings.segmented), settings)
+    on_slurm = None if slurm is None else _sizes_on_slurm(Slurm(**slurm), resources, request)
+    if progress:
+        announce(request.source)
+    ensure_compiled()
+
+    start = perf_counter()
+    with (sizing.Resources(None, 1, None) if on_slurm else resources).started(
+        request.memory, OCCUPIED_CROPS
+    ) as started:
+        pool, sizes = started[0], on_slurm or started[1]
+        pool.result(pool.submit(ensure_compiled), "the trial")
+        starting = perf_counter() - start
+        found = trials(request, pool)
+
+    array = request.source.array
+    slots = sizes.workers if sizes.where == sizing.CLUSTER else min(sizes.workers, sizing.core_count())
+    copying, copy_bytes = conversion(array, sizes.where == sizing.THREADS)
+    seconds = {"start": starting + found[0].loading_seconds, "convert": copying / _converters(array, slots)}
+    seconds |= stage_seconds(found, array, sizes.chunk, slots, settings.method == "tree")
+    peak, kept = disk_bytes(found, array.shape, copy_bytes)
+    segments = round(in_all(found, array.shape, lambda crop: crop.segments))
+    sizes = replace(sizes, total_bytes=sizes.total_bytes + SEGMENT_BYTES * segments)
+    return Plan(**vars(sizes), stage_seconds=seconds, disk_bytes=peak, result_bytes=kept, segments=segments)
+
+
+def _sizes_on_slurm(slurm: Slurm, resources: sizing.Resources, request: Request) -> sizing.Sizes:
+    from dask.utils import parse_bytes
+
+    try:
+        each = parse_bytes(slurm.memory) // slurm.cores
+    except ValueError:
+        raise VascdaskError(f"memory under [slurm] must be a size such as 16GiB, not {slurm.memory!r}") from None
+    return resources.on_cluster(request.memory, count := slurm.jobs * slurm.cores, [(each, 1)] * count)
+
+
+def _converters(array: Any, slots: int) -> int:
+    """A stream is decoded by one task, and a NumPy array is stored by the caller."""
+    if isinstance(array, np.ndarray) or getattr(array, "is_stream", False):
+        return 1
+    return min(slots, len(copy_layout(array)[0]))

@@ -1,0 +1,122 @@
+"""Trace crops for real, in temporary folders, and note what each stage took."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from math import prod
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from vascdask.commands.plan.crops import CROP_VOXELS, Crop, crops, middle
+from vascdask.core.boxes import Box
+from vascdask.core.storage import StorePath
+from vascdask.engine import cluster
+from vascdask.engine.checkpoints import as_json
+from vascdask.engine.copying import SLAB_BYTES, copy_layout, copy_to_zarr
+from vascdask.engine.runner import StageRunner
+from vascdask.methods.image_model import Calibration
+from vascdask.pipeline import trace
+from vascdask.pipeline.compilation import ensure_compiled
+from vascdask.pipeline.workspace import Workspace
+from vascdask.reporting.page import REPORT_NAME
+from vascdask.settings import GRAPH, Settings
+from vascdask.volumes import Source
+from vascdask.volumes.cropping import crop_array, is_blockwise
+
+SLIVER = (48, 96, 96)  # voxels: so few that a task takes only its overhead, and enough to hold a vessel
+BETWEEN = "between"  # the time that belongs to no stage
+
+
+@dataclass(frozen=True)
+class Traced:
+    """One box, traced as one chunk on one core."""
+
+    voxels: int
+    seconds: dict[str, float]  # by stage
+    kept_bytes: int
+    passing_bytes: int  # deleted at the end
+    report_bytes: int
+    segments: int
+    calibration: Calibration
+    estimates: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Trial:
+    share: float
+    crop: Traced
+    sliver: Traced
+    loading_seconds: float  # of kernels and libraries, at their first use in a process
+    reading_seconds: float  # of the crop, once
+
+
+def trials(request: trace.Request, pool: cluster.Workers) -> list[Trial]:
+    """The densest crop is calibrated for all, as one without vessels would take its noise for them."""
+    ensure_compiled()
+    densest, *others = crops(request.source, request.settings)
+    first = pool.result(pool.submit(_trial, densest, request.settings), "the trial")
+    settings = replace(request.settings, **first.crop.estimates)
+    futures = [pool.submit(_trial, crop, settings) for crop in others]
+    return [first, *(pool.result(future, "the trial") for future in futures)]
+
+
+def conversion(array: Any, in_process: bool) -> tuple[float, float]:
+    """The seconds of one core and the bytes that it takes to make the whole input readable, from one task's part."""
+    if is_blockwise(array) or (isinstance(array, np.ndarray) and in_process):
+        return 0, 0
+    boxes, voxels = copy_layout(array)[0], prod(array.shape)
+    box = boxes.box(0) if getattr(array, "is_stream", False) else middle(array.shape, boxes.chunk)
+    with _scratch() as (folder, runner):
+        start = time.perf_counter()
+        if in_process and voxels * array.dtype.itemsize <= SLAB_BYTES:
+            np.asarray(array[box.slices])
+        else:
+            copy_to_zarr(crop_array(array, box), folder / "copy", folder / "copied", runner)
+        return (time.perf_counter() - start) * voxels / box.size, stored_bytes(folder) * voxels / box.size
+
+
+def stored_bytes(place: StorePath) -> int:
+    return sum(entry.size for entry in place.files())
+
+
+def _trial(crop: Crop, settings: Settings) -> Trial:
+    ensure_compiled()
+    source = crop.source
+    sliver = source.cropped(Box.of(SLIVER) & Box.of(source.array.shape))
+    sliver = replace(sliver, array=np.array(sliver.array[:, :, :]))
+    if settings.segmented:
+        sliver.array[0] = np.array(0 if settings.threshold is None else settings.threshold)  # or it might be solid
+    cold, warm = (_traced(sliver, settings) for _ in range(2))
+    loading, start = sum(cold.seconds.values()) - sum(warm.seconds.values()), time.perf_counter()
+    source.array[:, :, :]
+    reading = time.perf_counter() - start
+    return Trial(crop.share, _traced(source, settings), warm, max(loading, 0), reading)
+
+
+def _traced(source: Source, settings: Settings) -> Traced:
+    with _scratch() as (folder, runner):
+        start, shape = time.perf_counter(), source.array.shape
+        job, totals = trace.trace_vessels(source.array, source, settings, CROP_VOXELS, Workspace(folder), runner)
+        traced = {"name": source.name, "shape": source.array.shape}  # a fingerprint would hash the voxels
+        record = as_json({"input": traced, "settings": trace.Request(source, settings).options})
+        trace.report(job, trace.summary_of(job, totals, record), runner)
+        seconds = runner.seconds | {BETWEEN: time.perf_counter() - start - sum(runner.seconds.values())}
+        report, graph_work = stored_bytes(folder / REPORT_NAME), job.workspace.work / GRAPH
+        passing = sum(entry.size for entry in graph_work.files() if ".parquet/" not in entry.name)
+        sizes = stored_bytes(folder) - passing - report, passing, report
+        return Traced(prod(shape), seconds, *sizes, int(totals["segments"]), job.calibration, trace.estimates(job))
+
+
+@contextmanager
+def _scratch() -> Iterator[tuple[StorePath, StageRunner]]:
+    """Tasks run in the calling thread, as they do on a worker."""
+    from dask.local import SynchronousExecutor
+
+    with TemporaryDirectory(prefix="vascdask-trial-") as folder:
+        yield (
+            StorePath.of(folder),
+            StageRunner(cluster.Workers(SynchronousExecutor(), lambda: 1), False),
+        )

@@ -1,0 +1,181 @@
+"""`register`: two graphs in; their matches, the transform and the changes out."""
+
+from contextlib import AbstractContextManager
+from dataclasses import asdict
+from importlib.metadata import version
+from math import isfinite
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vascdask.commands.register import outputs
+from vascdask.commands.register.inputs import RegistrationInput, read_landmarks
+from vascdask.commands.register.matching import match_regions
+from vascdask.commands.register.outputs import CHANGE_COLUMNS, Registration
+from vascdask.commands.register.overlay import overlay_png
+from vascdask.core.storage import Location, StorePath
+from vascdask.engine.cluster import Workers
+from vascdask.errors import VascdaskError
+from vascdask.methods.registration.alignment import MIRROR, Side, align
+from vascdask.methods.registration.assignment import FEWEST_MATCHES, Matches, refit
+from vascdask.methods.registration.changes import KINDS, find_changes
+from vascdask.methods.registration.evidence import Evidence
+from vascdask.methods.registration.growth import refine_alignment
+from vascdask.methods.registration.networks import norms
+from vascdask.methods.registration.poses import TOLERANCE
+from vascdask.methods.registration.transforms import Transform
+from vascdask.methods.registration.vessels import match_segments
+from vascdask.pipeline.sizing import workers_for
+from vascdask.results.loading import GraphLike
+from vascdask.results.result import Result
+
+VOXELS_PER_NODE = (32, 32)  # matching a node costs about as much as tracing so many voxels
+
+
+def register(
+    fixed: GraphLike,
+    moving: GraphLike,
+    output: Location | StorePath | None = None,
+    *,
+    landmarks: Location | StorePath | None = None,
+    mirrored: bool = False,
+    max_distance: float | None = None,
+    fixed_image: Any = None,
+    moving_image: Any = None,
+    resample: bool = False,
+    workers: int | None = None,
+    scheduler: Any = None,
+    overwrite: bool = False,
+) -> Registration:
+    """Match two vessel graphs, node by node and vessel by vessel, and write the outcome to `output` if it is given.
+
+    The pose is searched for, unless `landmarks` names a CSV of points in both frames. `mirrored` says that one graph is
+    a mirror image of the other. Nodes farther apart than `max_distance` µm once aligned are never matched.
+
+    The images tell a lost vessel from a missed one; those that results were traced from are found without being given.
+    `resample` also writes the moving image on the fixed one's voxels. Raises VascdaskError if no pose is reliable.
+    """
+    folder = None if output is None else StorePath.of(output)
+    if max_distance is not None and not (isfinite(max_distance) and max_distance > 0):
+        raise VascdaskError(f"--max-distance must be a number above 0, not {max_distance}")
+    marks = None if landmarks is None else read_landmarks(landmarks)
+    pair = RegistrationInput.of(fixed, fixed_image, "fixed"), RegistrationInput.of(moving, moving_image, "moving")
+    images = [specimen.image for specimen in pair if specimen.image]
+    if resample and not (folder and len(images) == 2):
+        raise VascdaskError("--resample needs an output and both images; give --fixed-image and --moving-image")
+    if folder:
+        graphs = [specimen.place for specimen in pair if specimen.place]
+        outputs.check_output(folder, graphs, [file for image in images for file in image.files], overwrite)
+    starting = workers_for((len(pair[1].graph.nodes), *VOXELS_PER_NODE), workers, scheduler)
+    mirrored ^= {specimen.is_left_handed for specimen in pair} == {False, True}
+
+    one = pair[0].side()
+    transform, evidence, nodes, moved = _placed(one, pair[1].side(), marks, mirrored, max_distance, starting)
+    tables = _compared(pair, one, moved, transform, evidence, nodes)
+    shared, spacing = one[0].nodes[nodes.fixed if len(nodes) else slice(None)], max(one[0].spacing, moved[0].spacing)
+    del one, moved  # a million nodes' worth must make room for the moved graph
+
+    summary = {
+        "vascdask_version": version("vascdask"),
+        "inputs": [specimen.place and str(specimen.place) for specimen in pair],
+        "settings": {"landmarks": landmarks and str(landmarks), "mirrored": mirrored, "max-distance": max_distance},
+        "alignment": asdict(evidence) | {"confirmed": evidence.is_reliable},
+        "scale": transform.scale,
+        "images_checked": len(images) == 2,
+        **_totals(*tables),
+    }
+    registration = Registration(*tables, transform, outputs.moved_graph(pair[1].graph, transform), summary)
+    if folder:
+        centre = shared[norms(shared - shared.mean(0)).argmin()]
+        outputs.write(registration, folder, overlay_png(pair[0].graph, registration.moved, centre, spacing))
+        if resample:
+            volume = folder / outputs.RESAMPLED
+            registration.resample(images[1], images[0], volume, workers=workers, scheduler=scheduler)
+        outputs.finish(registration, folder)
+    return registration
+
+
+def check_fixed(fixed: GraphLike, output: StorePath) -> None:
+    """Before `run --register-to` traces anything: refuse a graph that cannot serve, or that the run would replace."""
+    if (place := RegistrationInput.of(fixed, None, "fixed").place) and place.is_within(output):
+        raise VascdaskError(f"the graph {place} and the output {output} overlap; choose another output")
+
+
+def register_result(fixed: GraphLike, result: Result, source: Any, workers: int | None, scheduler: Any) -> None:
+    """The last step of `run --register-to`. `source` is what the result was traced from."""
+    image, folder = None if result.summary["settings"]["segmented"] else source, result.folder / outputs.IN_RESULT
+    try:
+        register(fixed, result, folder, moving_image=image, workers=workers, scheduler=scheduler, overwrite=True)
+    except VascdaskError as error:
+        raise VascdaskError(f"the graph is in {result.folder}, but it was not registered: {error}") from error
+
+
+def _placed(
+    fixed: Side,
+    moving: Side,
+    marks: np.ndarray | None,
+    mirrored: bool,
+    max_distance: float | None,
+    starting: AbstractContextManager[Workers],
+) -> tuple[Transform, Evidence, Matches, Side]:
+    """Align, match the nodes, and fit the final transform. Returns the moving side in the fixed frame too."""
+    # The fits know no reflection, so a mirrored pair is matched in the mirror image of the fixed frame.
+    mirror = MIRROR if mirrored else Transform()
+    if mirrored:
+        fixed = fixed[0].moved(mirror), fixed[1].moved(mirror)
+    transform, evidence = align(fixed, moving, None if marks is None else np.array([mirror(marks[0]), marks[1]]))
+    with starting as pool:
+        nodes = match_regions(fixed[0], moving[0].moved(transform), evidence.tolerance, max_distance, pool)
+    if evidence.is_reliable:
+        transform = refit(fixed[0], moving[0], nodes) if len(nodes) >= FEWEST_MATCHES else transform
+        transform = refine_alignment(
+            transform, moving[1], fixed[1], max(evidence.tolerance, TOLERANCE * fixed[0].spacing)
+        )
+    transform = transform.then(mirror.matrix)
+    return transform, evidence, nodes, (moving[0].moved(transform), moving[1].moved(transform))
+
+
+def _compared(
+    pair: tuple[RegistrationInput, RegistrationInput],
+    fixed: Side,
+    moved: Side,
+    transform: Transform,
+    evidence: Evidence,
+    nodes: Matches,
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The tables of node matches, of segment matches and of changes."""
+    vessels = match_segments(fixed, moved, nodes, evidence)
+    changes = find_changes(vessels, (fixed[1], moved[1]), (pair[0].view(), pair[1].view()), transform)
+    if not evidence.is_reliable:  # the landmarks alone cannot show that a vessel has changed
+        changes = changes.assign(change="uncertain", visibility=np.nan)
+    distance = norms(fixed[0].nodes[nodes.fixed] - moved[0].nodes[nodes.moving])
+    node_table = pd.DataFrame(asdict(nodes)).assign(distance_um=distance).sort_values("fixed", ignore_index=True)
+    segment_ids = [specimen.graph.segments.segment_id for specimen in pair]
+    return (
+        _with_ids(node_table, [specimen.graph.nodes.node_id for specimen in pair]),
+        _with_ids(vessels.matches, segment_ids),
+        _with_ids(changes, segment_ids, "Int64")[list(CHANGE_COLUMNS)],
+    )
+
+
+def _totals(nodes: pd.DataFrame, segments: pd.DataFrame, changes: pd.DataFrame) -> dict[str, Any]:
+    medians = {
+        "median_distance_um": nodes.distance_um.median(),
+        "median_radius_ratio": (segments.moving_radius_um / segments.fixed_radius_um).median(),
+    }
+    return {
+        "node_matches": len(nodes),
+        "segment_matches": len(segments),
+        **{name: float(value) if isfinite(value) else None for name, value in medians.items()},
+        "changes": {kind: int((changes.change == kind).sum()) for kind in KINDS},
+    }
+
+
+def _with_ids(table: pd.DataFrame, ids: list[pd.Series], dtype: str = "int64") -> pd.DataFrame:
+    """Put the graphs' own ids in place of the rows `fixed` and `moving`. In a nullable type, row -1 is missing."""
+    columns = {
+        f"{role}_id": known.astype(dtype).array.take(table[role].to_numpy(), allow_fill=True)
+        for role, known in zip(("fixed", "moving"), ids, strict=True)
+    }
+    return pd.DataFrame(columns).join(table.drop(columns=["fixed", "moving"]))

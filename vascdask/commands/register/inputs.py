@@ -1,0 +1,114 @@
+"""What `register` is given: two graphs, the images that they came from, and perhaps landmarks."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vascdask.commands.register.images import levels_at
+from vascdask.core.sheets import read_sheet
+from vascdask.core.storage import Location, StorePath
+from vascdask.errors import VascdaskError
+from vascdask.graph.tables import POINT, POSITION, Graph
+from vascdask.methods.registration.alignment import Side
+from vascdask.methods.registration.changes import CORNERS, ImagedVolume
+from vascdask.methods.registration.networks import build_network, spacing_of, spread_rows
+from vascdask.results.loading import GraphLike, load_graph, place_of, summary_of
+
+if TYPE_CHECKING:
+    from vascdask.volumes import Source
+
+FEWEST_SEGMENTS = 5
+SAMPLE_POINTS = 10_000  # enough to tell where a graph lies
+THINNEST = 0.01  # of its length; a set of points that is narrower leaves the turn about its axis open
+CONVERT_FIRST = "; first `vascdask convert` it with --"  # in place of advice about options that `register` lacks
+LANDMARK_COLUMNS = [f"{side}_{axis}" for side in ("fixed", "moving") for axis in POSITION]
+
+
+@dataclass(frozen=True, eq=False)
+class RegistrationInput:
+    """One of the two graphs, with what is known of its origin."""
+
+    graph: Graph
+    place: StorePath | None
+    summary: dict[str, Any]  # of the run that traced it; empty for any other graph
+    image: "Source | None"
+
+    @classmethod
+    def of(cls, given: GraphLike, image: Any, role: str) -> "RegistrationInput":
+        graph, place, summary = load_graph(given), place_of(given), summary_of(given)
+        name = f"the {role} graph" + (f" ({place})" if place else "")
+        if (count := len(graph.segments)) < FEWEST_SEGMENTS:
+            raise VascdaskError(
+                f"{name} is too small to register: it has {count} segments, of {FEWEST_SEGMENTS} needed"
+            )
+        if _is_thin(sample := graph.points[POSITION].to_numpy()[spread_rows(len(graph.points), SAMPLE_POINTS)]):
+            raise VascdaskError(f"{name} lies along one line, which leaves its rotation open")
+        if not spacing_of(graph.nodes[POSITION].to_numpy()[np.unique(graph.ends)]) > 0:
+            raise VascdaskError(f"{name} is degenerate: most of its nodes lie on top of each other")
+        specimen = cls(graph, place, summary, _image(image, summary))
+        if specimen.image and not summary and specimen.view().holds(sample).mean() < 0.5:
+            raise VascdaskError(f"{name} lies mostly outside {specimen.image.name}; it must be in that image's µm")
+        return specimen
+
+    @property
+    def is_left_handed(self) -> bool | None:
+        """Whether the file's affine mirrors the graph's frame; None if it had no affine."""
+        affine = self.summary.get("input", {}).get("affine")
+        return None if affine is None else bool(np.linalg.det(np.array(affine)[:3, :3]) < 0)
+
+    def side(self) -> Side:
+        graph = self.graph
+        return build_network(
+            graph.nodes[POSITION].to_numpy(float), graph.ends, graph.points[POINT].to_numpy(float), graph.offsets
+        )
+
+    def view(self) -> ImagedVolume:
+        """The box that was imaged, or failing that the graph's own outline."""
+        if self.image:
+            shape, size, origin = self.image.array.shape, self.image.voxel_size, self.image.origin
+        elif self.summary:
+            settings = self.summary["settings"]
+            shape, size, origin = self.summary["input"]["shape"], settings["voxel-size"], settings["origin"]
+        else:
+            return ImagedVolume.around(self.graph.nodes[POSITION].to_numpy(float))
+        # The outermost voxels are left out: a vessel there may have drifted out of the other stack.
+        middle = (np.array(shape) - 1) / 2
+        outline = np.add(origin, (middle + CORNERS * np.maximum(middle - 0.5, 0.5)) * size)
+        return ImagedVolume(outline, partial(levels_at, self.image) if self.image else None, max(size))
+
+
+def read_landmarks(path: Location | StorePath) -> np.ndarray:
+    """The fixed points and the moving ones, shape (2, k, 3)."""
+    table = read_sheet(path, dict.fromkeys(LANDMARK_COLUMNS, float))
+    points = table[LANDMARK_COLUMNS].to_numpy(float).reshape(-1, 2, 3).swapaxes(0, 1)
+    if len(table) < 3 or any(map(_is_thin, points)):
+        raise VascdaskError(f"{StorePath.of(path)} must give three landmarks or more, not all on one line")
+    return points
+
+
+def _is_thin(points: np.ndarray) -> bool:
+    length, width, *_ = np.linalg.svd(points - points.mean(0), compute_uv=False)
+    return bool(width <= THINNEST * length)
+
+
+def _image(given: Any, summary: dict[str, Any]) -> "Source | None":
+    """The image given, or else the one that a result was traced from, if it is still there and unchanged.
+
+    A mask is no such image: it cannot show a vessel that its maker missed.
+    """
+    if given is None and (not summary or summary["settings"]["segmented"]):
+        return None
+    from vascdask.results.traced_input import open_traced
+    from vascdask.volumes import Source, open_source
+
+    if isinstance(given, Source):
+        return given
+    try:
+        return open_traced(summary, given) if summary else open_source(given)
+    except VascdaskError as error:
+        if given is None:
+            return None
+        raise VascdaskError(re.sub(r"; (pass|choose one with) --", CONVERT_FIRST, str(error))) from error

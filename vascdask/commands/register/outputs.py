@@ -1,0 +1,132 @@
+"""A registration, and the folder that holds one."""
+
+import json
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vascdask.commands.register.images import write_resampled
+from vascdask.core.sheets import read_sheet, write_sheet
+from vascdask.core.storage import Location, StorePath
+from vascdask.errors import VascdaskError
+from vascdask.graph import polylines
+from vascdask.graph.tables import POSITION, Graph, read_graph, read_table, write_table
+from vascdask.methods.registration.transforms import Transform
+from vascdask.pipeline.sizing import workers_for
+
+SUMMARY, TRANSFORM, CHANGES, OVERLAY, MOVED = (
+    "registration.json",
+    "transform.json",
+    "changes.csv",
+    "overlay.png",
+    "moved",
+)
+RESAMPLED, UNFINISHED = "moved.ome.zarr", "vascdask-registering"
+IN_RESULT = "registration"  # the folder that `run --register-to` writes
+MATCHES = ("node_matches", "segment_matches")
+MEASURES = [*POSITION, "length_um", "fixed_radius_um", "moving_radius_um", "visibility"]
+CHANGE_COLUMNS = {"change": str, "fixed_id": int, "moving_id": int} | dict.fromkeys(MEASURES, float)
+
+
+@dataclass(frozen=True, eq=False)
+class Registration:
+    """Two graphs, matched. `transform(points)` takes z, y, x in µm from the moving frame to the fixed one."""
+
+    node_matches: pd.DataFrame
+    segment_matches: pd.DataFrame
+    changes: pd.DataFrame
+    transform: Transform
+    moved: Graph  # the moving graph in the fixed frame
+    summary: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"<vascdask.Registration of {len(self.node_matches):,} nodes>"
+
+    def resample(
+        self,
+        image: Any,
+        like: Any,
+        output: Location | StorePath,
+        *,
+        labels: bool = False,
+        workers: int | None = None,
+        scheduler: Any = None,
+    ) -> None:
+        """Write a volume of the moving frame on the voxels of `like`, a volume of the fixed frame, as OME-Zarr.
+
+        Each is a path or the result of `open_volume`. With `labels`, values are copied and never interpolated.
+        """
+        from vascdask.volumes import Source, open_source
+
+        place = StorePath.of(output)
+        if place.names() or place.is_file():
+            raise VascdaskError(f"{place} exists already; choose another output")
+        image, like = (volume if isinstance(volume, Source) else open_source(volume) for volume in (image, like))
+        if any(place.is_within(file) for file in (*image.files, *like.files)):
+            raise VascdaskError(f"{place} lies inside an input; choose another output")
+        with workers_for(like.array.shape, workers, scheduler) as pool:
+            write_resampled(image, like, self.transform, place, 0 if labels else 1, pool)
+
+
+def open_registration(folder: Location | StorePath) -> Registration:
+    """Open the output of `register`."""
+    place = StorePath.of(folder)
+    if not (place / SUMMARY).is_file():
+        raise VascdaskError(f"{place} is not a finished registration: it has no {SUMMARY}")
+    parts = (place / TRANSFORM).read_json()
+    transform = Transform(step=parts.pop("step"), **{name: np.array(part) for name, part in parts.items()})
+    changes = read_sheet(place / CHANGES, ["change"], CHANGE_COLUMNS).astype(
+        {"fixed_id": "Int64", "moving_id": "Int64"}
+    )
+    nodes, segments = (read_table(place, name) for name in MATCHES)
+    return Registration(nodes, segments, changes, transform, read_graph(place / MOVED), (place / SUMMARY).read_json())
+
+
+def check_output(folder: StorePath, graphs: list[StorePath], images: list[StorePath], overwrite: bool) -> None:
+    """Refuse a folder that holds anything but a registration, or that overlaps an input."""
+    names = [name for name in folder.names() if not name.startswith(".")]
+    if folder.is_file():
+        raise VascdaskError(f"{folder} is a file; the output must be a folder")
+    if names and SUMMARY not in names and UNFINISHED not in names:
+        raise VascdaskError(f"{folder} already holds other files, such as {names[0]}; choose another output")
+    if SUMMARY in names and not overwrite:
+        raise VascdaskError(f"{folder} holds a registration already; --overwrite replaces it")
+    for place in (*graphs, *images):
+        if place.is_within(folder) or (place in images and folder.is_within(place)):
+            raise VascdaskError(f"the input {place} and the output {folder} overlap; choose another output")
+
+
+def write(registration: Registration, folder: StorePath, overlay: bytes) -> None:
+    """All but the summary, which `finish` adds."""
+    (folder / UNFINISHED).write(b"")
+    for name in (SUMMARY, RESAMPLED):
+        (folder / name).delete()
+    for name in MATCHES:
+        write_table(getattr(registration, name), folder / f"{name}.parquet")
+    parts = {part.name: np.asarray(getattr(registration.transform, part.name)).tolist() for part in fields(Transform)}
+    (folder / TRANSFORM).write(json.dumps(parts).encode())
+    write_sheet(registration.changes, folder / CHANGES)
+    registration.moved.write(folder / MOVED)
+    (folder / OVERLAY).write(overlay)
+
+
+def finish(registration: Registration, folder: StorePath) -> None:
+    (folder / SUMMARY).write_json(registration.summary)
+    (folder / UNFINISHED).delete()
+
+
+def moved_graph(graph: Graph, transform: Transform) -> Graph:
+    """A graph in the fixed frame. Ids and directions are kept; other measures would be stale, and are left out."""
+    nodes, points = (
+        table[[name]]
+        .assign(**dict(zip(POSITION, transform(table[POSITION].to_numpy()).T, strict=True)))
+        .assign(radius_um=table.radius_um * transform.scale)
+        for table, name in ((graph.nodes, "node_id"), (graph.points, "segment_id"))
+    )
+    segments = graph.segments[["segment_id", "source", "target", "length_um", "mean_radius_um", "outward", "flow"]]
+    lengths = polylines.lengths(points[POSITION].to_numpy(), graph.offsets)
+    return Graph(
+        nodes, segments.assign(length_um=lengths, mean_radius_um=segments.mean_radius_um * transform.scale), points
+    )

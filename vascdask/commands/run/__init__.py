@@ -1,0 +1,1 @@
+"""`run`: an image or a mask in, a result folder out."""

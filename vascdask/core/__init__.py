@@ -1,0 +1,1 @@
+"""What every other folder builds on: boxes and halos, the JIT decorators, storage and CSV sheets."""

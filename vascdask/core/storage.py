@@ -1,0 +1,276 @@
+"""A folder of files, on a disk or in an object store."""
+
+import json
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+from urllib.parse import quote, unquote, urlsplit
+from uuid import uuid4
+
+import obstore
+from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.store import HTTPStore, LocalStore, ObjectStore, from_url
+
+from vascdask.errors import VascdaskError
+
+Location = str | os.PathLike[str]
+
+RETRY_SECONDS = 30  # for how long a request is repeated while a store is busy, broken or out of reach
+STALL_SECONDS = 20  # of silence, after which a request is given up and repeated
+_PARTIAL = ".partial-"  # starts the name of a file that is being written; table readers skip names with a dot first
+_WEB = ("http://", "https://")
+
+
+class Entry(NamedTuple):
+    """A file or folder in a listing."""
+
+    name: str
+    is_folder: bool
+    size: int = 0
+    version: str = ""  # differs whenever the content may
+    changed: float = 0  # when it was last written here, which a copy that keeps the original's time cannot hide
+
+
+@dataclass(frozen=True)
+class StorePath:
+    """A file or folder, named by an absolute path or a URL.
+
+    Only the name travels to workers, which take credentials from their own environment. Writes are atomic.
+    """
+
+    url: str
+
+    @classmethod
+    def of(cls, location: "Location | StorePath") -> "StorePath":
+        if isinstance(location, StorePath):
+            return location
+        text = os.fspath(location).removeprefix("file://")
+        if "://" not in text:
+            return cls(os.path.abspath(os.path.expanduser(text)))
+        if "@" in urlsplit(text).netloc or urlsplit(text).query:
+            raise VascdaskError("a URL must hold no password or token; put credentials in the environment")
+        return cls(text.rstrip("/"))
+
+    def __truediv__(self, name: str) -> "StorePath":
+        return StorePath(f"{self.url}/{name}")
+
+    def __str__(self) -> str:
+        return self.url
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "StorePath":
+        return StorePath(self.url.rpartition("/")[0] or "/")
+
+    @property
+    def path(self) -> Path | None:
+        """The path on this machine, or None for a URL."""
+        return None if "://" in self.url else Path(self.url)
+
+    @property
+    def is_web(self) -> bool:
+        """A web server can only be read, and lists no folders."""
+        return self.url.startswith(_WEB)
+
+    def located(self) -> tuple[ObjectStore, str]:
+        """The store that holds this place, and its key there."""
+        if self.path:
+            return _store(""), self.url.lstrip("/")
+        scheme, _, rest = self.url.partition("://")
+        host, _, key = rest.partition("/")
+        return _store(f"{scheme}://{host}"), unquote(key) if self.is_web else key
+
+    def as_store(self) -> tuple[ObjectStore, str]:
+        """As `located`, but rooted here: Zarr writes metadata into every folder from the root down to an array."""
+        scheme, _, rest = self.url.partition("://")
+        if scheme == "memory":  # each root would be a separate store
+            return self.located()
+        return _store(self.url if self.is_web else f"{scheme}://{quote(rest)}"), ""
+
+    def read(self) -> bytes:
+        """Raises FileNotFoundError if there is no such file."""
+        if path := self.path:
+            return path.read_bytes()
+        with self._asking("read"):
+            return bytes(obstore.get(*self.located()).bytes())
+
+    def read_json(self) -> Any:
+        return json.loads(self.read())
+
+    def write(self, data: bytes) -> None:
+        self._put(data, "overwrite")
+
+    def write_json(self, value: Any) -> None:
+        self.write(json.dumps(value, indent=2).encode() + b"\n")
+
+    def create(self, data: bytes) -> None:
+        """Write a file that must not exist yet, or raise FileExistsError. Of two rivals, only one succeeds.
+
+        On a disk the file is empty for an instant first.
+        """
+        self._put(data, "create")
+
+    def _put(self, data: bytes, mode: Literal["create", "overwrite"]) -> None:
+        if self.is_web:
+            raise VascdaskError(f"cannot write {self}: a web address is read-only; use a path, s3:// or gs://")
+        if not (path := self.path):
+            with self._asking("write"):
+                obstore.put(*self.located(), data, mode=mode, use_multipart=False)
+            return
+        partial = path.with_name(_PARTIAL + uuid4().hex)
+        try:
+            if not path.parent.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                partial.write_bytes(data)
+                if mode == "create":
+                    path.touch(exist_ok=False)  # not a hard link, which exFAT and many shares lack
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+        except FileExistsError:
+            raise
+        except OSError as error:
+            raise VascdaskError(f"cannot write {self}: {error.strerror}") from error
+
+    def move_into(self, target: "StorePath") -> None:
+        """Move the files of this folder into another in the same store."""
+        for name in self.names():
+            if self.path and target.path:
+                target.path.mkdir(parents=True, exist_ok=True)
+                (self.path / name).replace(target.path / name)
+            else:
+                with (target / name)._asking("write"):
+                    obstore.rename(*(self / name).located(), (target / name).located()[1])
+
+    def is_within(self, other: "StorePath") -> bool:
+        """Is this `other`, or inside it? Links are followed."""
+        inner, outer = (str(place.path.resolve()) if place.path else place.url for place in (self, other))
+        return f"{inner}/".startswith(f"{outer.rstrip('/')}/")
+
+    def is_file(self) -> bool:
+        if path := self.path:
+            return path.is_file()
+        store, key = self.located()
+        try:
+            with self._asking("read"):
+                return bool(key and obstore.head(store, key))
+        except FileNotFoundError:
+            return False
+
+    def names(self) -> list[str]:
+        """What this folder holds, sorted; nothing if it does not exist."""
+        if path := self.path:
+            return sorted(name for name in os.listdir(path) if not name.startswith(_PARTIAL)) if path.is_dir() else []
+        return sorted({entry.name for entry in self.entries()})
+
+    def entries(self) -> Iterator[Entry]:
+        """What this folder holds, in any order. Links are followed."""
+        if self.path:
+            for name in self.names():
+                with suppress(FileNotFoundError):
+                    yield _on_disk(f"{self.url}/{name}", name)
+        elif not self.is_web:
+            store, key = self.located()
+            with self._asking("list"):
+                found = obstore.list_with_delimiter(store, key or None)
+            yield from (Entry(inner.rpartition("/")[2], True) for inner in found["common_prefixes"])
+            # Consoles make a folder as an empty object of its name.
+            yield from (_in_store(meta, key) for meta in found["objects"] if meta["path"] != key)
+
+    def files(self) -> Iterator[Entry]:
+        """This file, named "", or every file under this folder, named by its path from here; in any order."""
+        if "://" not in self.url:
+            yield from _files_on_disk(self.url, "")
+            return
+        store, key = self.located()
+        with self._asking("list"):
+            for batch in [[obstore.head(store, key)]] if self.is_file() else obstore.list(store, key, chunk_size=1000):
+                yield from (_in_store(meta, key) for meta in batch)
+
+    def delete(self) -> None:
+        """Remove this file or folder, if it exists."""
+        if not (path := self.path):
+            store, key = self.located()
+            with self._asking("delete"):
+                for batch in obstore.list(store, key, chunk_size=1000):
+                    obstore.delete(store, [entry["path"] for entry in batch])
+            if self.is_file():
+                self.delete_file()
+        elif path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            self.delete_file()
+
+    def delete_file(self) -> None:
+        """The same for what cannot be a folder, in one request."""
+        if path := self.path:
+            path.unlink(missing_ok=True)
+        else:
+            with self._asking("delete"), suppress(FileNotFoundError):
+                obstore.delete(*self.located())
+
+    @contextmanager
+    def _asking(self, verb: str) -> Iterator[None]:
+        """Put a store's failure in one line. Its own text quotes the server's reply, which can hold a key id."""
+        try:
+            yield
+        except AlreadyExistsError:
+            raise FileExistsError(self.url) from None
+        except FileNotFoundError:
+            if verb == "read":
+                raise FileNotFoundError(f"{self} does not exist") from None
+            raise VascdaskError(f"cannot {verb} {self}: there is no such bucket or file") from None
+        except (BaseError, ValueError) as error:
+            status = re.search(r"status code: (\d{3}[ A-Za-z]*)", str(error))
+            answer = f"the store answered {status[1].strip()}" if status else f"no answer ({type(error).__name__})"
+            raise VascdaskError(f"cannot {verb} {self}: {answer}; check the URL and the credentials") from None
+
+
+def _on_disk(path: str, name: str) -> Entry:
+    facts = os.stat(path)
+    return Entry(name, stat.S_ISDIR(facts.st_mode), facts.st_size, str(facts.st_mtime_ns), facts.st_ctime)
+
+
+def _files_on_disk(path: str, name: str) -> Iterator[Entry]:
+    if (entry := _on_disk(path, name)).is_folder:
+        for inner in os.listdir(path):
+            yield from _files_on_disk(f"{path}/{inner}", f"{name}/{inner}".lstrip("/"))
+    else:
+        yield entry
+
+
+def _in_store(meta: Any, folder: str) -> Entry:
+    name, changed = meta["path"].removeprefix(folder).lstrip("/"), meta["last_modified"].timestamp()
+    return Entry(name, False, meta["size"], meta["e_tag"] or str(changed), changed)
+
+
+@lru_cache
+def _store(root: str) -> ObjectStore:
+    if not root:
+        return LocalStore()
+    seconds = timedelta(seconds=1)
+    options: dict[str, Any] = {
+        # Plain HTTP is used only where the user's own URL or endpoint names it.
+        "client_options": {"allow_http": True, "read_timeout": STALL_SECONDS * seconds, "timeout": timedelta(hours=1)},
+        "retry_config": {
+            "max_retries": 100,
+            "retry_timeout": RETRY_SECONDS * seconds,
+            "backoff": {"init_backoff": seconds / 10, "max_backoff": 5 * seconds, "base": 3},
+        },
+    }
+    try:
+        return HTTPStore(root, **options) if root.startswith(_WEB) else from_url(root, **options)
+    except (BaseError, ValueError):
+        raise VascdaskError(f"cannot open {root}: check the URL (s3://, gs://, https://) and the credentials") from None

@@ -1,0 +1,48 @@
+"""The files by which finished tasks are recognised, and the token that keeps a superseded run from writing them."""
+
+import json
+import socket
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+
+from vascdask.core.storage import StorePath
+from vascdask.engine.lease import Busy
+from vascdask.errors import VascdaskError
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class FencingToken:
+    """One run's turn at a folder. On someone else's cluster, tasks outlive a killed run, and must not mark the next."""
+
+    place: StorePath
+    token: bytes
+
+    def check(self) -> None:
+        try:
+            if self.place.read() != self.token:
+                raise Busy(f"another run has taken over {self.place.parent.parent}")
+        except FileNotFoundError:
+            raise VascdaskError(
+                f"a worker on {socket.gethostname()} cannot see {self.place.parent.parent}; "
+                "the output must be on a disk that all workers share, or in an object store"
+            ) from None
+
+
+def as_json(value: Any) -> Any:
+    """The value as it would be read back."""
+    return json.loads(json.dumps(value))
+
+
+def save(place: StorePath, arrays: Arrays) -> None:
+    buffer = BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    place.write(buffer.getvalue())
+
+
+def load(place: StorePath) -> Arrays:
+    return dict(np.load(BytesIO(place.read())))

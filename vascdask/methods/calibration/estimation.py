@@ -1,0 +1,185 @@
+"""From a sample of a volume to its Optics."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from vascdask.core.boxes import Box, Index
+from vascdask.methods.calibration import noise, sampling
+from vascdask.methods.calibration.blur import FEWEST_SECTIONS, Diameters, estimate_blur
+from vascdask.methods.calibration.sampling import Patch
+from vascdask.methods.contrast_map import CONTRAST, VESSEL, code_of
+from vascdask.methods.extraction import lines, profiles
+from vascdask.methods.extraction.discs import blur_along, disc_radius
+from vascdask.methods.extraction.selection import prune_skeleton
+from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
+from vascdask.methods.extraction.thinning import medial_axis
+from vascdask.methods.image_model import Calibration
+from vascdask.methods.segmentation.background import Background, background, tissue_level, wide_vessels
+from vascdask.methods.segmentation.block import segment
+from vascdask.methods.segmentation.coarse_statistics import PEAK, cell_shape
+from vascdask.methods.segmentation.contrast import contrast_codes
+from vascdask.methods.segmentation.crever import SEED_NOISE, half_widths
+from vascdask.methods.segmentation.level_set import otsu_code
+from vascdask.methods.segmentation.morphology import box_maximum
+
+SMOOTHINGS = (0.7, 0.9, 1.15, 1.5, 1.9)  # voxels, tried in turn
+CLEAR_ENOUGH = 16.0  # noise units; a typical vessel this clear needs no more smoothing
+LEAST_CLARITY = 10.0  # noise units at which a typical vessel is put when it is fainter...
+BOLDEST = 0.65  # ...but the noise is never taken as less than this share of what was measured
+NOISY_CHOICES = 3  # an image that none makes clear gets one of the last few
+FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
+POOLED_ROWS = 12  # on each side
+TUBULAR = 0.018  # of a sample's axis is narrow and clear of its ends if it is vessels; brain tissue gives 0.1 to 0.6
+CLUTTER_PEAK = 2.0  # noise units at which the typical peak is put when it is not a vessel's
+PATCH_MARGIN = 4  # cells of survey around a patch
+WIDE_WINDOW = 48  # cells on each side of a bright place, which bounds the radius that is found unaided
+WIDE_WINDOWS = 3
+ELONGATED = 3.0  # radii; a shorter plateau is a specimen, not a vessel
+INHABITED = 0.03  # the share of a plateau's cells that hold still brighter things, above which it is tissue
+
+Reader = Callable[[Box], np.ndarray]
+
+
+def calibrate(
+    read_image: Reader,
+    read_coarse_statistics: Reader,
+    found: np.ndarray,
+    shape: Index,
+    start: Calibration,
+    given: dict[str, Any],
+    wants_otsu: bool = False,
+) -> Calibration:
+    """Estimate each figure in turn, from those before it. Those in `given` are taken as they are.
+
+    `found` are the survey's candidate patches, and `start` holds the voxel size.
+    """
+    cell, unit = cell_shape(start.voxel_size), min(start.voxel_size)
+    all_cells = Box.of(shape).coarsened(cell)
+
+    def patch(box: Box) -> Patch:
+        cells = box.coarsened(cell).grown(PATCH_MARGIN) & all_cells
+        return Patch(read_image(box), box, read_coarse_statistics(cells), cells)
+
+    patches = [patch(box) for box in sampling.sample_boxes(found, shape) or [Box.of((16,) * 3) & Box.of(shape)]]
+    calibration = replace(start, blur=start.voxel_size, smallest_radius=1.5 * unit, is_mask=False)
+    calibration = replace(calibration, zero_is_missing=noise.zero_is_missing(patches))
+    calibration = _with_vessels(patches, _with_smoothing(patches, calibration, given), given)
+    codes = [
+        contrast_codes(patch.image, patch.box, _near(patch, calibration), calibration)
+        for patch in patches
+        if wants_otsu
+    ]
+    calibration = replace(calibration, otsu_code=otsu_code(codes) if codes else 0)
+    if "largest_radius" not in given:
+        places = sampling.brightest_boxes(found, shape, tuple(np.multiply(cell, WIDE_WINDOW)), WIDE_WINDOWS)
+        windows = {box.coarsened(cell).grown(WIDE_WINDOW) & all_cells for box in places}
+        radii = [_widest(read_coarse_statistics(cells), shape, calibration) for cells in windows]
+        calibration = replace(calibration, largest_radius=max([calibration.largest_radius, *radii]))
+    return calibration
+
+
+def _near(patch: Patch, calibration: Calibration) -> Background:
+    return background(patch.maps, patch.cells, replace(calibration, largest_radius=0))
+
+
+def _with_smoothing(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> Calibration:
+    """The least smoothing that makes a typical vessel clear, or else that which makes it clearest."""
+    tried, trials = list[Calibration](), np.multiply(SMOOTHINGS, min(calibration.voxel_size)).tolist()
+    for smoothing in [given["smoothing"]] if "smoothing" in given else trials:
+        trial = replace(noise.with_noise(patches, replace(calibration, smoothing=smoothing)), **given)
+        trial = replace(trial, contrast=given.get("contrast") or _typical_peak(patches, trial) * trial.noise_floor)
+        if trial.contrast >= CLEAR_ENOUGH * trial.noise:
+            return trial
+        tried.append(trial)
+    return max(tried[-NOISY_CHOICES:], key=lambda found: found.contrast / found.noise)
+
+
+def _typical_peak(patches: list[Patch], calibration: Calibration) -> float:
+    """The median contrast of the local maxima, leaving out those that noise or texture explains."""
+    peaks = []
+    for patch in patches:
+        codes = contrast_codes(patch.image, patch.box, _near(patch, calibration), calibration)
+        nearby = np.empty_like(codes)
+        box_maximum(codes, half_widths(calibration), nearby)
+        peaks.append(codes[(codes == nearby) & (codes >= code_of(SEED_NOISE))])
+    every = CONTRAST[np.concatenate(peaks)]
+    typical = np.quantile(every, 0.9) if len(every) else SEED_NOISE
+    for _ in range(8 * bool(len(every))):
+        typical = np.median(every[every >= FAINT_PEAK * typical])
+    return float(typical)
+
+
+def _with_vessels(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> Calibration:
+    """Trace the patches, and take the blur, the radii and the contrast from their cross-sections."""
+    probe = replace(
+        calibration, smoothing=calibration.smoothing / 2 * (calibration.smoothing > min(calibration.voxel_size))
+    )
+    found, peaks, traced, tubular = [], [], 0, 0
+    for patch in patches:
+        contrast_map = segment(patch.image, patch.box, _near(patch, calibration), calibration)
+        context = BlockContext.whole(contrast_map, calibration)
+        skeleton = prune_skeleton(
+            SkeletonGraph.of_axis(medial_axis(contrast_map >= VESSEL, calibration.voxel_size), context), context
+        )
+        cut, offsets = profiles.sections(skeleton, context), skeleton.chains.offsets
+        raw, smooth = (noise.residuals(patch, o)[1] for o in (probe, calibration))
+        # Each section is placed and sized by its neighbours, lest its own noise make its profile look sharp.
+        centres = lines.smooth_lines(
+            cut.centres, offsets, np.full(len(cut.centres), 1 + calibration.smoothing / context.unit)
+        )
+        height = ndimage.map_coordinates(smooth, (centres / calibration.spacing).T, order=1, mode="nearest")
+        clear = profiles.far_from_ends(skeleton) & (cut.peaks > SEED_NOISE)
+        plain = clear & np.isfinite(cut.widths).all(1)
+        *widths, height = (
+            lines.running_midmean(v, plain, offsets, POOLED_ROWS)[plain]
+            for v in (*cut.widths.T.copy(), height.astype(float))
+        )
+        peaks.append(height)
+        traced, tubular = traced + len(plain), tubular + (clear & np.isfinite(cut.widths).any(1)).sum()
+        sampled = Diameters.sampled(
+            raw, centres[plain], cut.directions[plain], np.transpose(widths), height, calibration.spacing
+        )
+        found.append(vars(sampled))
+    if tubular < TUBULAR * traced and "noise" not in given and calibration.contrast < CLEAR_ENOUGH * calibration.noise:
+        # What stands out is not tubes, so it is all clutter. Any vessels are brighter still.
+        calibration = replace(calibration, noise=calibration.contrast / CLUTTER_PEAK, noise_growth=0.0)
+        return _with_vessels(patches, calibration, given | {"noise": calibration.noise})
+    if sum(map(len, peaks)) < FEWEST_SECTIONS:
+        return replace(
+            replace(calibration, blur=tuple(calibration.spacing / 2), largest_radius=calibration.smallest_radius),
+            **given,
+        )
+    diameters = Diameters(**{name: np.concatenate([part[name] for part in found]) for name in found[0]})
+    calibration = replace(calibration, blur=given.get("blur") or estimate_blur(diameters, probe))
+    radii = disc_radius(diameters.half_width[:, 0], *blur_along(diameters.direction, calibration.spread).T)
+    smallest, largest = np.maximum(np.quantile(radii, [0.2, 0.995]), min(calibration.blur)).tolist()
+    contrast = float(np.median(np.concatenate(peaks)))
+    # Vessels have been seen. If they are hardly above the noise, chance more of it rather than lose them.
+    trusted = float(np.clip(contrast / LEAST_CLARITY, BOLDEST * calibration.noise, calibration.noise))
+    calibration = replace(
+        calibration, noise=trusted, noise_growth=calibration.noise_growth * (trusted / calibration.noise) ** 2
+    )
+    return replace(replace(calibration, smallest_radius=smallest, largest_radius=largest, contrast=contrast), **given)
+
+
+def _widest(maps: np.ndarray, shape: Index, calibration: Calibration) -> float:
+    """The radius of the widest plateau that has no vessels of its own, and so is one."""
+    edges = calibration.spacing * cell_shape(calibration.voxel_size)
+    level = tissue_level(maps, calibration.zero_is_missing)
+    limit = min(np.median(shape * calibration.spacing) / 8, WIDE_WINDOW * edges.min() / 2)
+    wide, floor = wide_vessels(level, limit, calibration)
+    widest, (labels, _) = 0.0, ndimage.label(wide)
+    for number, slices in enumerate(ndimage.find_objects(labels), 1):
+        near = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in slices)
+        inside = labels[near] == number
+        if not inside.all():
+            depth = ndimage.distance_transform_edt(inside, sampling=edges)
+            core = depth >= depth.max() / 2
+            is_long = (inside.shape * edges).max() > ELONGATED * depth.max()
+            if is_long and ((maps[PEAK][near] - level[near] > (level - floor)[near] / 2)[core]).mean() < INHABITED:
+                widest = max(widest, float(depth.max()))
+    return widest

@@ -1,0 +1,60 @@
+"""Choose the patches to calibrate from: on a lattice fixed to the volume, and in the tissue."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vascdask.core.boxes import Box, Grid, Index
+from vascdask.methods.segmentation.coarse_statistics import LEVEL, PEAK
+
+PATCH_VOXELS = 64
+MOST_CANDIDATES = 32768  # bounds what the client holds
+SAMPLE_VOXELS = 12_000_000  # some thousands of cross-sections in brain tissue, which give the blur to 3%
+UNEVEN = 2.2  # the ratio of the 97th percentile of a cell's range to its median; noise alone gives 1.8
+FEWEST_PATCHES = 4
+MOST_PATCHES = 64  # each has a fixed cost, however thin the volume
+CANDIDATE = np.dtype([("patch", np.int64), ("activity", np.float32), ("usual", np.float32), ("level", np.float32)])
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Some voxels, and the survey of the cells in and around them."""
+
+    image: np.ndarray
+    box: Box
+    maps: np.ndarray
+    cells: Box
+
+
+def candidates(maps: np.ndarray, box: Box, shape: Index, cell: Index) -> np.ndarray:
+    """A CANDIDATE record for each patch of the lattice in `box`, whose survey is `maps`."""
+    grid, records = Grid.of(shape, PATCH_VOXELS), []
+    stride = int(np.ceil((len(grid) / MOST_CANDIDATES) ** (1 / 3)))
+    for patch in grid.touching(box):
+        if sum(np.remainder(np.unravel_index(patch, grid.counts), stride)) == 0:
+            part = maps[(slice(None), *grid.box(patch).coarsened(cell).within(box.coarsened(cell)))]
+            ranges = np.sort((part[PEAK] - part[LEVEL])[part[PEAK] > part[LEVEL]])
+            if len(ranges):
+                records.append(
+                    (patch, ranges[len(ranges) * 97 // 100], ranges[len(ranges) // 2], np.nanmax(part[LEVEL]))
+                )
+    return np.array(records, CANDIDATE)
+
+
+def sample_boxes(found: np.ndarray, shape: Index) -> list[Box]:
+    """Patches spread evenly over those that show structure; failing that, the liveliest."""
+    grid, found = Grid.of(shape, PATCH_VOXELS), np.sort(found, order="patch")
+    structured = found["activity"] > UNEVEN * found["usual"]
+    structured[np.argsort(-found["activity"], kind="stable")[:FEWEST_PATCHES]] = True
+    patches = found["patch"][structured]
+    count = min(len(patches), SAMPLE_VOXELS // grid.box(0).size, MOST_PATCHES)
+    return [grid.box(patch) for patch in patches[np.arange(count) * len(patches) // max(count, 1)]]
+
+
+def brightest_boxes(found: np.ndarray, shape: Index, apart: Index, count: int) -> list[Box]:
+    """The patches with the brightest plateaus, where wide vessels are; none within `apart` voxels of another."""
+    grid, boxes = Grid.of(shape, PATCH_VOXELS), list[Box]()
+    for patch in np.sort(found, order=["level", "patch"])["patch"][::-1][: 64 * count]:
+        if len(boxes) < count and not any((grid.box(patch, apart) & box).size for box in boxes):
+            boxes.append(grid.box(patch))
+    return boxes

@@ -1,0 +1,70 @@
+"""The field: one byte a voxel that carries all that extraction needs of an image.
+
+The top bit is the mask. The other seven are the smoothed contrast over the background, in units of the local noise and
+on a logarithmic scale, with 0 for anything under `FAINTEST`. So most of a field is 0, it compresses well, and a ratio
+of contrasts is a difference of codes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from vascdask.core.jit import kernel
+
+VESSEL = 128
+TOP_CODE = 127
+FAINTEST = 1.5  # noise units; fainter than this is no evidence
+CODES_PER_OCTAVE = 12  # steps of 6%, which span 1,500 times FAINTEST
+MANTISSA_BITS = 23
+FAINTEST_BITS = int(np.float32(FAINTEST).view(np.int32))
+OUTSIDE = 1  # the code of a voxel that has no data, or is far darker than any tissue
+DARKEST_BITS = int(np.float32(-3.5).view(np.int32))  # noise units
+
+
+def _contrasts() -> np.ndarray:
+    """The bits of a float32 are a piecewise linear logarithm, which is what the codes count in."""
+    steps = (np.arange(TOP_CODE + 1) - 0.5) / CODES_PER_OCTAVE
+    values = (FAINTEST_BITS + steps * 2**MANTISSA_BITS).astype(np.int32).view(np.float32)
+    values[: OUTSIDE + 1] = 0
+    return np.tile(values, 2)
+
+
+CONTRAST = _contrasts()  # by byte
+
+
+@kernel
+def encode(bits: np.ndarray, codes: np.ndarray) -> None:
+    """The codes of a row of contrasts, given as the bits of float32s."""
+    for x in range(len(bits)):
+        above = np.int32(max(bits[x], np.int32(FAINTEST_BITS - 256)) - FAINTEST_BITS) >> 8
+        code: Any = min((np.int32(above * CODES_PER_OCTAVE) >> (MANTISSA_BITS - 8)) + 1, TOP_CODE)
+        codes[x] = code if code > OUTSIDE else (bits[x] < 0) & (bits[x] > DARKEST_BITS)
+
+
+def code_of(contrast: float | np.ndarray) -> Any:
+    """The lowest code whose voxels have, on average, at least this contrast."""
+    raised = np.asarray(contrast, np.float32) * np.float32(2 ** (0.5 / CODES_PER_OCTAVE))
+    codes = np.empty(raised.shape, np.uint8)
+    encode(np.ravel(raised).view(np.int32), codes.reshape(-1))
+    return codes[()]
+
+
+def contrast_map_of_mask(mask: np.ndarray) -> np.ndarray:
+    """A boolean mask as a field: full contrast inside, none outside."""
+    return np.negative(mask.view(np.uint8))
+
+
+def contrast_map_of_bits(bits: np.ndarray) -> np.ndarray:
+    """The same from a mask that is packed along x, eight voxels at a time."""
+    contrast_map = np.empty(bits.shape, np.uint64)
+    _expand(bits.ravel(), _BYTES_OF_BITS, contrast_map.ravel())
+    return contrast_map.view(np.uint8)
+
+
+_BYTES_OF_BITS = contrast_map_of_mask(np.unpackbits(np.arange(256, dtype=np.uint8))).view(np.uint64)
+
+
+@kernel
+def _expand(bits: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(bits)):
+        out[i] = table[bits[i]]

@@ -1,0 +1,108 @@
+"""Candidate edges across gaps in the mask, from a tip to another tip or to the side of a vessel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vascdask.core.jit import kernel
+from vascdask.methods.extraction import probes
+from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
+from vascdask.methods.extraction.tips import Tips
+
+LONGEST_BRIDGE = 28  # voxels; the halo must hold it
+GAP_DEPTHS = 12  # a bridge is at most this many times the depth of its tip
+WIDEST_ANGLE = 70  # degrees between a tip and its bridge
+CHOICES = 3  # of each kind for a tip, the best aimed
+SAMPLES = 16
+
+
+@dataclass(frozen=True)
+class Bridges:
+    """Each leaves `tip`, a row of Tips, for the vertex `target`. `facing` is the target's row in Tips, or -1."""
+
+    tip: np.ndarray
+    target: np.ndarray
+    facing: np.ndarray
+    paths: np.ndarray  # SAMPLES points along each
+
+    @property
+    def chords(self) -> np.ndarray:
+        return self.paths[:, -1] - self.paths[:, 0]
+
+
+def find_bridges(skeleton: SkeletonGraph, tips: Tips, context: BlockContext, longest: float) -> Bridges:
+    """`longest` is the user's limit, in micrometres."""
+    loose = ~(tips.on_face | tips.unseen) & context.box.holds(skeleton.voxel[tips.vertex])
+    row_of = np.full(len(skeleton.key), -1)
+    row_of[tips.vertex[loose]] = np.flatnonzero(loose)
+    reach = np.minimum(
+        GAP_DEPTHS * np.maximum(tips.depth, context.calibration.spacing.max()), LONGEST_BRIDGE * context.unit
+    )
+    reach = np.where(loose, np.minimum(reach, longest), 0)
+    # Side targets leave out junctions and tips, so that where a bridge lands is a new junction.
+    chain = np.where(skeleton.degree == 2, skeleton.chain_of, -1)
+    plane = skeleton.voxel[:, 0] * context.calibration.voxel_size[0]
+    slack = reach + 2 * context.calibration.voxel_size[0]
+    bounds = np.column_stack([np.searchsorted(plane, tips.end[:, 0] + way * slack) for way in (-1, 1)])
+    tip, target = _aim(skeleton.position, chain, row_of, tips.end, tips.outward, reach, bounds).T
+    facing = row_of[target]
+    swap = (facing >= 0) & (target < tips.vertex[tip])
+    pairs = np.column_stack([np.where(swap, facing, tip), np.where(swap, tips.vertex[tip], target)])
+    tip, target = np.unique(pairs, axis=0).T
+    facing = row_of[target]
+    start, stop = tips.end[tip], np.where(facing[:, None] >= 0, tips.end[facing], skeleton.position[target])
+    return Bridges(tip, target, facing, _curves(start, stop, tips.outward[tip], -tips.outward[facing], facing >= 0))
+
+
+def _curves(
+    start: np.ndarray, stop: np.ndarray, leaving: np.ndarray, arriving: np.ndarray, both: np.ndarray
+) -> np.ndarray:
+    """Cubics that bend halfway from the chord towards the tips' directions, which are themselves uncertain."""
+    chord = stop - start
+    length = np.linalg.norm(chord, axis=1, keepdims=True)
+    first, second = (leaving * length - chord) / 2, (arriving * length - chord) / 2 * both[:, None]
+    t = np.linspace(0, 1, SAMPLES)[:, None]
+    return start[:, None] + t * chord[:, None] + t * (1 - t) * ((1 - t) * first[:, None] - t * second[:, None])
+
+
+@kernel
+def _aim(
+    position: np.ndarray,
+    chain: np.ndarray,
+    tip_of: np.ndarray,
+    ends: np.ndarray,
+    outward: np.ndarray,
+    reach: np.ndarray,
+    bounds: np.ndarray,
+) -> np.ndarray:
+    """Rows of (tip, vertex): each tip's best aimed other tips, and best aimed vertex on each of a few chains."""
+    found, count = np.empty((2 * CHOICES * len(ends), 2), np.int64), 0
+    costs, best = np.empty((2, CHOICES)), np.empty((2, CHOICES), np.int64)
+    narrowest = np.cos(np.radians(WIDEST_ANGLE))
+    for tip in range(len(ends)):
+        if reach[tip] == 0:
+            continue
+        costs[:], best[:] = np.inf, -1
+        start, direction = probes.row_of(ends, tip), probes.row_of(outward, tip)
+        for vertex in range(bounds[tip, 0], bounds[tip, 1]):
+            if abs(position[vertex, 1] - start[1]) > reach[tip]:
+                continue
+            kind = int(tip_of[vertex] >= 0)
+            if (not kind and chain[vertex] < 0) or tip_of[vertex] == tip:
+                continue
+            place = probes.row_of(ends, tip_of[vertex]) if kind else probes.row_of(position, vertex)
+            chord = probes.moved(place, start, -1.0)
+            length, ahead = np.sqrt(probes.dot(chord, chord)), probes.dot(chord, direction)
+            if length > reach[tip] or (ahead < narrowest * length and not (kind and length < reach[tip] / 4)):
+                continue
+            cost, slot = length + 6 * (length - ahead), int(np.argmax(costs[kind]))
+            for k in range(CHOICES):
+                if not kind and best[0, k] >= 0 and chain[best[0, k]] == chain[vertex]:
+                    slot = k
+            if cost < costs[kind, slot]:
+                costs[kind, slot], best[kind, slot] = cost, vertex
+        for target in best.ravel():
+            if target >= 0:
+                found[count, 0], found[count, 1] = tip, target
+                count += 1
+    return found[:count]

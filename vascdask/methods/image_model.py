@@ -1,0 +1,63 @@
+"""What is known of how a volume was imaged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+TEXTURE = 0.035  # of a typical vessel's contrast
+VOXEL_VARIANCE = 1 / 12  # voxels squared: the blur of a voxel's own width
+INTERPOLATION_VARIANCE = 1 / 6  # and that of interpolating between voxels
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """One set of figures for a whole volume. Lengths are in micrometres and levels in the image's own units.
+
+    The defaults describe a mask.
+    """
+
+    voxel_size: tuple[float, ...]
+    smallest_radius: float = 0.0
+    largest_radius: float = 0.0
+    blur: tuple[float, ...] = (0.0, 0.0, 0.0)  # the standard deviation of the point spread, per axis
+    smoothing: float = 0.0  # the standard deviation of the small-scale filter
+    background: float = 0.0  # the typical level of the tissue
+    coarse_level: float = 0.0  # the same as the survey sees it, times `sign`
+    noise: float = 1.0  # the standard deviation of the smoothed image at that level
+    noise_growth: float = 0.0  # the variance that each further unit of background adds
+    contrast: float = 0.0  # how far a typical vessel stands out
+    otsu_code: int = 0  # where the level set starts, as a code of the field
+    dark_vessels: bool = False
+    zero_is_missing: bool = False  # zeros are padding or masked out, not dark tissue
+    is_mask: bool = True
+
+    @property
+    def sign(self) -> float:
+        return -1.0 if self.dark_vessels else 1.0
+
+    @property
+    def noise_floor(self) -> float:
+        """The unit of the field: the noise, or in a clear image the texture that any tissue has."""
+        return max(self.noise, TEXTURE * self.contrast)
+
+    @property
+    def spacing(self) -> np.ndarray:
+        return np.array(self.voxel_size, float)
+
+    @property
+    def added_variance(self) -> np.ndarray:
+        """Per axis, the blur that sampling and smoothing add to the microscope's."""
+        taps = [self.smoothing_taps(axis) for axis in range(3)]
+        smoothed = np.array([t @ (np.arange(len(t)) - len(t) // 2) ** 2 for t in taps])
+        return (smoothed + VOXEL_VARIANCE + INTERPOLATION_VARIANCE) * self.spacing**2
+
+    @property
+    def spread(self) -> np.ndarray:
+        """Per axis, the standard deviation of all the blur in the field."""
+        return np.sqrt(np.square(self.blur) + self.added_variance)
+
+    def smoothing_taps(self, axis: int) -> np.ndarray:
+        sigma = max(self.smoothing / self.voxel_size[axis], 1e-3)
+        reach = int(2.5 * sigma + 0.25)
+        taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+        return (taps / taps.sum()).astype(np.float32)

@@ -1,0 +1,84 @@
+"""A coarse look at every voxel, from which the background is made."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vascdask.core.boxes import Box, Index
+from vascdask.core.jit import kernel
+
+CELL_VOXELS = 8  # along the finest axis: wider than a capillary, finer than uneven light
+LEVEL, PEAK, BLANK = range(3)  # the maps of a survey
+
+
+def cell_shape(voxel_size: Sequence[float]) -> Index:
+    """Cells that are about cubes in the specimen, with edges of 2, 4 or 8 voxels."""
+    octaves = np.round(np.log2(CELL_VOXELS * min(voxel_size) / np.asarray(voxel_size)))
+    return tuple(int(2**n) for n in np.maximum(octaves, 1))
+
+
+def as_samples(image: np.ndarray) -> np.ndarray:
+    """The image in one of the three types that the kernels are compiled for."""
+    kind = image.dtype if image.dtype in (np.uint8, np.uint16) else np.float32
+    return np.require(image, kind, ["C", "W"])
+
+
+def coarse_statistics(image: np.ndarray, cell: Index, sign: float) -> np.ndarray:
+    """Three maps, with an entry per cell, made from the means of its eight octants.
+
+    LEVEL is the third darkest, which a capillary does not reach, and PEAK the brightest. BLANK is the share of the
+    octants that are all zero. Cells with no finite octant are NaN. `sign` is -1 where vessels are dark.
+    """
+    maps, samples = np.zeros((3, *Box.of(image.shape).coarsened(cell).shape), np.float32), as_samples(image)
+    if samples.flat[0] or samples.view(np.uint8).max():
+        _rank(_octant_means(samples, *(edge // 2 for edge in cell)), np.float32(sign), maps)
+    else:
+        maps[BLANK] = 1
+    return maps
+
+
+@kernel
+def _octant_means(image: np.ndarray, dz: int, dy: int, dx: int) -> np.ndarray:
+    nz, ny, nx = image.shape
+    means = np.empty((-(-nz // dz), -(-ny // dy), -(-nx // dx)), np.float32)
+    total = np.empty(nx, np.float32)
+    for k in range(means.shape[0]):
+        for j in range(means.shape[1]):
+            total[:] = 0
+            rows = 0
+            for z in range(k * dz, min(k * dz + dz, nz)):
+                for y in range(j * dy, min(j * dy + dy, ny)):
+                    row = image[z, y]
+                    rows += 1
+                    for x in range(nx):
+                        total[x] += np.float32(row[x])
+            for i in range(means.shape[2]):
+                width, value = min(dx, nx - i * dx), np.float32(0)
+                for x in range(width):
+                    value += total[i * dx + x]
+                means[k, j, i] = value / np.float32(rows * width)
+    return means
+
+
+@kernel
+def _rank(means: np.ndarray, sign: np.float32, maps: np.ndarray) -> None:
+    nz, ny, nx = means.shape
+    infinite = np.float32(np.inf)
+    for k in range(maps.shape[1]):
+        for j in range(maps.shape[2]):
+            for i in range(maps.shape[3]):
+                first = second = third = infinite
+                peak, zeros = -infinite, 0
+                for octant in range(8):
+                    z, y, x = 2 * k + (octant >> 2), 2 * j + (octant >> 1 & 1), 2 * i + (octant & 1)
+                    value = sign * means[min(z, nz - 1), min(y, ny - 1), min(x, nx - 1)]
+                    if abs(value) < infinite:
+                        zeros += value == 0
+                        peak = max(peak, value)
+                        third = min(third, max(second, value))
+                        second = min(second, max(first, value))
+                        first = min(first, value)
+                known = peak > -infinite
+                maps[LEVEL, k, j, i] = min(third, peak) if known else np.nan
+                maps[PEAK, k, j, i] = peak if known else np.nan
+                maps[BLANK, k, j, i] = zeros / 8

@@ -1,0 +1,141 @@
+"""CREVER (Almasi, chapter 3), repaired: seeds on ridges, grown until an edge or the noise stops them.
+
+The shares were fitted to phantoms and labelled stacks together; docs/accuracy.md says how.
+"""
+
+import numpy as np
+
+from vascdask.core.boxes import Box, Index
+from vascdask.core.jit import kernel
+from vascdask.methods.contrast_map import CODES_PER_OCTAVE, VESSEL, code_of
+from vascdask.methods.image_model import Calibration
+from vascdask.methods.segmentation.background import Background
+from vascdask.methods.segmentation.coarse_statistics import cell_shape
+from vascdask.methods.segmentation.morphology import box_maximum
+from vascdask.methods.segmentation.shapes import STRIPE_STEP, on_ridge, on_stripe
+
+SEED_NOISE = 4.5  # noise units; white noise reaches this in 3 voxels of a million
+FLOOR_NOISE = 3.0  # noise units; growth stops here whatever the edge test says
+EDGE_SHARE = 0.36  # of the nearby peak; a steeper fall is an edge, the thesis's |grad m| / m test
+RIDGE_SHARE = 0.65  # of the nearby peak; only voxels this close to the top can be on a ridge
+STRIPE_NOISE = 12.0  # noise units; stripes count as noise, so even the brightest stay under this
+BRIGHT_SHARE = 0.4  # of a typical vessel's contrast; brighter voxels are seeds whatever their shape
+HAZE_SHARE = 0.14  # of the brightest thing nearby; anything dimmer is no seed
+SHEEN_FACTOR = 3.5  # times the mean sheen of the surface nearby, which its brightest voxels stay under
+GLARE_SHARE = 0.35  # of the brightest thing nearby; anything dimmer may be its haze
+GROWTH_STEPS = 5
+OUTLINE_NOISE = 4.0  # noise units; about a seventh of a typical vessel in a clear image, where people draw the edge
+OUTLINE_STEPS = 3
+WIDEST_HALF_WIDTH = 8  # voxels; bounds the halo
+
+ALLOWED, SEED = 1, 2
+
+
+def half_widths(calibration: Calibration) -> Index:
+    """Per axis, the voxels from a thin vessel's axis to where it has faded to half."""
+    reach = np.hypot(calibration.smallest_radius, 1.2 * calibration.spread) / calibration.spacing
+    return tuple(np.clip(np.round(reach), 1, WIDEST_HALF_WIDTH).astype(int).tolist())
+
+
+def crever_reach(calibration: Calibration) -> Index:
+    """The voxels on each side that a voxel's verdict depends on."""
+    return tuple(
+        (np.maximum(np.add(half_widths(calibration), 1), (0, 2 * STRIPE_STEP, 2 * STRIPE_STEP)) + GROWTH_STEPS).tolist()
+    )
+
+
+def crever(codes: np.ndarray, box: Box, background: Background, calibration: Calibration) -> None:
+    """Set the VESSEL bit in a block of contrast codes."""
+    cell = cell_shape(calibration.voxel_size)
+    cells = box.coarsened(cell)
+    local_maximum, surface_glow = (
+        values[cells.within(background.cells)] for values in (background.local_maximum, background.surface_glow)
+    )
+    seed = np.maximum(np.maximum(SEED_NOISE, HAZE_SHARE * local_maximum), SHEEN_FACTOR * surface_glow)
+    bright = np.maximum(BRIGHT_SHARE * calibration.contrast / calibration.noise_floor, GLARE_SHARE * local_maximum)
+    levels = code_of(np.stack([seed * FLOOR_NOISE / SEED_NOISE, seed, bright], axis=2))
+    lattice = zip(box.start, box.stop, cell, cells.start, strict=True)
+    z, y, x = (np.arange(start, stop) // edge - first for start, stop, edge, first in lattice)
+    state = np.empty_like(codes)
+    box_maximum(codes, half_widths(calibration), state)
+    shares = np.rint(-CODES_PER_OCTAVE * np.log2([EDGE_SHARE, RIDGE_SHARE])).astype(np.uint8)
+    _classify(
+        codes, state, np.take(levels, x, axis=3), z, y, (*shares, code_of(STRIPE_NOISE)), half_widths(calibration)
+    )
+    _grow(state, GROWTH_STEPS)
+    _mark(codes.ravel(), state.ravel())
+
+
+def widen_mask(contrast_map: np.ndarray) -> np.ndarray:
+    """The mask as people draw it: the vessels of a field, with the clear glow that surrounds them."""
+    state = np.empty_like(contrast_map)
+    _glow(contrast_map.ravel(), code_of(OUTLINE_NOISE), state.ravel())
+    _grow(state, OUTLINE_STEPS)
+    return np.greater_equal(state, SEED, out=state.view(bool))
+
+
+@kernel
+def _classify(
+    codes: np.ndarray,
+    state: np.ndarray,
+    levels: np.ndarray,
+    cell_z: np.ndarray,
+    cell_y: np.ndarray,
+    limits: tuple,
+    widths: tuple,
+) -> None:
+    """Replace the nearby peak in `state` by 0, ALLOWED or SEED. `levels` has three rows for each row of cells."""
+    doubtful, (edge, ridge, stripe) = SEED + 1, limits
+    for z in range(codes.shape[0]):
+        for y in range(codes.shape[1]):
+            row, out, level = codes[z, y], state[z, y], levels[cell_z[z], cell_y[y]]
+            floor, seed, bright = level[0], level[1], level[2]
+            doubts = np.uint8(0)
+            for x in range(len(row)):
+                code, fall = row[x], np.uint8(out[x] - row[x])
+                allowed, crest = (code >= floor[x]) & (fall <= edge), (code >= seed[x]) & (fall <= ridge)
+                doubt = np.uint8(crest & (code < max(bright[x], stripe)))
+                out[x], doubts = np.uint8(allowed) + np.uint8(crest) + doubt, np.uint8(doubts | doubt)
+            for x in range(len(row) if doubts else 0):
+                if out[x] == doubtful:
+                    shaped = row[x] >= bright[x] or on_ridge(codes, z, y, x, widths)
+                    out[x] = SEED if shaped and not (row[x] < stripe and on_stripe(codes, z, y, x)) else ALLOWED
+
+
+@kernel
+def _grow(state: np.ndarray, steps: int) -> None:
+    """Spread the seeds through allowed voxels, a face at a time."""
+    nz, ny, nx = state.shape
+    near, waiting = np.empty(nx, np.uint8), np.ones((nz, ny), np.bool_)
+    for sweep in range(nz + steps):  # all steps in one pass, each a plane behind the last, so the planes stay cached
+        for step in range(max(0, sweep - nz + 1), min(steps, sweep + 1)):
+            z, front = sweep - step, np.uint8(SEED + step)
+            below, above = max(z - 1, 0), min(z + 1, nz - 1)
+            for y in range(ny):
+                if not waiting[z, y]:
+                    continue
+                before, after, left = max(y - 1, 0), min(y + 1, ny - 1), np.uint8(0)
+                for x in range(nx):
+                    upright = (state[below, y, x] == front) | (state[above, y, x] == front)
+                    near[x] = upright | (state[z, before, x] == front) | (state[z, after, x] == front)
+                for x in range(nx - 1):
+                    near[x + 1] |= state[z, y, x] == front
+                for x in range(nx - 1):
+                    near[x] |= state[z, y, x + 1] == front
+                for x in range(nx):
+                    allowed = state[z, y, x] == ALLOWED
+                    state[z, y, x] = np.uint8(front + 1) if allowed & (near[x] != 0) else state[z, y, x]
+                    left = np.uint8(left | (allowed & (near[x] == 0)))
+                waiting[z, y] = left
+
+
+@kernel
+def _mark(codes: np.ndarray, state: np.ndarray) -> None:
+    for i in range(len(codes)):
+        codes[i] |= np.uint8(VESSEL) if state[i] >= SEED else np.uint8(0)
+
+
+@kernel
+def _glow(contrast_map: np.ndarray, least: np.uint8, state: np.ndarray) -> None:
+    for i in range(len(contrast_map)):
+        state[i] = np.uint8(contrast_map[i] >= least) + np.uint8(contrast_map[i] >= VESSEL)

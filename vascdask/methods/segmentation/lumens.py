@@ -1,0 +1,120 @@
+"""Fill vessels that are stained only in their wall.
+
+From the middle of a lumen, most directions meet the wall at about one distance. From the middle of a capillary loop
+only those in its plane do, and in a dense bed the distances are all different, so neither is filled.
+"""
+
+import numpy as np
+
+from vascdask.core.boxes import Box, Index, reach_in_voxels
+from vascdask.core.jit import kernel
+from vascdask.methods.contrast_map import TOP_CODE, VESSEL
+
+WIDEST_LUMEN = 20  # voxels of radius
+SPREAD = 1.7  # the wall lies within this many times its least distance...
+WALLED = 20  # ...in this many of the 26 directions; a cylinder gives 20 to 24
+LINE_VOXELS = 3  # between the lines that are searched; narrower lumens are pinholes, which thinning deals with
+WALL_CODES = 12  # a wall is at least twice as bright as its lumen
+FILLED_RANK = 9  # a ball is filled out to the wall's distance of this rank, so that it ends inside the wall
+_DIRECTIONS = np.array([d for d in np.ndindex(3, 3, 3) if d != (1, 1, 1)]) - 1
+
+
+def lumen_reach(voxel_size: tuple[float, ...]) -> Index:
+    """The voxels on each side that the filling of a voxel depends on."""
+    return reach_in_voxels(4 * WIDEST_LUMEN, voxel_size, least=4)
+
+
+def lumen_balls(contrast_map: np.ndarray, box: Box, voxel_size: tuple[float, ...]) -> np.ndarray:
+    """Rows of z, y, x (voxels of the volume) and radius (voxels of the finest axis) that together fill the lumens."""
+    sides = np.array(voxel_size) / min(voxel_size)
+    strides = np.maximum(LINE_VOXELS // sides, 1).astype(np.int64)
+    balls = _find(contrast_map, sides, strides, np.negative(box.start) % strides)
+    balls[:, :3] += box.start
+    return balls
+
+
+def fill_balls(mask: np.ndarray, box: Box, balls: np.ndarray, voxel_size: tuple[float, ...]) -> None:
+    """`mask` is boolean, or a field."""
+    sides, value = np.array(voxel_size) / min(voxel_size), 1 if mask.dtype == bool else VESSEL
+    _paint(mask.view(np.uint8), balls - np.append(box.start, 0), sides, value)
+
+
+@kernel
+def _find(contrast_map: np.ndarray, sides: np.ndarray, strides: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """Try the middle of each short gap along x and along y, on a lattice of lines."""
+    nz, ny, nx = contrast_map.shape
+    found, distances, last_row = [(0.0, 0.0, 0.0, 0.0)][:0], np.empty(26), np.empty(nx, np.int64)
+    for z in range(firsts[0], nz, strides[0]):
+        last_row[:] = -ny - 4 * WIDEST_LUMEN
+        for y in range(ny):
+            row, last = contrast_map[z, y], -nx - 4 * WIDEST_LUMEN
+            along_x = y % strides[1] == firsts[1]
+            for x in range(0 if along_x else firsts[2], nx, 1 if along_x else strides[2]):
+                if row[x] < VESSEL:
+                    continue
+                for axis, gap in ((2, (x - last) * along_x), (1, (y - last_row[x]) * (x % strides[2] == firsts[2]))):
+                    if gap > 1 and gap * sides[axis] <= 2 * WIDEST_LUMEN:
+                        j, i = (y, x - gap // 2) if axis == 2 else (y - gap // 2, x)
+                        ball = _lumen_at(contrast_map, (z, j, i), sides, distances)
+                        if ball[3]:
+                            found.append(ball)
+                last, last_row[x] = x, y
+    balls = np.empty((len(found), 4))
+    for k, ball in enumerate(found):
+        balls[k] = ball
+    return balls
+
+
+@kernel
+def _to_wall(contrast_map: np.ndarray, start: tuple, direction: tuple, wall: int, most: float) -> float:
+    """The steps to the first voxel that is at least `wall`, or infinity past `most`. A face repeats outward."""
+    nz, ny, nx = contrast_map.shape
+    for n in range(1, int(most) + 1):
+        z, y, x = start[0] + n * direction[0], start[1] + n * direction[1], start[2] + n * direction[2]
+        if contrast_map[min(max(z, 0), nz - 1), min(max(y, 0), ny - 1), min(max(x, 0), nx - 1)] >= wall:
+            return n
+    return np.inf
+
+
+@kernel
+def _lumen_at(contrast_map: np.ndarray, start: tuple, sides: np.ndarray, distances: np.ndarray) -> tuple:
+    """The ball to fill in the lumen that holds a voxel; its radius is 0 if there is none."""
+    none, wall = (0.0, 0.0, 0.0, 0.0), VESSEL + min(contrast_map[start] + WALL_CODES, TOP_CODE)
+    (z, y, x), shortest, second = start, np.inf, np.inf
+    for axis in (2, 1, 0):
+        dz, dy, dx = int(axis == 0), int(axis == 1), int(axis == 2)
+        most = 2 * WIDEST_LUMEN / sides[axis]
+        ahead = _to_wall(contrast_map, (z, y, x), (dz, dy, dx), wall, most)
+        behind = _to_wall(contrast_map, (z, y, x), (-dz, -dy, -dx), wall, most - ahead if ahead < most else 0)
+        half = (ahead + behind) * sides[axis] / 2
+        if half < 2 * shortest:
+            shift = int((ahead - behind) / 2)
+            z, y, x = z + shift * dz, y + shift * dy, x + shift * dx
+        shortest, second = min(shortest, half), min(second, max(shortest, half))
+    slack, misses = sides.max() + 0.5, 0
+    if not second < SPREAD * shortest + slack:
+        return none
+    for ray in range(26):
+        dz, dy, dx = _DIRECTIONS[ray]
+        step = np.sqrt((dz * sides[0]) ** 2 + (dy * sides[1]) ** 2 + (dx * sides[2]) ** 2)
+        distances[ray] = (
+            _to_wall(contrast_map, (z, y, x), (dz, dy, dx), wall, (SPREAD * shortest + slack) / step + 0.5) - 0.5
+        ) * step
+        misses += distances[ray] == np.inf
+        if misses > 26 - WALLED:
+            return none
+    distances.sort()
+    if distances[WALLED - 1] > SPREAD * distances[0] + slack:
+        return none
+    return float(z), float(y), float(x), min(distances[FILLED_RANK], WIDEST_LUMEN) + 1
+
+
+@kernel
+def _paint(mask: np.ndarray, balls: np.ndarray, sides: np.ndarray, value: int) -> None:
+    for z, y, x, radius in balls:
+        for k in range(max(int(z - radius / sides[0]), 0), min(int(z + radius / sides[0]) + 1, mask.shape[0])):
+            for j in range(max(int(y - radius / sides[1]), 0), min(int(y + radius / sides[1]) + 1, mask.shape[1])):
+                left = radius**2 - ((k - z) * sides[0]) ** 2 - ((j - y) * sides[1]) ** 2
+                if left >= 0:
+                    half = int(np.sqrt(left) / sides[2])
+                    mask[k, j, max(int(x) - half, 0) : max(int(x) + half + 1, 0)] = value

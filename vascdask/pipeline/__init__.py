@@ -1,0 +1,1 @@
+"""The stages of `run`. `trace.trace_vessels` lists them."""

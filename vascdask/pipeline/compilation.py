@@ -1,0 +1,88 @@
+"""Compile the kernels once per install. Two processes must not write numba's cache at the same time."""
+
+import hashlib
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import locket
+import numba
+import numpy as np
+
+from vascdask.graph.chains import incidence
+
+_THREAD_LOCK = threading.Lock()
+
+
+def is_compiled() -> bool:
+    return _stamp().exists()
+
+
+def ensure_compiled(exercise: Callable[[], None] | None = None) -> None:
+    """A method that few runs use passes its own `exercise`, so that the others do not wait for its kernels."""
+    stamp = _stamp().with_suffix(f".{exercise.__name__}" if exercise else "")
+    if not stamp.exists():
+        with _THREAD_LOCK, locket.lock_file(_stamp().with_name("compiling.lock")):
+            if not stamp.exists():
+                (exercise or _exercise)()
+                stamp.touch()
+
+
+@cache
+def load_kernels() -> None:
+    """Read them from the disk now, if they are there, and not at their first use."""
+    if is_compiled():
+        _exercise()
+
+
+@cache
+def _stamp() -> Path:
+    """A file beside the cached kernels, named for the source and the compiler that they came from."""
+    sources = [(file.stat().st_size, file.stat().st_mtime) for file in sorted(Path(__file__).parents[1].rglob("*.py"))]
+    mark = hashlib.sha256(repr((sources, numba.__version__, sys.version)).encode()).hexdigest()[:16]
+    return Path(incidence.stats.cache_path) / f"compiled-{mark}"  # type: ignore[attr-defined]
+
+
+def _exercise() -> None:
+    """Take a small image of each type through every kernel."""
+    from vascdask.core.boxes import Box
+    from vascdask.methods.calibration.estimation import calibrate
+    from vascdask.methods.calibration.sampling import candidates
+    from vascdask.methods.contrast_map import VESSEL, contrast_map_of_bits
+    from vascdask.methods.extraction.block import extract
+    from vascdask.methods.extraction.skeleton import BlockContext
+    from vascdask.methods.extraction.thinning import medial_axis, resume_thinning, thin_mask
+    from vascdask.methods.image_model import Calibration
+    from vascdask.methods.orientation.geometry import SEGMENT_GEOMETRY
+    from vascdask.methods.orientation.outward import directions
+    from vascdask.methods.segmentation.background import background
+    from vascdask.methods.segmentation.block import segment
+    from vascdask.methods.segmentation.coarse_statistics import cell_shape, coarse_statistics
+    from vascdask.methods.segmentation.crever import widen_mask
+    from vascdask.methods.segmentation.lumens import fill_balls, lumen_balls
+
+    box, size = Box.of((32, 32, 32)), (1.0, 1.0, 1.0)
+    image = np.random.default_rng(0).normal(50, 2, box.shape)
+    image[14:18, 14:18] += 100
+    image[14:18, :, 14:18] = image[14, 14, 0]
+    maps = coarse_statistics(image, cell_shape(size), 1)
+    found = candidates(maps, box, box.shape, cell_shape(size))
+    calibration = calibrate(lambda _: image, lambda _: maps, found, box.shape, Calibration(size), {})
+    for kind in (np.uint8, np.uint16, np.float32):
+        maps = coarse_statistics(image.astype(kind), cell_shape(size), 1)
+        contrast_map = segment(
+            image.astype(kind), box, background(maps, Box.of(maps.shape[1:]), calibration), calibration
+        )
+    contrast_map_of_bits(np.packbits(contrast_map, axis=2))
+    resume_thinning(thin_mask(contrast_map >= VESSEL, box, size), box, size, 1)
+    extract(
+        medial_axis(contrast_map >= VESSEL, size),
+        BlockContext.whole(contrast_map, calibration),
+        box,
+        np.inf,
+        "convexity",
+    )
+    fill_balls(widen_mask(contrast_map), box, lumen_balls(contrast_map, box, size), size)
+    directions(np.array([((0, 1), 0, False, 1.0)], SEGMENT_GEOMETRY))

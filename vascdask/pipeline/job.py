@@ -1,0 +1,108 @@
+"""All that a task needs to know of a run, small enough to send with each one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vascdask.core.boxes import Box, Grid, Index
+from vascdask.core.storage import StorePath
+from vascdask.methods.contrast_map import contrast_map_of_bits
+from vascdask.methods.image_model import Calibration
+from vascdask.methods.segmentation.coarse_statistics import cell_shape
+from vascdask.pipeline.workspace import Workspace
+from vascdask.results.result import MASK_NAME
+from vascdask.settings import GRAPH, MASK, Settings
+from vascdask.volumes.arrays import StoredArray
+from vascdask.volumes.levels import Pyramid
+from vascdask.volumes.masks import mask_of
+
+STATISTICS_VOXELS = 256  # the edge of what is surveyed at a time, so that calibration does not depend on the chunk
+REGION_VOXELS = 512  # the edge of the region that one part of the tables covers, for the same reason
+SLAB_PLANES = 128  # at least; fewer would be mostly halo
+BYTE = (1, 1, 8)  # voxels
+
+
+def statistics_task_edge(chunk: int) -> int:
+    """Of a survey task, which is about as large as the others."""
+    return max(chunk // STATISTICS_VOXELS, 1) * STATISTICS_VOXELS
+
+
+@dataclass(frozen=True)
+class Job:
+    image: Any  # a StoredArray, or a NumPy array for tasks in this process
+    grid: Grid
+    origin: tuple[float, ...]
+    calibration: Calibration
+    settings: Settings
+    workspace: Workspace
+    faces: Box  # the volume, less any padding that cuts its vessels
+
+    @property
+    def cell(self) -> Index:
+        return cell_shape(self.calibration.voxel_size)
+
+    @property
+    def statistics_grid(self) -> Grid:
+        return Grid.of(self.grid.shape, STATISTICS_VOXELS)
+
+    @property
+    def statistics_tasks(self) -> Grid:
+        return Grid.of(self.grid.shape, statistics_task_edge(self.grid.chunk[0]))
+
+    @property
+    def regions(self) -> Grid:
+        return Grid.of(self.grid.shape, REGION_VOXELS)
+
+    @property
+    def survey(self) -> list[StoredArray]:
+        return [StoredArray(self.workspace.of(MASK, f"{name}.zarr")) for name in ("level", "peak", "blank")]
+
+    @property
+    def contrast_map(self) -> StoredArray:
+        return StoredArray(self.workspace.of(MASK, "field.zarr"))
+
+    @property
+    def bits(self) -> StoredArray:
+        """A segmented input again, eight voxels to a byte, which is several times as quick to read."""
+        return StoredArray(self.workspace.of(MASK, "bits.zarr"))
+
+    @property
+    def mask(self) -> StoredArray:
+        return StoredArray(self.workspace.folder / MASK_NAME / "0")
+
+    def table_part(self, table: str, region: int) -> StorePath:
+        return self.workspace.of(GRAPH, f"{table}.parquet/part-{region:08d}.parquet")
+
+    @property
+    def pyramid(self) -> Pyramid:
+        place, size = self.workspace.folder / MASK_NAME, self.calibration.voxel_size
+        return Pyramid(place, self.grid.shape, size, is_mask=True, first_edge=self.grid.chunk[0])
+
+    @property
+    def slab_planes(self) -> int:
+        """How many planes to read at a time, so that few are held and no stored chunk is decoded twice."""
+        depth = self.image.chunks[0] if hasattr(self.image, "place") else 1
+        return -(-SLAB_PLANES // depth) * depth
+
+    def window(self, number: int, halo: Index) -> Box:
+        return self.grid.box(number, halo) & self.faces
+
+    def cells_around(self, box: Box, reach: Index | int) -> Box:
+        return box.coarsened(self.cell).grown(reach) & self.grid.whole.coarsened(self.cell)
+
+    def read_image(self, box: Box) -> np.ndarray:
+        return np.asarray(self.image[box.slices])
+
+    def read_coarse_statistics(self, cells: Box) -> np.ndarray:
+        return np.stack([stored[cells.slices] for stored in self.survey])
+
+    def read_mask(self, box: Box) -> np.ndarray:
+        """A segmented input, as booleans."""
+        return mask_of(self.read_image(box), self.settings.threshold)
+
+    def read_contrast_map(self, box: Box) -> np.ndarray:
+        if not self.settings.segmented:
+            return self.contrast_map[box.slices]
+        first, bits = box.start[2] % BYTE[2], self.bits[box.coarsened(BYTE).slices]
+        return np.ascontiguousarray(contrast_map_of_bits(bits)[:, :, first : first + box.shape[2]])

@@ -1,0 +1,46 @@
+"""The last part of the reduction: orient the whole graph from outlines of its segments, and add that to the tables."""
+
+import time
+from io import BytesIO
+
+import numpy as np
+import pandas as pd
+
+from vascdask.core.storage import StorePath
+from vascdask.engine.checkpoints import Arrays
+from vascdask.engine.runner import StageRunner
+from vascdask.graph.tables import Graph, write_table
+from vascdask.methods.orientation.geometry import inside_volume, nearest_node, summarise_segments
+from vascdask.methods.orientation.outward import columns, directions
+from vascdask.pipeline.job import Job
+from vascdask.settings import GRAPH
+
+
+def orientation_evidence(job: Job, graph: Graph) -> Arrays:
+    """What the task that wrote a part of the tables returns for `oriented`."""
+    if not job.settings.orient:
+        return {}
+    inside = inside_volume(job.grid.shape, job.calibration.voxel_size, job.origin)
+    return {"outline": summarise_segments(graph, inside), "root": nearest_node(graph, job.settings.root)}
+
+
+def orient_segments(job: Job, runner: StageRunner, written: dict[int, Arrays]) -> None:
+    """Take the evidence out of `written`, and have the workers add the directions to their parts."""
+    if not job.settings.orient:
+        return
+    start, sizes = time.perf_counter(), [len(result["outline"]) for result in written.values()]
+    outline, roots = (np.concatenate([result.pop(name) for result in written.values()]) for name in ("outline", "root"))
+    found = directions(outline, np.sort(roots, order="distance")["id"][:1])
+    parts = dict(zip(written, np.split(found, np.cumsum(sizes)[:-1]), strict=True))
+    runner.seconds["orient"] = time.perf_counter() - start
+
+    def arguments(number: int) -> tuple[StorePath, np.ndarray, str | None]:
+        return job.table_part("segments", number), parts[number], job.settings.vessels
+
+    numbers = [number for number, part in parts.items() if number == 0 or len(part)]
+    runner.run("orient", job.workspace.of(GRAPH, "oriented"), _add_directions, numbers, arguments)
+
+
+def _add_directions(part: StorePath, found: np.ndarray, vessels: str | None) -> Arrays:
+    write_table(pd.read_parquet(BytesIO(part.read())).assign(**columns(found, vessels)), part)
+    return {}

@@ -1,0 +1,125 @@
+"""The steps of the method, from an opened input to tables and a report."""
+
+import time
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+from vascdask.core.boxes import Grid
+from vascdask.engine.checkpoints import as_json
+from vascdask.engine.copying import make_readable
+from vascdask.engine.runner import StageRunner
+from vascdask.methods.image_model import Calibration
+from vascdask.pipeline import stages
+from vascdask.pipeline.job import Job
+from vascdask.pipeline.memory import MemoryModel
+from vascdask.pipeline.orientation import orient_segments
+from vascdask.pipeline.tissue import map_tissue
+from vascdask.pipeline.tree import trace_trees
+from vascdask.pipeline.workspace import Workspace
+from vascdask.reporting.page import report_task
+from vascdask.results.result import FORMAT_VERSION
+from vascdask.settings import CALIBRATED, GRAPH, MASK, Settings
+from vascdask.volumes import Source
+
+WORK_LAYOUT = 3  # raised whenever a stage stores something else, so that earlier work is not reused
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is to be traced, and how."""
+
+    source: Source
+    settings: Settings
+
+    @property
+    def view(self) -> dict[str, Any]:
+        return {"voxel_size": self.source.voxel_size, "origin": self.source.origin} | self.source.chosen
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.view | asdict(self.settings)
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """Equal for two requests only if their results are."""
+        return as_json({"input": self.source.identity(), "settings": self.options})
+
+    @property
+    def memory(self) -> MemoryModel:
+        array = self.source.array
+        return MemoryModel(array.shape, self.source.voxel_size, array.dtype.itemsize, self.settings.segmented)
+
+    def recipes(self, chunk: int) -> dict[str, dict[str, Any]]:
+        """What the work on the mask and on the graph depends on."""
+        made = {"input": self.record["input"], "version": version("vascdask"), "chunk": chunk, "layout": WORK_LAYOUT}
+        made |= self.view
+        return {MASK: made | self.settings.changing(MASK), GRAPH: self.settings.changing(GRAPH)}
+
+
+def trace(request: Request, chunk: int, workspace: Workspace, runner: StageRunner) -> dict[str, Any]:
+    """Run every stage in a prepared workspace. Returns the summary."""
+    start, source, copies = time.perf_counter(), request.source, workspace.of(MASK, "copy")
+    image = source.array if workspace.has_mask and source.files else make_readable(source.array, copies, runner)
+    job, totals = trace_vessels(image, source, request.settings, chunk, workspace, runner)
+    summary = summary_of(job, totals, request.record)
+    report(job, summary, runner)
+    (copies / "copied").delete()
+    copies.delete()
+    seconds = runner.seconds | {"total": time.perf_counter() - start}
+    return summary | {"timings": {name: round(s, 3) for name, s in seconds.items()}, "request": request.record}
+
+
+def trace_vessels(
+    image: Any, source: Source, settings: Settings, chunk: int, workspace: Workspace, runner: StageRunner
+) -> tuple[Job, dict[str, float]]:
+    """The stages of a run, in order. `image` is the source's voxels, as the workers can read them.
+
+    Returns the calibrated job, and the totals of the graph.
+    """
+    grid, calibration = Grid.of(image.shape, chunk), Calibration(source.voxel_size, dark_vessels=settings.dark_vessels)
+    job = Job(image, grid, source.origin, calibration, settings, workspace, grid.whole)
+
+    if settings.segmented:
+        job, occupied = stages.pack_mask(job, runner)
+    else:
+        job = stages.calibrate_image(job, runner)
+        job, occupied = stages.segment_image(job, runner)  # CREVER or the level set (Almasi, 3 and 4.4.1)
+    axes = stages.thin_to_medial_axis(job, runner, occupied)  # which holds the critical points (Almasi, 4.1)
+    if not settings.segmented:
+        stages.finish_mask(job, runner)
+
+    if settings.method == "tree":  # noqa: SIM108
+        # Vesselness, oriented curvature and spanning trees (Zhang, 2 and 3).
+        pieces = trace_trees(job, runner)
+    else:
+        # A binary integer program for each chunk (Almasi, 4.2).
+        pieces = stages.solve_programs(job, runner, *axes)
+    totals, evidence = stages.stitch_pieces(job, runner, pieces)  # boundary points are paired (Almasi, 4.3)
+    orient_segments(job, runner, evidence)  # one sign for each segment, by the divergence prior (Zhang, 3.6)
+    map_tissue(job, runner)
+    return job, totals
+
+
+def estimates(job: Job) -> dict[str, Any]:
+    return {} if job.settings.segmented else {name: getattr(job.calibration, name) for name in CALIBRATED}
+
+
+def summary_of(job: Job, totals: dict[str, float], record: dict[str, Any]) -> dict[str, Any]:
+    used = record["settings"] | estimates(job) | {"chunk": job.grid.chunk[0]}
+    return {
+        "format_version": FORMAT_VERSION,
+        "vascdask_version": version("vascdask"),
+        "settings": {name.replace("_", "-"): value for name, value in used.items()},
+        "estimated": [name.replace("_", "-") for name in estimates(job) if name not in job.settings.overrides],
+        "chunk_count": len(job.grid),
+        "faces": [list(job.faces.start), list(job.faces.stop)],
+        "totals": totals,
+        "input": record["input"],
+    }
+
+
+def report(job: Job, summary: dict[str, Any], runner: StageRunner) -> None:
+    arguments = job.workspace.work / GRAPH, summary, job.image, job.workspace.folder
+    runner.run("report", job.workspace.of(GRAPH, "reported"), report_task, [0], lambda _: arguments)

@@ -1,0 +1,1 @@
+"""The result folder, the guard of output folders, and graphs in the formats of other tools."""

@@ -1,0 +1,25 @@
+"""The format of a file, from its extension. Each is a module here, imported on use."""
+
+from importlib import import_module
+from types import ModuleType
+
+from vascdask.core.storage import StorePath
+from vascdask.errors import VascdaskError
+from vascdask.graph.tables import Graph
+
+# Each has `read(file, unit) -> Graph` and `write(placed, file) -> notes`.
+FILES = {".csv": "csv_files", ".graphml": "graphml", ".swc": "swc", ".vtp": "vtp"}
+# Each has `write`, and a `MARK`: a file that a folder in its format holds, and some of its text.
+FOLDERS = {".geff": "geff", ".precomputed": "neuroglancer"}
+
+
+def module_for(file: StorePath, formats: dict[str, str], complaint: str) -> ModuleType:
+    name = formats.get("." + file.name.rpartition(".")[2].lower()) if "." in file.name else None
+    if name is None:
+        raise VascdaskError(f"{complaint} {', '.join(formats)}")
+    return import_module(f"vascdask.results.formats.{name}")
+
+
+def read_file(file: StorePath, unit: str | None) -> Graph:
+    complaint = f"{file} is not a graph: give a result, a folder of tables, or a file that ends in one of"
+    return module_for(file, FILES, complaint).read(file, unit)

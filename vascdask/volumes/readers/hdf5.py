@@ -1,0 +1,77 @@
+"""HDF5 files. Each dataset of three axes or more is a series."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vascdask.core.storage import StorePath
+from vascdask.errors import VascdaskError
+from vascdask.volumes.axes import AxisView, choose_view
+from vascdask.volumes.choices import Choice
+from vascdask.volumes.contents import Contents
+from vascdask.volumes.files import beside, from_extra, open_file
+from vascdask.volumes.fingerprints import Description
+from vascdask.volumes.lazy import LazyArray, native
+from vascdask.volumes.regions import Region
+from vascdask.volumes.units import micrometres
+
+
+@dataclass(frozen=True)
+class Hdf5Array(LazyArray):
+    """Its shape may be less than the dataset's, and its type may be the unsigned twin of the dataset's."""
+
+    path: str
+    view: AxisView
+
+    @classmethod
+    def of(cls, place: StorePath, file: Any, path: str, view: AxisView) -> "Hdf5Array":
+        dataset = file[path]
+        chunks = dataset.chunks or [size if axis >= max(view.axes) else 1 for axis, size in enumerate(dataset.shape)]
+        return cls(place, view.of(dataset.shape), native(dataset.dtype), view.of(chunks), path, view)
+
+    def describe(self) -> Description:
+        return self._describe_as("Hdf5Array", {"path": self.path, "view": self.view.describe()})
+
+    def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
+        for region in regions:
+            with open_hdf5(self.place) as file:
+                block = file[self.path][self.view.stored(region)]
+            yield self.view.turned(block)
+
+
+@contextmanager
+def open_hdf5(place: StorePath) -> Iterator[Any]:
+    h5py = from_extra("h5py", "hdf5")
+    from_extra("hdf5plugin", "hdf5")  # Imaris may compress with LZ4
+    with ExitStack() as stack:
+        # By path where there is one, so that links to other files are followed. Cluster disks refuse locks.
+        file = place.path or stack.enter_context(open_file(place))
+        yield stack.enter_context(h5py.File(file, "r", locking="best-effort"))
+
+
+def read(place: StorePath, choice: Choice) -> Contents | StorePath:
+    """A BigDataViewer file gives way to its XML, which has its voxel size and its true type."""
+    with open_hdf5(place) as file:
+        if "s00/resolutions" in file:
+            return beside(place, f"{place.name.rpartition('.')[0]}.xml")
+        names: list[str] = []
+        file.visit_links(names.append)
+        paths = [path for path in names if getattr(file.get(path), "ndim", 0) >= 3]
+        if not paths:
+            raise VascdaskError(f"{place} holds no dataset of three axes or more")
+        path = paths[choice.pick(str(place), "series", len(paths), paths)]
+        dataset = file[path]
+        view = choose_view(str(place), dataset.shape, _axis_names(dataset), choice)
+        sizes = np.ravel(dataset.attrs.get("element_size_um", []))  # z, y, x, as Fiji and ilastik write it
+        voxel_size = tuple(micrometres(str(size), "um") for size in sizes) if len(sizes) == 3 else (None,) * 3
+        return Contents(Hdf5Array.of(place, file, path, view), voxel_size, files=(place,))
+
+
+def _axis_names(dataset: Any) -> list[str]:
+    if "axistags" in dataset.attrs:  # ilastik's
+        return [axis["key"] for axis in json.loads(dataset.attrs["axistags"])["axes"]]
+    return [axis.label for axis in dataset.dims]

@@ -1,0 +1,80 @@
+"""Reading Zarr v2 and v3 arrays, and OME-Zarr 0.4 and 0.5 images."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vascdask.core.storage import StorePath
+from vascdask.errors import VascdaskError
+from vascdask.volumes.arrays import StoredArray, open_zarr
+from vascdask.volumes.axes import choose_view
+from vascdask.volumes.choices import Choice
+from vascdask.volumes.contents import Contents
+from vascdask.volumes.ome import OUR_KEY
+from vascdask.volumes.units import micrometres
+from vascdask.volumes.world import World
+
+
+def read(place: StorePath, choice: Choice) -> Contents | StorePath | None:
+    marker = next((place / name for name in ("zarr.json", ".zarray", ".zattrs") if (place / name).is_file()), None)
+    if marker is None:
+        return None
+    # A web server lists no folders, so there the metadata has to stand for the chunks.
+    files = (marker if place.is_web else place,)
+    document = marker.read_json()
+    if marker.name == ".zarray" or document.get("node_type") == "array":
+        array = open_zarr(place)
+        names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
+        view = choose_view(str(place), array.shape, names, choice)  # type: ignore[arg-type]
+        return Contents(StoredArray(place, view.index, view.axes), files=files)
+
+    attributes = document.get("attributes", {}) if marker.name == "zarr.json" else document
+    ome = attributes.get("ome", attributes)
+    if "bioformats2raw.layout" in ome and (images := sorted(filter(str.isdecimal, place.names()), key=int)):
+        return place / images[choice.pick(str(place), "series", len(images))]
+    if not ome.get("multiscales"):
+        raise VascdaskError(f"{place} is a Zarr group, but no OME-Zarr image; name the image or array inside it")
+    try:
+        world = attributes.get(OUR_KEY, {}).get("world")
+        return replace(_read_ome(place, ome, choice, files), world=world and World(**world))
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise VascdaskError(f"{place} has no valid OME-Zarr 0.4 or 0.5 metadata: {error!r}") from error
+
+
+def _read_ome(place: StorePath, ome: dict[str, Any], choice: Choice, files: tuple[StorePath, ...]) -> Contents:
+    multiscale = ome["multiscales"][0]
+    axes, finest = multiscale["axes"], multiscale["datasets"][0]
+    level = place / finest["path"]
+    shape = open_zarr(level).shape
+    if len(axes) != len(shape):
+        raise ValueError(f"{len(axes)} axes are named for an array of {len(shape)}")
+    names = [axis["type"] if axis.get("type") in ("channel", "time") else axis["name"] for axis in axes]
+    channel_names = [channel.get("label") for channel in ome.get("omero", {}).get("channels", [])]
+    view = choose_view(str(place), shape, names, choice, channel_names)
+
+    steps = [step for owner in (finest, multiscale) for step in owner.get("coordinateTransformations") or []]
+    scale, translation = _composed(steps, len(shape))
+    is_scaled = any(step["type"] == "scale" for step in steps)
+    return Contents(
+        StoredArray(level, view.index, view.axes),
+        tuple(micrometres(scale[axis], axes[axis].get("unit")) if is_scaled else None for axis in view.axes),
+        tuple(micrometres(translation[axis], axes[axis].get("unit")) for axis in view.axes),
+        files,
+    )
+
+
+def _composed(steps: list[dict[str, Any]], ndim: int) -> tuple[np.ndarray, np.ndarray]:
+    """Transformations, applied in order, as one scale followed by one translation."""
+    scale, translation = np.ones(ndim), np.zeros(ndim)
+    for step in steps:
+        if step["type"] == "scale":
+            factors = np.array(step["scale"], float).reshape(ndim)
+            scale, translation = scale * factors, translation * factors
+        elif step["type"] == "translation":
+            translation = translation + np.array(step["translation"], float).reshape(ndim)
+        elif step["type"] != "identity":
+            raise ValueError(f"a transformation of type {step['type']}")
+    if not np.isfinite(translation).all():
+        raise ValueError("a translation that is not finite")
+    return scale, translation
