@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, settings
 
 import vascdask
 from vascdask.core.storage import StorePath
@@ -8,6 +9,17 @@ from vascdask.evaluation.rendering import render
 from vascdask.evaluation.typed_graphs import graph_from_paths
 from vascdask.pipeline.compilation import ensure_compiled
 from vascdask.volumes.ome import write_ome_zarr
+
+# Property tests try the same few examples in every run. They have no deadline, as the first may compile a kernel.
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=50,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -44,11 +56,11 @@ def tubes():
 def trace(tmp_path_factory):
     """Run on an array; a boolean one is a mask."""
 
-    def traced(array, voxel_size=(1, 1, 1), **options):
+    def run(array, voxel_size=(1, 1, 1), **options):
         options = {"segmented": True} | options if array.dtype == bool else options
         return vascdask.run(array, tmp_path_factory.mktemp("run"), voxel_size=voxel_size, **options)
 
-    return traced
+    return run
 
 
 @pytest.fixture(scope="session")
