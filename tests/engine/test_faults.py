@@ -40,7 +40,7 @@ def assert_unfinished(folder):
 
 def test_a_run_killed_at_every_stage_redoes_only_unfinished_chunks(small, undisturbed, tmp_path, forked, same_tables):
     command, done = ("run", small, "-o", tmp_path, "--chunk", 32, "--quiet"), {}
-    before_the_mask = [("mask/recipe.json", 1), ("/surveyed/", 1), ("/calibrated/", 1), ("/segmented/", 6)]
+    before_the_mask = [("mask/recipe.json", 1), ("/statistics/", 1), ("/calibrated/", 1), ("/segmented/", 6)]
     after = [
         ("/thinned/", 6),
         ("/solved/", 6),

@@ -1,7 +1,7 @@
-"""The field: one byte a voxel that carries all that extraction needs of an image.
+"""The contrast map: one byte a voxel that carries all that extraction needs of an image.
 
 The top bit is the mask. The other seven are the smoothed contrast over the background, in units of the local noise and
-on a logarithmic scale, with 0 for anything under `FAINTEST`. So most of a field is 0, it compresses well, and a ratio
+on a logarithmic scale, with 0 for anything under `FAINTEST`. So most of the map is 0, it compresses well, and a ratio
 of contrasts is a difference of codes.
 """
 
@@ -50,12 +50,12 @@ def code_of(contrast: float | np.ndarray) -> Any:
 
 
 def contrast_map_of_mask(mask: np.ndarray) -> np.ndarray:
-    """A boolean mask as a field: full contrast inside, none outside."""
+    """A boolean mask as a contrast map: full contrast inside, none outside."""
     return np.negative(mask.view(np.uint8))
 
 
 def contrast_map_of_bits(bits: np.ndarray) -> np.ndarray:
-    """The same from a mask that is packed along x, eight voxels at a time."""
+    """The contrast map of a mask that is packed along x, eight voxels to a byte."""
     contrast_map = np.empty(bits.shape, np.uint64)
     _expand(bits.ravel(), _BYTES_OF_BITS, contrast_map.ravel())
     return contrast_map.view(np.uint8)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-TEXTURE = 0.035  # of a typical vessel's contrast
+TEXTURE = 0.035  # the texture of any tissue, as a share of a typical vessel's contrast
 VOXEL_VARIANCE = 1 / 12  # voxels squared: the blur of a voxel's own width
 INTERPOLATION_VARIANCE = 1 / 6  # and that of interpolating between voxels
 
@@ -19,14 +19,14 @@ class Calibration:
     voxel_size: tuple[float, ...]
     smallest_radius: float = 0.0
     largest_radius: float = 0.0
-    blur: tuple[float, ...] = (0.0, 0.0, 0.0)  # the standard deviation of the point spread, per axis
+    blur: tuple[float, ...] = (0.0, 0.0, 0.0)  # the standard deviation of the point spread function, per axis
     smoothing: float = 0.0  # the standard deviation of the small-scale filter
     background: float = 0.0  # the typical level of the tissue
-    coarse_level: float = 0.0  # the same as the survey sees it, times `sign`
+    coarse_level: float = 0.0  # the same in the coarse statistics, times `sign`
     noise: float = 1.0  # the standard deviation of the smoothed image at that level
     noise_growth: float = 0.0  # the variance that each further unit of background adds
     contrast: float = 0.0  # how far a typical vessel stands out
-    otsu_code: int = 0  # where the level set starts, as a code of the field
+    otsu_code: int = 0  # where the level set starts, as a code of the contrast map
     dark_vessels: bool = False
     zero_is_missing: bool = False  # zeros are padding or masked out, not dark tissue
     is_mask: bool = True
@@ -37,7 +37,7 @@ class Calibration:
 
     @property
     def noise_floor(self) -> float:
-        """The unit of the field: the noise, or in a clear image the texture that any tissue has."""
+        """The unit of the contrast map: the noise, or in a clear image the texture that any tissue has."""
         return max(self.noise, TEXTURE * self.contrast)
 
     @property
@@ -52,8 +52,8 @@ class Calibration:
         return (smoothed + VOXEL_VARIANCE + INTERPOLATION_VARIANCE) * self.spacing**2
 
     @property
-    def spread(self) -> np.ndarray:
-        """Per axis, the standard deviation of all the blur in the field."""
+    def total_blur(self) -> np.ndarray:
+        """Per axis, the standard deviation of the blur of the microscope, the sampling and the smoothing together."""
         return np.sqrt(np.square(self.blur) + self.added_variance)
 
     def smoothing_taps(self, axis: int) -> np.ndarray:

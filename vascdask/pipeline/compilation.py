@@ -49,7 +49,7 @@ def _exercise() -> None:
     """Take a small image of each type through every kernel."""
     from vascdask.core.boxes import Box
     from vascdask.methods.calibration.estimation import calibrate
-    from vascdask.methods.calibration.sampling import candidates
+    from vascdask.methods.calibration.sampling import find_candidate_patches
     from vascdask.methods.contrast_map import VESSEL, contrast_map_of_bits
     from vascdask.methods.extraction.block import extract
     from vascdask.methods.extraction.skeleton import BlockContext
@@ -57,7 +57,7 @@ def _exercise() -> None:
     from vascdask.methods.image_model import Calibration
     from vascdask.methods.orientation.geometry import SEGMENT_GEOMETRY
     from vascdask.methods.orientation.outward import directions
-    from vascdask.methods.segmentation.background import background
+    from vascdask.methods.segmentation.background import estimate_background
     from vascdask.methods.segmentation.block import segment
     from vascdask.methods.segmentation.coarse_statistics import cell_shape, coarse_statistics
     from vascdask.methods.segmentation.crever import widen_mask
@@ -68,12 +68,12 @@ def _exercise() -> None:
     image[14:18, 14:18] += 100
     image[14:18, :, 14:18] = image[14, 14, 0]
     maps = coarse_statistics(image, cell_shape(size), 1)
-    found = candidates(maps, box, box.shape, cell_shape(size))
+    found = find_candidate_patches(maps, box, box.shape, cell_shape(size))
     calibration = calibrate(lambda _: image, lambda _: maps, found, box.shape, Calibration(size), {})
     for kind in (np.uint8, np.uint16, np.float32):
         maps = coarse_statistics(image.astype(kind), cell_shape(size), 1)
         contrast_map = segment(
-            image.astype(kind), box, background(maps, Box.of(maps.shape[1:]), calibration), calibration
+            image.astype(kind), box, estimate_background(maps, Box.of(maps.shape[1:]), calibration), calibration
         )
     contrast_map_of_bits(np.packbits(contrast_map, axis=2))
     resume_thinning(thin_mask(contrast_map >= VESSEL, box, size), box, size, 1)

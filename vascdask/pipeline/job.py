@@ -17,14 +17,14 @@ from vascdask.volumes.arrays import StoredArray
 from vascdask.volumes.levels import Pyramid
 from vascdask.volumes.masks import mask_of
 
-STATISTICS_VOXELS = 256  # the edge of what is surveyed at a time, so that calibration does not depend on the chunk
+STATISTICS_VOXELS = 256  # the edge of what is summarised at a time, so that calibration does not depend on the chunk
 REGION_VOXELS = 512  # the edge of the region that one part of the tables covers, for the same reason
 SLAB_PLANES = 128  # at least; fewer would be mostly halo
 BYTE = (1, 1, 8)  # voxels
 
 
 def statistics_task_edge(chunk: int) -> int:
-    """Of a survey task, which is about as large as the others."""
+    """Of a task that takes coarse statistics, which is about as large as the others."""
     return max(chunk // STATISTICS_VOXELS, 1) * STATISTICS_VOXELS
 
 
@@ -55,12 +55,12 @@ class Job:
         return Grid.of(self.grid.shape, REGION_VOXELS)
 
     @property
-    def survey(self) -> list[StoredArray]:
+    def statistics(self) -> list[StoredArray]:
         return [StoredArray(self.workspace.of(MASK, f"{name}.zarr")) for name in ("level", "peak", "blank")]
 
     @property
     def contrast_map(self) -> StoredArray:
-        return StoredArray(self.workspace.of(MASK, "field.zarr"))
+        return StoredArray(self.workspace.of(MASK, "contrast-map.zarr"))
 
     @property
     def bits(self) -> StoredArray:
@@ -95,7 +95,7 @@ class Job:
         return np.asarray(self.image[box.slices])
 
     def read_coarse_statistics(self, cells: Box) -> np.ndarray:
-        return np.stack([stored[cells.slices] for stored in self.survey])
+        return np.stack([stored[cells.slices] for stored in self.statistics])
 
     def read_mask(self, box: Box) -> np.ndarray:
         """A segmented input, as booleans."""

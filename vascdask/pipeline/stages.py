@@ -15,18 +15,18 @@ from vascdask.engine.runner import StageRunner
 from vascdask.errors import VascdaskError
 from vascdask.graph import stitching
 from vascdask.methods.extraction.block import axis_halo
-from vascdask.methods.extraction.padding import unpadded
+from vascdask.methods.extraction.padding import box_without_padding
 from vascdask.methods.extraction.thinning import LAYER, thinning_halo
 from vascdask.methods.image_model import Calibration
 from vascdask.pipeline import tasks
 from vascdask.pipeline.compilation import load_kernels
 from vascdask.pipeline.job import BYTE, Job
-from vascdask.pipeline.tasks import Versions, neighbours
+from vascdask.pipeline.tasks import Versions, versions_touching
 from vascdask.settings import GRAPH, MASK
 from vascdask.volumes.arrays import StoredArray
 from vascdask.volumes.ome import CHUNK_VOXELS, describe_ome_zarr
 
-DEEPEST_VOXELS = 500  # the largest radius in a mask; an aorta at 25 µm
+LARGEST_RADIUS_VOXELS = 500  # of any vessel in a mask; an aorta at 25 µm
 CONTRAST_MAP_COMPRESSOR = BloscCodec(cname="lz4", clevel=1, shuffle="noshuffle")  # the quickest on mostly zero bytes
 SEAM_FACTOR = 2  # how much wider the halos are when a seam is solved again
 
@@ -41,61 +41,66 @@ class ChunkPieces:
 
 
 def calibrate_image(job: Job, runner: StageRunner) -> Job:
-    """Survey every voxel coarsely, then estimate the optics from a sample."""
-    markers = job.workspace.of(MASK, "surveyed")
+    """Take coarse statistics of the whole image, then estimate the calibration from a sample."""
+    markers = job.workspace.of(MASK, "statistics")
     if not markers.names():
         cells, chunks = (box.coarsened(job.cell).shape for box in (job.grid.whole, job.statistics_grid.box(0)))
-        for stored in job.survey:
+        for stored in job.statistics:
             StoredArray.create(stored.place, cells, np.float32, chunks)
-    surveyed = runner.run("survey", markers, tasks.summarise_boxes, job.statistics_tasks, lambda n: (job, n))
-    found = np.concatenate([result["candidates"] for result in surveyed.values()])
+    results = runner.run(
+        "statistics", markers, tasks.compute_coarse_statistics, job.statistics_tasks, lambda n: (job, n)
+    )
+    candidates = np.concatenate([result["candidates"] for result in results.values()])
     markers = job.workspace.of(MASK, "calibrated")
-    results = runner.run("calibrate", markers, tasks.calibrate_volume, [0], lambda _: (job, found), load_kernels)
-    figures = json.loads(str(results[0]["optics"]))
+    results = runner.run("calibrate", markers, tasks.calibrate_volume, [0], lambda _: (job, candidates), load_kernels)
+    figures = json.loads(str(results[0]["calibration"]))
     figures |= {name: tuple(value) for name, value in figures.items() if isinstance(value, list)}
     return replace(job, calibration=Calibration(**figures))
 
 
 def segment_image(job: Job, runner: StageRunner) -> tuple[Job, list[int]]:
-    """Write the mask and the field. Returns the job with its faces, and the chunks that hold any vessel."""
+    """Write the mask and the contrast map. Returns the job with its faces, and the chunks that hold any vessel."""
     markers, grid = job.workspace.of(MASK, "segmented"), job.grid
     if not markers.names():
         chunks = _stored_chunks(grid)
         StoredArray.create(job.mask.place, grid.shape, np.uint8, chunks)
         job.pyramid.create(np.uint8)
         StoredArray.create(job.contrast_map.place, grid.shape, np.uint8, chunks, CONTRAST_MAP_COMPRESSOR)
-    return _with_vessels(job, runner.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n)))
+    return _locate_vessels(job, runner.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n)))
 
 
 def pack_mask(job: Job, runner: StageRunner) -> tuple[Job, list[int]]:
-    """The same for a segmented input, of which only the bits are written."""
+    """Write a segmented input as bits. Returns the same as `segment_image`."""
     markers, grid = job.workspace.of(MASK, "packed"), job.grid
     if not markers.names():
         chunks = Box.of((*_stored_chunks(grid)[:2], grid.chunk[2])).coarsened(BYTE).shape
         StoredArray.create(job.bits.place, grid.whole.coarsened(BYTE).shape, np.uint8, chunks, CONTRAST_MAP_COMPRESSOR)
-    return _with_vessels(job, runner.run("pack", markers, tasks.pack_chunk, grid, lambda n: (job, n), load_kernels))
+    return _locate_vessels(job, runner.run("pack", markers, tasks.pack_chunk, grid, lambda n: (job, n), load_kernels))
 
 
 def thin_to_medial_axis(job: Job, runner: StageRunner, chunks: list[int]) -> tuple[Versions, dict[int, float]]:
-    """Peel the mask, in as many rounds as its widest vessel needs.
+    """Thin the mask, in as many rounds as its widest vessel needs.
 
-    Returns, for each chunk that has an axis, its last round and its greatest depth.
+    Returns, for each chunk that has an axis, its last round and its greatest distance to the wall.
     """
     versions, latest, halo = Versions(), dict[int, Arrays](), thinning_halo(job.calibration.voxel_size)
-    for done in range(DEEPEST_VOXELS // LAYER):
+    for done in range(LARGEST_RADIUS_VOXELS // LAYER):
 
         def arguments(number: int, done: int = done) -> tuple[Any, ...]:
-            return job, number, done, neighbours(job.grid, job.grid.box(number, halo), versions)
+            return job, number, done, versions_touching(job.grid, job.grid.box(number, halo), versions)
 
         results = runner.run("thin", job.workspace.of(MASK, f"thinned/{done}"), tasks.thin_chunk, chunks, arguments)
         versions.update(dict.fromkeys(results, done))
         latest.update(results)
-        if sum(int(result["deep_voxels"]) for result in results.values()) == job.grid.whole.size:
+        if sum(int(result["interior_voxels"]) for result in results.values()) == job.grid.whole.size:
             raise VascdaskError("the mask has no background: every voxel is nonzero. Is the input an image?")
         if not (chunks := [number for number, result in results.items() if result["unfinished"]]):
-            deepest = {number: float(result["deepest"]) for number, result in latest.items() if result["axis_voxels"]}
-            return {number: versions[number] for number in deepest}, deepest
-    raise VascdaskError(f"the mask is solid for over {DEEPEST_VOXELS} voxels around {job.grid.box(chunks[0])}")
+            wall_distances = {
+                number: float(result["wall_distance"]) for number, result in latest.items() if result["axis_voxels"]
+            }
+            return {number: versions[number] for number in wall_distances}, wall_distances
+    box = job.grid.box(chunks[0])
+    raise VascdaskError(f"no vessel in a mask may be over {LARGEST_RADIUS_VOXELS} voxels in radius; one in {box} is")
 
 
 def finish_mask(job: Job, runner: StageRunner) -> None:
@@ -104,15 +109,21 @@ def finish_mask(job: Job, runner: StageRunner) -> None:
     describe_ome_zarr(job.pyramid.place, job.calibration.voxel_size, job.origin, job.pyramid.factors)
 
 
-def solve_programs(job: Job, runner: StageRunner, axes: Versions, deepest: dict[int, float]) -> ChunkPieces:
+def solve_programs(job: Job, runner: StageRunner, axes: Versions, wall_distances: dict[int, float]) -> ChunkPieces:
     """Solve each chunk, and solve again with wider halos those that disagree with a neighbour about a seam."""
-    size, grid, widest = job.calibration.voxel_size, job.grid, max(deepest.values(), default=0)
+    size, grid, widest = job.calibration.voxel_size, job.grid, max(wall_distances.values(), default=0)
 
     def solve(name: str, chunks: list[int], factor: int) -> dict[int, Arrays]:
         def arguments(number: int) -> tuple[Any, ...]:
-            near = neighbours(grid, grid.box(number, axis_halo(size, widest / 3)), axes)
-            depth = max(deepest[chunk] for chunk in near)
-            return job, number, factor, depth, neighbours(grid, grid.box(number, axis_halo(size, depth, factor)), axes)
+            near = versions_touching(grid, grid.box(number, axis_halo(size, widest / 3)), axes)
+            own = max(wall_distances[chunk] for chunk in near)
+            return (
+                job,
+                number,
+                factor,
+                own,
+                versions_touching(grid, grid.box(number, axis_halo(size, own, factor)), axes),
+            )
 
         return runner.run(name, job.workspace.of(GRAPH, f"solved/{factor}"), tasks.extract_chunk, chunks, arguments)
 
@@ -143,17 +154,17 @@ def stitch_pieces(job: Job, runner: StageRunner, pieces: ChunkPieces) -> tuple[d
 
     def arguments(number: int) -> tuple[Any, ...]:
         own = stitched.subset(order[bounds[number] : bounds[number + 1]])
-        chunks = sorted({*own.chunk.tolist(), *neighbours(job.grid, regions.box(number), versions)})
+        chunks = sorted({*own.chunk.tolist(), *versions_touching(job.grid, regions.box(number), versions)})
         return job, number, own, int(first_ids[number]), {chunk: versions[chunk] for chunk in chunks}
 
     wanted = sorted({0}.union(*(regions.touching(job.grid.box(chunk)) for chunk in solved)))
     results = runner.run("write", job.workspace.of(GRAPH, "written"), tasks.write_region, wanted, arguments)
-    totals = {name: sum(result[name].item() for result in results.values()) for name in tasks.TOTALS}
+    totals = {name: sum(result[name].item() for result in results.values()) for name in tasks.REGION_TOTALS}
     return totals | {"unpaired_boundary_points": len(stitching.loose_ends(cut, mate))}, results
 
 
-def _with_vessels(job: Job, results: dict[int, Arrays]) -> tuple[Job, list[int]]:
-    faces = unpadded(job.grid.whole, [result["outer_planes"] for result in results.values()])
+def _locate_vessels(job: Job, results: dict[int, Arrays]) -> tuple[Job, list[int]]:
+    faces = box_without_padding(job.grid.whole, [result["outer_planes"] for result in results.values()])
     return replace(job, faces=faces), [number for number, result in results.items() if len(result["outer_planes"])]
 
 

@@ -99,9 +99,9 @@ def test_convexity_points_are_another_way_to_the_same_vessels(trace):
 )
 def test_the_hull_finds_bends_and_forks_and_the_shell_tells_them_apart(tubes, arms, concave):
     centre, box = np.full(3, 20), Box.of((41, 41, 41))
-    field = contrast_map_of_mask(tubes(box.shape, *((3, centre, centre + 30 * np.array(arm)) for arm in arms)))
-    (ratio,) = hull_ratios(field, centre[None], np.full((1, 3), 8))
+    contrast_map = contrast_map_of_mask(tubes(box.shape, *((3, centre, centre + 30 * np.array(arm)) for arm in arms)))
+    (ratio,) = hull_ratios(contrast_map, centre[None], np.full((1, 3), 8))
     assert ratio >= 1
     assert (ratio > CONCAVE) == concave
-    field[28] = field.max()  # another vessel, which crosses the shell
-    assert shell_count(BlockContext.whole(field, Calibration(VOXEL)), centre.astype(float), 7) == len(arms)
+    contrast_map[28] = contrast_map.max()  # another vessel, which crosses the shell
+    assert shell_count(BlockContext.whole(contrast_map, Calibration(VOXEL)), centre.astype(float), 7) == len(arms)

@@ -5,7 +5,7 @@ import pytest
 
 from vascdask.core.boxes import Box, Grid
 from vascdask.evaluation.phantoms import make_phantom
-from vascdask.methods.extraction.padding import outer_planes, unpadded
+from vascdask.methods.extraction.padding import box_without_padding, outer_planes
 from vascdask.results.measures import open_measures
 
 PADDING = ((14, 19), (0, 27), (30, 5))
@@ -19,7 +19,7 @@ def totals(result):
 def faces_of(mask, chunk=256):
     grid = Grid.of(mask.shape, chunk)
     boxes = map(grid.box, grid)
-    return unpadded(grid.whole, [outer_planes(np.packbits(mask[box.slices], axis=2), box) for box in boxes])
+    return box_without_padding(grid.whole, [outer_planes(np.packbits(mask[box.slices], axis=2), box) for box in boxes])
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ def program(ends, utility, certain=(), tip=0.0, junction=0.0, needs=NONE, exclus
     return BinaryProgram(np.array(ends), np.array(utility, float), sure, costs, np.array(needs), np.array(exclusive))
 
 
-def worth(problem, chosen):
+def objective(problem, chosen):
     """The objective, written out independently; minus infinity if a constraint is broken."""
     allowed = all(chosen[problem.certain]) and all(chosen[b] for a, b in problem.needs if chosen[a])
     groups = [group for group, edge in problem.exclusive if chosen[edge]]
@@ -33,8 +33,8 @@ def test_optimum_matches_brute_force(seed):
     needs = np.column_stack([rng.integers(5, 9, 4), rng.integers(0, 5, 4)])
     exclusive = np.unique(np.column_stack([rng.integers(0, 2, 4), rng.integers(5, 9, 4)]), axis=0)
     problem = program(ends, rng.normal(0.5, 3, 9), [0], *rng.uniform(0, 3, 2), needs, exclusive)
-    best = max(worth(problem, np.array(chosen)) for chosen in product([False, True], repeat=9))
-    assert worth(problem, solve(problem)) == pytest.approx(best, abs=1e-4)
+    best = max(objective(problem, np.array(chosen)) for chosen in product([False, True], repeat=9))
+    assert objective(problem, solve(problem)) == pytest.approx(best, abs=1e-4)
 
 
 def test_tip_cost_closes_a_gap():

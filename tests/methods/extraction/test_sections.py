@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from vascdask.methods.contrast_map import CONTRAST, contrast_map_of_mask
-from vascdask.methods.extraction.exits import with_exits
+from vascdask.methods.extraction.exits import add_exits
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.thinning import AXIS
 from vascdask.methods.image_model import Calibration
@@ -61,11 +61,13 @@ def test_a_ribbon_that_rests_on_a_face_has_no_branches_there(tubes, trace):
 
 
 def test_a_spot_on_a_face_is_no_branch_where_the_axis_already_has_its_voxel(tubes):
-    field = contrast_map_of_mask(tubes((32, 32, 64), (3, (40, 16, -9), (0, 16, 32), (40, 16, 73))))
-    scene = BlockContext.whole(field, Calibration((1.0, 1.0, 1.0)))
+    contrast_map = contrast_map_of_mask(tubes((32, 32, 64), (3, (40, 16, -9), (0, 16, 32), (40, 16, 73))))
+    context = BlockContext.whole(contrast_map, Calibration((1.0, 1.0, 1.0)))
     line = np.zeros(64, AXIS)
-    line["voxel"], line["depth"] = sorted((abs(x - 32) * 9 // 10, 16, x) for x in range(64)), 3
-    sketch = SkeletonGraph.of_axis(line, scene)
-    sketch = sketch.with_values(position=np.add(sketch.position, (4.5, 0, 0)), contrast=np.full(64, CONTRAST.max()))
-    keys = with_exits(sketch, scene).key
+    line["voxel"], line["wall_distance"] = sorted((abs(x - 32) * 9 // 10, 16, x) for x in range(64)), 3
+    skeleton = SkeletonGraph.of_axis(line, context)
+    skeleton = skeleton.replace_values(
+        position=np.add(skeleton.position, (4.5, 0, 0)), contrast=np.full(64, CONTRAST.max())
+    )
+    keys = add_exits(skeleton, context).key
     assert len(np.unique(keys)) == len(keys)

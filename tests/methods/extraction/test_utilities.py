@@ -52,8 +52,8 @@ def test_shortcutting_drops_the_second_way_round_a_pinhole(tubes, trace, monkeyp
     mask[:, 20, 49] = False  # between the lines on which lumens are sought
     assert len(trace(mask).segments) == 1
     monkeypatch.setattr(utilities, "SHORTCUT", 0)
-    monkeypatch.setattr(selection, "TIDY_ROUNDS", 0)
-    monkeypatch.setattr(selection, "STRAND_ROUNDS", 0)
+    monkeypatch.setattr(selection, "PRUNING_ROUNDS", 0)
+    monkeypatch.setattr(selection, "REDUNDANCY_ROUNDS", 0)
     monkeypatch.setattr(junctions, "FURTHEST_MEET", 0.1)
     assert len(trace(mask).segments) > 1
 

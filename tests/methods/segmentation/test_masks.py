@@ -1,13 +1,20 @@
-"""The stored mask: its two segmenters, its outline and its lumens."""
+"""The stored mask: its two segmenters, its widening and its lumens."""
+
+from dataclasses import fields
 
 import numpy as np
 import pytest
 
 from vascdask.commands.score import score
 from vascdask.core.boxes import Box, Grid
+from vascdask.errors import VascdaskError
 from vascdask.evaluation.phantoms import make_phantom
 from vascdask.methods.contrast_map import VESSEL, code_of
-from vascdask.methods.segmentation.crever import OUTLINE_NOISE, OUTLINE_STEPS, widen_mask
+from vascdask.methods.image_model import Calibration
+from vascdask.methods.segmentation.background import Background
+from vascdask.methods.segmentation.block import SEGMENTERS, segment
+from vascdask.methods.segmentation.crever import WIDENING_NOISE, WIDENING_STEPS, widen_mask
+from vascdask.settings import Settings
 
 
 def test_the_level_set_is_another_way_to_the_same_vessels_in_any_chunks(trace, phantom, phantom_result):
@@ -16,6 +23,17 @@ def test_the_level_set_is_another_way_to_the_same_vessels_in_any_chunks(trace, p
     assert (whole.mask.to_numpy() != phantom_result.mask.to_numpy()).any()
     rates = score(whole, phantom.truth)
     assert max(rates["G_FPR"], rates["G_FNR"]) < 0.1
+
+
+def test_an_unknown_segmenter_is_refused():
+    box, background = Box.of((8, 8, 8)), Background.of_level(np.zeros((1, 1, 1), np.float32), Box.of((1, 1, 1)))
+    with pytest.raises(VascdaskError, match="crever or level-set, not 'otsu'"):
+        segment(np.zeros(box.shape, np.uint8), box, background, Calibration((1.0, 1.0, 1.0)), "otsu")
+
+
+def test_the_settings_offer_exactly_the_segmenters_that_exist():
+    (option,) = (option for option in fields(Settings) if option.name == "segmenter")
+    assert set(option.metadata["choices"]) == set(SEGMENTERS)
 
 
 def test_lumens_are_filled_alike_in_any_chunks(trace):
@@ -35,13 +53,13 @@ def test_a_mask_of_a_vessels_wall_is_one_vessel_in_any_chunks(trace, tubes, same
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_the_outline_is_the_glow_around_the_vessels_in_any_chunks(seed):
+def test_widening_adds_the_glow_around_the_vessels_in_any_chunks(seed):
     rng, grid = np.random.default_rng(seed), Grid.of((30, 40, 50), 16)
     glow, vessel = rng.random(grid.shape) < 0.5, rng.random(grid.shape) < 0.01
-    field = (code_of(OUTLINE_NOISE) * (glow | vessel) + VESSEL * vessel).astype(np.uint8)
-    whole = widen_mask(field)
+    contrast_map = (code_of(WIDENING_NOISE) * (glow | vessel) + VESSEL * vessel).astype(np.uint8)
+    whole = widen_mask(contrast_map)
     assert whole[vessel].all() and not whole[~glow & ~vessel].any()
     assert vessel.sum() < whole.sum() < (glow | vessel).sum()
     for number in grid:
-        core, box = grid.box(number), grid.box(number, OUTLINE_STEPS) & Box.of(grid.shape)
-        np.testing.assert_array_equal(widen_mask(field[box.slices].copy())[core.within(box)], whole[core.slices])
+        core, box = grid.box(number), grid.box(number, WIDENING_STEPS) & Box.of(grid.shape)
+        np.testing.assert_array_equal(widen_mask(contrast_map[box.slices].copy())[core.within(box)], whole[core.slices])

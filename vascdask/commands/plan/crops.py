@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vascdask.core.boxes import Box, Grid, Index
-from vascdask.methods.calibration.sampling import UNEVEN, candidates
+from vascdask.methods.calibration.sampling import UNEVEN, find_candidate_patches
 from vascdask.methods.segmentation.coarse_statistics import cell_shape, coarse_statistics
 from vascdask.settings import Settings
 from vascdask.volumes import Source
@@ -59,8 +59,10 @@ def _activity(source: Source, box: Box, settings: Settings) -> float:
     if settings.segmented:
         return float(mask_of(voxels, settings.threshold).mean())
     cell, whole = cell_shape(source.voxel_size), Box.of(box.shape)
-    found = candidates(coarse_statistics(voxels, cell, -1.0 if settings.dark_vessels else 1.0), whole, box.shape, cell)
-    return float(found["activity"].sum(where=found["activity"] > UNEVEN * found["usual"]))
+    found = find_candidate_patches(
+        coarse_statistics(voxels, cell, -1.0 if settings.dark_vessels else 1.0), whole, box.shape, cell
+    )
+    return float(found["high_range"].sum(where=found["high_range"] > UNEVEN * found["median_range"]))
 
 
 def _in_memory(source: Source) -> Source:

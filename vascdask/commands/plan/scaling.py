@@ -13,7 +13,7 @@ from vascdask.methods.extraction.block import contrast_map_halo
 from vascdask.methods.extraction.thinning import thinning_halo
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.block import segmentation_halo
-from vascdask.methods.segmentation.crever import OUTLINE_STEPS
+from vascdask.methods.segmentation.crever import WIDENING_STEPS
 from vascdask.pipeline.job import REGION_VOXELS, statistics_task_edge
 
 SERIAL = ("stitch", "orient")  # they grow with the graph, and do not gain from more workers
@@ -73,8 +73,8 @@ def _layouts(calibration: Calibration, chunk: int, is_tree: bool) -> dict[str, t
     """The edge of the tasks and their halo, for each stage that is shared out."""
     size, none = calibration.voxel_size, (0, 0, 0)
     layouts = {
-        "survey": (statistics_task_edge(chunk), none),
-        "segment": (chunk, tuple(halo + OUTLINE_STEPS for halo in segmentation_halo(calibration))),
+        "statistics": (statistics_task_edge(chunk), none),
+        "segment": (chunk, tuple(halo + WIDENING_STEPS for halo in segmentation_halo(calibration))),
         "pack": (chunk, none),
         "thin": (chunk, thinning_halo(size)),
         "extract": (chunk, contrast_map_halo(size)),

@@ -12,12 +12,12 @@ from vascdask.methods.image_model import INTERPOLATION_VARIANCE, Calibration
 
 FEWEST_SECTIONS = 20  # in a pool
 POOLS = 6
-ALONG_AXIS = 0.7  # the share of a diameter's direction that must lie on an axis for it to speak for that axis
-STEPS = np.linspace(-2.4, 2.4, 25)  # where a diameter is sampled, in half-widths
-BINS = 14
-TRIALS = 24
+ALONG_AXIS = 0.7  # the share of a diameter's direction that must lie on an axis for it to count for that axis
+PROFILE_OFFSETS = np.linspace(-2.4, 2.4, 25)  # where a diameter is sampled, in half-widths
+OFFSET_BINS = 14
+SEARCH_STEPS = 24  # how many blurs, and how many radii, are tried
 LEAST_RADIUS = 1.0  # in units of the blur; the profile of a thinner vessel is the blur's own, and tells nothing
-ALIKE = 1.15  # y and x are given one blur if vessels look this alike in width along both, as that halves the error
+ALIKE_WIDTHS = 1.15  # y and x share one blur if vessels look this alike in width along both, which halves the error
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Diameters:
     value: np.ndarray  # as a share of the section's peak; NaN outside the image
 
     @classmethod
-    def sampled(
+    def sample(
         cls,
         image: np.ndarray,
         centres: np.ndarray,
@@ -39,87 +39,90 @@ class Diameters:
         peaks: np.ndarray,
         spacing: np.ndarray,
     ) -> "Diameters":
-        points = centres[:, None, None] + (widths[:, :, None] * STEPS)[..., None] * direction[:, :, None]
+        points = centres[:, None, None] + (widths[:, :, None] * PROFILE_OFFSETS)[..., None] * direction[:, :, None]
         voxels = np.rint(points / spacing).astype(int)
         inside = ((voxels >= 0) & (voxels < image.shape)).all(-1)
         value = np.where(inside, image[tuple(np.moveaxis(voxels * inside[..., None], -1, 0))], np.nan)
         offset = np.abs(np.einsum("ndsa,nda->nds", voxels * spacing - centres[:, None, None], direction))
         return cls(direction, widths, offset, value / peaks[:, None, None])
 
-    def pooled(self, rows: np.ndarray, diameter: int) -> tuple[np.ndarray, np.ndarray]:
+    def binned_profile(self, rows: np.ndarray, diameter: int) -> tuple[np.ndarray, np.ndarray]:
         """The mean offset and the median value in each of a few bands of offset."""
         known = np.isfinite(self.value[rows, diameter])
         offset, value = self.offset[rows, diameter][known], self.value[rows, diameter][known]
-        bands = np.array_split(np.argsort(offset, kind="stable"), BINS)
+        bands = np.array_split(np.argsort(offset, kind="stable"), OFFSET_BINS)
         return np.array([offset[band].mean() for band in bands]), np.array([np.median(value[band]) for band in bands])
 
 
-def estimate_blur(found: Diameters, probe: Calibration) -> tuple[float, ...]:
-    """`probe` has the smoothing of the sampled image. With too few sections, the blur is taken as half a voxel."""
-    spacing, usable = probe.spacing, np.isfinite(found.value).mean((1, 2)) > 0.75
-    added, along = probe.added_variance - INTERPOLATION_VARIANCE * spacing**2, found.direction**2 > ALONG_AXIS
+def estimate_blur(diameters: Diameters, sharp: Calibration) -> tuple[float, ...]:
+    """`sharp` has the smoothing of the sampled image. With too few sections, the blur is taken as half a voxel."""
+    spacing, usable = sharp.spacing, np.isfinite(diameters.value).mean((1, 2)) > 0.75
+    added, along = sharp.added_variance - INTERPOLATION_VARIANCE * spacing**2, diameters.direction**2 > ALONG_AXIS
     if usable.sum() < FEWEST_SECTIONS:
         return tuple((spacing / 2).tolist())
     groups = [usable & along[:, 0, axis] for axis in (1, 2)]
-    widths = [np.median(found.half_width[group, 0]) for group in groups if group.sum() >= FEWEST_SECTIONS]
-    if len(widths) < 2 or max(widths) < ALIKE * min(widths):
+    widths = [np.median(diameters.half_width[group, 0]) for group in groups if group.sum() >= FEWEST_SECTIONS]
+    if len(widths) < 2 or max(widths) < ALIKE_WIDTHS * min(widths):
         groups = [usable]
-    stretch, spread = max(float(np.median(found.half_width[:, 1] / found.half_width[:, 0])), 1.0), np.empty(3)
+    anisotropy = max(float(np.median(diameters.half_width[:, 1] / diameters.half_width[:, 0])), 1.0)
+    total_blur = np.empty(3)
     for _ in range(2):
-        spread[1:] = [_sideways(found, group, added[1:].min(), stretch) for group in groups]
-        spread[0] = _upright(found, usable & along[:, 1, 0], added[0], spread[1:].mean(), stretch)
-        stretch = spread[0] / spread[1:].mean()
-    return tuple(np.sqrt(np.maximum(spread**2 - added, 0)).tolist())
+        total_blur[1:] = [_lateral_blur(diameters, group, added[1:].min(), anisotropy) for group in groups]
+        total_blur[0] = _axial_blur(diameters, usable & along[:, 1, 0], added[0], total_blur[1:].mean(), anisotropy)
+        anisotropy = total_blur[0] / total_blur[1:].mean()
+    return tuple(np.sqrt(np.maximum(total_blur**2 - added, 0)).tolist())
 
 
-def _pools(found: Diameters, chosen: np.ndarray) -> list[np.ndarray]:
+def _pool_sections(diameters: Diameters, chosen: np.ndarray) -> list[np.ndarray]:
     rows = np.flatnonzero(chosen)
     count = min(POOLS, len(rows) // FEWEST_SECTIONS)
-    return np.array_split(rows[np.argsort(found.half_width[rows, 0], kind="stable")], count) if count else []
+    return np.array_split(rows[np.argsort(diameters.half_width[rows, 0], kind="stable")], count) if count else []
 
 
 def _misfit(
-    offset: np.ndarray, value: np.ndarray, radius: np.ndarray, along: np.ndarray, aside: np.ndarray
+    offset: np.ndarray, value: np.ndarray, radius: np.ndarray, along: np.ndarray, across: np.ndarray
 ) -> np.ndarray:
     """The squared error of the best multiple of each disc's profile, on a level of its own."""
-    model = disc_profile(offset, radius[..., None], along[..., None], aside[..., None])
+    model = disc_profile(offset, radius[..., None], along[..., None], across[..., None])
     model, value = model - model.mean(-1, keepdims=True), value - value.mean()
     return value @ value - (model @ value) ** 2 / np.maximum((model**2).sum(-1), 1e-30)
 
 
-def _discs(
-    found: Diameters, rows: np.ndarray, blur: np.ndarray, added: float, stretch: float
+def _fit_discs(
+    diameters: Diameters, rows: np.ndarray, blur: np.ndarray, added: float, anisotropy: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each blur, the radius that fits a pool's first diameters best, and its misfit."""
     least = LEAST_RADIUS * np.sqrt(np.maximum(blur**2 - added, 0))
-    radii = np.maximum(np.median(found.half_width[rows, 0]) * np.linspace(0.4, 1.15, TRIALS), least[:, None])
-    misfit = _misfit(*found.pooled(rows, 0), radii, blur[:, None], stretch * blur[:, None])
+    radii = np.maximum(np.median(diameters.half_width[rows, 0]) * np.linspace(0.4, 1.15, SEARCH_STEPS), least[:, None])
+    misfit = _misfit(*diameters.binned_profile(rows, 0), radii, blur[:, None], anisotropy * blur[:, None])
     return radii[np.arange(len(blur)), misfit.argmin(1)], misfit.min(1)
 
 
-def _trials(half_widths: np.ndarray, added: float) -> np.ndarray:
-    return np.geomspace(np.sqrt(added), max(np.median(half_widths), 2 * np.sqrt(added)), TRIALS)
+def _candidate_blurs(half_widths: np.ndarray, added: float) -> np.ndarray:
+    return np.geomspace(np.sqrt(added), max(np.median(half_widths), 2 * np.sqrt(added)), SEARCH_STEPS)
 
 
-def _sideways(found: Diameters, chosen: np.ndarray, added: float, stretch: float) -> float:
-    trials = _trials(found.half_width[chosen, 0], added)
-    return _lowest(trials, [_discs(found, rows, trials, added, stretch)[1] for rows in _pools(found, chosen)])
+def _lateral_blur(diameters: Diameters, chosen: np.ndarray, added: float, anisotropy: float) -> float:
+    blurs = _candidate_blurs(diameters.half_width[chosen, 0], added)
+    return _best_blur(
+        blurs, [_fit_discs(diameters, rows, blurs, added, anisotropy)[1] for rows in _pool_sections(diameters, chosen)]
+    )
 
 
-def _upright(found: Diameters, chosen: np.ndarray, added: float, sideways: float, stretch: float) -> float:
-    """Along z, vessels are taken to be round, so their radius is known."""
-    if not (pools := _pools(found, chosen)):
-        return max(sideways, 2 * np.sqrt(added))
-    trials, misfits = _trials(found.half_width[chosen, 1], added), []
+def _axial_blur(diameters: Diameters, chosen: np.ndarray, added: float, lateral: float, anisotropy: float) -> float:
+    """The total blur along z. Vessels are taken to be round, so their radius is known from y and x."""
+    if not (pools := _pool_sections(diameters, chosen)):
+        return max(lateral, 2 * np.sqrt(added))
+    blurs, misfits = _candidate_blurs(diameters.half_width[chosen, 1], added), []
     for rows in pools:
-        radius = _discs(found, rows, np.array([sideways]), np.inf, stretch)[0]
-        misfits.append(_misfit(*found.pooled(rows, 1), radius, trials, np.array([sideways])))
-    lean = np.mean(found.direction[chosen, 1, 0] ** 2)
-    return float(np.sqrt(max(_lowest(trials, misfits) ** 2 - (1 - lean) * sideways**2, added) / lean))
+        radius = _fit_discs(diameters, rows, np.array([lateral]), np.inf, anisotropy)[0]
+        misfits.append(_misfit(*diameters.binned_profile(rows, 1), radius, blurs, np.array([lateral])))
+    axial_share = np.mean(diameters.direction[chosen, 1, 0] ** 2)
+    return float(np.sqrt(max(_best_blur(blurs, misfits) ** 2 - (1 - axial_share) * lateral**2, added) / axial_share))
 
 
-def _lowest(trials: np.ndarray, misfits: list[np.ndarray]) -> float:
-    """The trial that fits all the pools best, interpolated."""
+def _best_blur(blurs: np.ndarray, misfits: list[np.ndarray]) -> float:
+    """The blur that fits all the pools best, interpolated."""
     misfit = np.log(np.array(misfits) + 1e-5).sum(0)
     weights = np.exp(-2 * (misfit - misfit.min()))
-    return float(np.exp(weights @ np.log(trials) / weights.sum()))
+    return float(np.exp(weights @ np.log(blurs) / weights.sum()))

@@ -1,4 +1,4 @@
-"""From a sample of a volume to its Optics."""
+"""Estimate the calibration of a volume from a sample of it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,7 +18,7 @@ from vascdask.methods.extraction.selection import prune_skeleton
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.image_model import Calibration
-from vascdask.methods.segmentation.background import Background, background, tissue_level, wide_vessels
+from vascdask.methods.segmentation.background import Background, estimate_background, tissue_level, wide_vessels
 from vascdask.methods.segmentation.block import segment
 from vascdask.methods.segmentation.coarse_statistics import PEAK, cell_shape
 from vascdask.methods.segmentation.contrast import contrast_codes
@@ -27,19 +27,19 @@ from vascdask.methods.segmentation.level_set import otsu_code
 from vascdask.methods.segmentation.morphology import box_maximum
 
 SMOOTHINGS = (0.7, 0.9, 1.15, 1.5, 1.9)  # voxels, tried in turn
-CLEAR_ENOUGH = 16.0  # noise units; a typical vessel this clear needs no more smoothing
-LEAST_CLARITY = 10.0  # noise units at which a typical vessel is put when it is fainter...
-BOLDEST = 0.65  # ...but the noise is never taken as less than this share of what was measured
-NOISY_CHOICES = 3  # an image that none makes clear gets one of the last few
+CLEAR_VESSEL = 16.0  # noise units; a typical vessel this clear needs no more smoothing
+FAINT_VESSEL = 10.0  # noise units at which a typical vessel is put when it is fainter...
+LEAST_NOISE_SHARE = 0.65  # ...but the noise is never taken as less than this share of what was measured
+NOISY_CHOICES = 3  # if no smoothing makes an image clear, the best of this many widest is used
 FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
 POOLED_ROWS = 12  # on each side
-TUBULAR = 0.018  # of a sample's axis is narrow and clear of its ends if it is vessels; brain tissue gives 0.1 to 0.6
-CLUTTER_PEAK = 2.0  # noise units at which the typical peak is put when it is not a vessel's
-PATCH_MARGIN = 4  # cells of survey around a patch
+TUBULAR_SHARE = 0.018  # the least share of an axis that is narrow and far from its ends; brain gives 0.1 to 0.6
+NON_VESSEL_PEAK = 2.0  # noise units at which the typical peak is put when it is not a vessel's
+PATCH_MARGIN = 4  # cells of coarse statistics around a patch
 WIDE_WINDOW = 48  # cells on each side of a bright place, which bounds the radius that is found unaided
 WIDE_WINDOWS = 3
 ELONGATED = 3.0  # radii; a shorter plateau is a specimen, not a vessel
-INHABITED = 0.03  # the share of a plateau's cells that hold still brighter things, above which it is tissue
+TISSUE_SHARE = 0.03  # the share of a plateau's cells that hold still brighter things, above which it is tissue
 
 Reader = Callable[[Box], np.ndarray]
 
@@ -47,15 +47,15 @@ Reader = Callable[[Box], np.ndarray]
 def calibrate(
     read_image: Reader,
     read_coarse_statistics: Reader,
-    found: np.ndarray,
+    candidates: np.ndarray,
     shape: Index,
     start: Calibration,
     given: dict[str, Any],
-    wants_otsu: bool = False,
+    needs_otsu: bool = False,
 ) -> Calibration:
     """Estimate each figure in turn, from those before it. Those in `given` are taken as they are.
 
-    `found` are the survey's candidate patches, and `start` holds the voxel size.
+    `candidates` are the patches that may be sampled, and `start` holds the voxel size.
     """
     cell, unit = cell_shape(start.voxel_size), min(start.voxel_size)
     all_cells = Box.of(shape).coarsened(cell)
@@ -64,45 +64,45 @@ def calibrate(
         cells = box.coarsened(cell).grown(PATCH_MARGIN) & all_cells
         return Patch(read_image(box), box, read_coarse_statistics(cells), cells)
 
-    patches = [patch(box) for box in sampling.sample_boxes(found, shape) or [Box.of((16,) * 3) & Box.of(shape)]]
+    patches = [patch(box) for box in sampling.sample_boxes(candidates, shape) or [Box.of((16,) * 3) & Box.of(shape)]]
     calibration = replace(start, blur=start.voxel_size, smallest_radius=1.5 * unit, is_mask=False)
     calibration = replace(calibration, zero_is_missing=noise.zero_is_missing(patches))
-    calibration = _with_vessels(patches, _with_smoothing(patches, calibration, given), given)
+    calibration = _measure_vessels(patches, _choose_smoothing(patches, calibration, given), given)
     codes = [
-        contrast_codes(patch.image, patch.box, _near(patch, calibration), calibration)
+        contrast_codes(patch.image, patch.box, _patch_background(patch, calibration), calibration)
         for patch in patches
-        if wants_otsu
+        if needs_otsu
     ]
     calibration = replace(calibration, otsu_code=otsu_code(codes) if codes else 0)
     if "largest_radius" not in given:
-        places = sampling.brightest_boxes(found, shape, tuple(np.multiply(cell, WIDE_WINDOW)), WIDE_WINDOWS)
-        windows = {box.coarsened(cell).grown(WIDE_WINDOW) & all_cells for box in places}
-        radii = [_widest(read_coarse_statistics(cells), shape, calibration) for cells in windows]
+        boxes = sampling.brightest_boxes(candidates, shape, tuple(np.multiply(cell, WIDE_WINDOW)), WIDE_WINDOWS)
+        windows = {box.coarsened(cell).grown(WIDE_WINDOW) & all_cells for box in boxes}
+        radii = [_widest_vessel_radius(read_coarse_statistics(cells), shape, calibration) for cells in windows]
         calibration = replace(calibration, largest_radius=max([calibration.largest_radius, *radii]))
     return calibration
 
 
-def _near(patch: Patch, calibration: Calibration) -> Background:
-    return background(patch.maps, patch.cells, replace(calibration, largest_radius=0))
+def _patch_background(patch: Patch, calibration: Calibration) -> Background:
+    return estimate_background(patch.maps, patch.cells, replace(calibration, largest_radius=0))
 
 
-def _with_smoothing(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> Calibration:
+def _choose_smoothing(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> Calibration:
     """The least smoothing that makes a typical vessel clear, or else that which makes it clearest."""
     tried, trials = list[Calibration](), np.multiply(SMOOTHINGS, min(calibration.voxel_size)).tolist()
     for smoothing in [given["smoothing"]] if "smoothing" in given else trials:
-        trial = replace(noise.with_noise(patches, replace(calibration, smoothing=smoothing)), **given)
+        trial = replace(noise.estimate_noise(patches, replace(calibration, smoothing=smoothing)), **given)
         trial = replace(trial, contrast=given.get("contrast") or _typical_peak(patches, trial) * trial.noise_floor)
-        if trial.contrast >= CLEAR_ENOUGH * trial.noise:
+        if trial.contrast >= CLEAR_VESSEL * trial.noise:
             return trial
         tried.append(trial)
-    return max(tried[-NOISY_CHOICES:], key=lambda found: found.contrast / found.noise)
+    return max(tried[-NOISY_CHOICES:], key=lambda trial: trial.contrast / trial.noise)
 
 
 def _typical_peak(patches: list[Patch], calibration: Calibration) -> float:
     """The median contrast of the local maxima, leaving out those that noise or texture explains."""
     peaks = []
     for patch in patches:
-        codes = contrast_codes(patch.image, patch.box, _near(patch, calibration), calibration)
+        codes = contrast_codes(patch.image, patch.box, _patch_background(patch, calibration), calibration)
         nearby = np.empty_like(codes)
         box_maximum(codes, half_widths(calibration), nearby)
         peaks.append(codes[(codes == nearby) & (codes >= code_of(SEED_NOISE))])
@@ -113,61 +113,65 @@ def _typical_peak(patches: list[Patch], calibration: Calibration) -> float:
     return float(typical)
 
 
-def _with_vessels(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> Calibration:
+def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> Calibration:
     """Trace the patches, and take the blur, the radii and the contrast from their cross-sections."""
-    probe = replace(
+    sharp = replace(
         calibration, smoothing=calibration.smoothing / 2 * (calibration.smoothing > min(calibration.voxel_size))
     )
     found, peaks, traced, tubular = [], [], 0, 0
     for patch in patches:
-        contrast_map = segment(patch.image, patch.box, _near(patch, calibration), calibration)
+        contrast_map = segment(patch.image, patch.box, _patch_background(patch, calibration), calibration)
         context = BlockContext.whole(contrast_map, calibration)
         skeleton = prune_skeleton(
             SkeletonGraph.of_axis(medial_axis(contrast_map >= VESSEL, calibration.voxel_size), context), context
         )
-        cut, offsets = profiles.sections(skeleton, context), skeleton.chains.offsets
-        raw, smooth = (noise.residuals(patch, o)[1] for o in (probe, calibration))
-        # Each section is placed and sized by its neighbours, lest its own noise make its profile look sharp.
+        sections, offsets = profiles.measure_sections(skeleton, context), skeleton.chains.offsets
+        raw, smooth = (noise.residuals(patch, o)[1] for o in (sharp, calibration))
+        # Each section is placed and sized by its neighbours, or its own noise would make its profile look sharp.
         centres = lines.smooth_lines(
-            cut.centres, offsets, np.full(len(cut.centres), 1 + calibration.smoothing / context.unit)
+            sections.centres, offsets, np.full(len(sections.centres), 1 + calibration.smoothing / context.unit)
         )
         height = ndimage.map_coordinates(smooth, (centres / calibration.spacing).T, order=1, mode="nearest")
-        clear = profiles.far_from_ends(skeleton) & (cut.peaks > SEED_NOISE)
-        plain = clear & np.isfinite(cut.widths).all(1)
+        clear = profiles.far_from_ends(skeleton) & (sections.peaks > SEED_NOISE)
+        closed = clear & np.isfinite(sections.widths).all(1)
         *widths, height = (
-            lines.running_midmean(v, plain, offsets, POOLED_ROWS)[plain]
-            for v in (*cut.widths.T.copy(), height.astype(float))
+            lines.running_midmean(v, closed, offsets, POOLED_ROWS)[closed]
+            for v in (*sections.widths.T.copy(), height.astype(float))
         )
         peaks.append(height)
-        traced, tubular = traced + len(plain), tubular + (clear & np.isfinite(cut.widths).any(1)).sum()
-        sampled = Diameters.sampled(
-            raw, centres[plain], cut.directions[plain], np.transpose(widths), height, calibration.spacing
+        traced, tubular = traced + len(closed), tubular + (clear & np.isfinite(sections.widths).any(1)).sum()
+        sample = Diameters.sample(
+            raw, centres[closed], sections.directions[closed], np.transpose(widths), height, calibration.spacing
         )
-        found.append(vars(sampled))
-    if tubular < TUBULAR * traced and "noise" not in given and calibration.contrast < CLEAR_ENOUGH * calibration.noise:
-        # What stands out is not tubes, so it is all clutter. Any vessels are brighter still.
-        calibration = replace(calibration, noise=calibration.contrast / CLUTTER_PEAK, noise_growth=0.0)
-        return _with_vessels(patches, calibration, given | {"noise": calibration.noise})
+        found.append(vars(sample))
+    if (
+        tubular < TUBULAR_SHARE * traced
+        and "noise" not in given
+        and calibration.contrast < CLEAR_VESSEL * calibration.noise
+    ):
+        # What stands out is not tubes, so the noise floor is raised above it. Any vessels are brighter still.
+        calibration = replace(calibration, noise=calibration.contrast / NON_VESSEL_PEAK, noise_growth=0.0)
+        return _measure_vessels(patches, calibration, given | {"noise": calibration.noise})
     if sum(map(len, peaks)) < FEWEST_SECTIONS:
         return replace(
             replace(calibration, blur=tuple(calibration.spacing / 2), largest_radius=calibration.smallest_radius),
             **given,
         )
     diameters = Diameters(**{name: np.concatenate([part[name] for part in found]) for name in found[0]})
-    calibration = replace(calibration, blur=given.get("blur") or estimate_blur(diameters, probe))
-    radii = disc_radius(diameters.half_width[:, 0], *blur_along(diameters.direction, calibration.spread).T)
+    calibration = replace(calibration, blur=given.get("blur") or estimate_blur(diameters, sharp))
+    radii = disc_radius(diameters.half_width[:, 0], *blur_along(diameters.direction, calibration.total_blur).T)
     smallest, largest = np.maximum(np.quantile(radii, [0.2, 0.995]), min(calibration.blur)).tolist()
     contrast = float(np.median(np.concatenate(peaks)))
-    # Vessels have been seen. If they are hardly above the noise, chance more of it rather than lose them.
-    trusted = float(np.clip(contrast / LEAST_CLARITY, BOLDEST * calibration.noise, calibration.noise))
+    # Vessels have been seen. If they are hardly above the noise, risk some false ones rather than lose them.
+    trusted = float(np.clip(contrast / FAINT_VESSEL, LEAST_NOISE_SHARE * calibration.noise, calibration.noise))
     calibration = replace(
         calibration, noise=trusted, noise_growth=calibration.noise_growth * (trusted / calibration.noise) ** 2
     )
     return replace(replace(calibration, smallest_radius=smallest, largest_radius=largest, contrast=contrast), **given)
 
 
-def _widest(maps: np.ndarray, shape: Index, calibration: Calibration) -> float:
-    """The radius of the widest plateau that has no vessels of its own, and so is one."""
+def _widest_vessel_radius(maps: np.ndarray, shape: Index, calibration: Calibration) -> float:
+    """The radius of the widest plateau that holds no brighter vessels, and so is itself a vessel."""
     edges = calibration.spacing * cell_shape(calibration.voxel_size)
     level = tissue_level(maps, calibration.zero_is_missing)
     limit = min(np.median(shape * calibration.spacing) / 8, WIDE_WINDOW * edges.min() / 2)
@@ -177,9 +181,9 @@ def _widest(maps: np.ndarray, shape: Index, calibration: Calibration) -> float:
         near = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in slices)
         inside = labels[near] == number
         if not inside.all():
-            depth = ndimage.distance_transform_edt(inside, sampling=edges)
-            core = depth >= depth.max() / 2
-            is_long = (inside.shape * edges).max() > ELONGATED * depth.max()
-            if is_long and ((maps[PEAK][near] - level[near] > (level - floor)[near] / 2)[core]).mean() < INHABITED:
-                widest = max(widest, float(depth.max()))
+            wall_distance = ndimage.distance_transform_edt(inside, sampling=edges)
+            core = wall_distance >= wall_distance.max() / 2
+            is_long = (inside.shape * edges).max() > ELONGATED * wall_distance.max()
+            if is_long and ((maps[PEAK][near] - level[near] > (level - floor)[near] / 2)[core]).mean() < TISSUE_SHARE:
+                widest = max(widest, float(wall_distance.max()))
     return widest

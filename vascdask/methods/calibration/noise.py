@@ -13,25 +13,27 @@ from vascdask.methods.segmentation.coarse_statistics import BLANK, LEVEL, PEAK, 
 from vascdask.methods.segmentation.contrast import contrast_values, has_data
 
 STRIDE = 4  # voxels between samples, whose noise is correlated anyway
-BINS = 5
-DEEP_SHARE = 0.25  # of the cells that are not zero lie well inside tissue; vessels alone have no such inside
+LEVEL_BINS = 5
+INTERIOR_SHARE = 0.25  # of the cells that are not zero lie well inside tissue; vessels alone have no such inside
 LEAST_TISSUE = 0.15  # of the sample, whose patches were chosen for having structure
 LEAST_LAG = 4  # voxels, beyond the smoothing; about the width of a stripe
-RANGE = 1500  # the noise is taken as at least the brightest contrast over this, which is all that a field can hold
+DYNAMIC_RANGE = 1500  # of a contrast map; the noise is taken as at least the brightest contrast over this
 ROUNDING = 0.2  # grey levels; an integer image is never quieter than its rounding
 
 
 def zero_is_missing(patches: list[Patch]) -> bool:
     """Are zeros a surround or a mask, around tissue that is itself never zero? Otherwise they are its dark level."""
     solid = [patch.maps[BLANK] == 0 for patch in patches]
-    deep = (ndimage.minimum_filter(s, 3) & (p.maps[PEAK] > p.maps[LEVEL]) for s, p in zip(solid, patches, strict=True))
+    interior = (
+        ndimage.minimum_filter(s, 3) & (p.maps[PEAK] > p.maps[LEVEL]) for s, p in zip(solid, patches, strict=True)
+    )
     filled = sum((patch.maps[BLANK] < 1).sum() for patch in patches)
     return any((patch.maps[BLANK] == 1).any() for patch in patches) and bool(
-        sum(map(np.sum, deep)) > DEEP_SHARE * filled
+        sum(map(np.sum, interior)) > INTERIOR_SHARE * filled
     )
 
 
-def with_noise(patches: list[Patch], calibration: Calibration) -> Calibration:
+def estimate_noise(patches: list[Patch], calibration: Calibration) -> Calibration:
     """Measure the noise from second differences of the smoothed image, between its vessels.
 
     The lag is long enough for the smoothing, and any correlation of the noise, to have died away. A slow error in the
@@ -40,26 +42,30 @@ def with_noise(patches: list[Patch], calibration: Calibration) -> Calibration:
     triples = [
         np.concatenate(found, axis=1) for found in zip(*(_triples(p, calibration) for p in patches), strict=True)
     ]
-    level, total, bend = np.concatenate(triples, axis=1)
+    level, total, difference = np.concatenate(triples, axis=1)
     along_x = np.arange(len(level)) >= triples[0].shape[1]
-    if len(level) < 2 * BINS:
+    if len(level) < 2 * LEVEL_BINS:
         return calibration
     rows = []
-    for group in np.array_split(np.argsort(level, kind="stable"), BINS):
+    for group in np.array_split(np.argsort(level, kind="stable"), LEVEL_BINS):
         dark = group[total[group] <= np.median(total[group])]
-        spreads = [
-            np.quantile(np.abs(bend[part]), 0.6827) for part in (dark[along_x[dark]], dark[~along_x[dark]]) if len(part)
+        deviations = [
+            np.quantile(np.abs(difference[part]), 0.6827)
+            for part in (dark[along_x[dark]], dark[~along_x[dark]])
+            if len(part)
         ]
-        rows.append((np.median(level[group]), max(spreads) / np.sqrt(6)))  # stripes show along one axis only
-    middle, spread = np.array(rows).T
-    lit = level > np.quantile(level, 0.05) + 2 * spread.min()  # the darkest even level may be the empty space around
+        rows.append((np.median(level[group]), max(deviations) / np.sqrt(6)))  # stripes show along one axis only
+    middle, deviation = np.array(rows).T
+    lit = level > np.quantile(level, 0.05) + 2 * deviation.min()  # the darkest even level may be the empty space around
     typical = float(np.median(level[lit] if lit.mean() > LEAST_TISSUE else level))
-    low, high = np.triu_indices(BINS, 1)
+    low, high = np.triu_indices(LEVEL_BINS, 1)
     rise = middle[high] - middle[low]
-    slopes = (spread[high] ** 2 - spread[low] ** 2)[rise > np.median(spread)] / rise[rise > np.median(spread)]
+    slopes = (deviation[high] ** 2 - deviation[low] ** 2)[rise > np.median(deviation)] / rise[
+        rise > np.median(deviation)
+    ]
     growth = float(calibration.sign * max(calibration.sign * np.median(slopes), 0)) if len(slopes) else 0.0
-    noise = np.sqrt(max(np.median(spread**2 - growth * (middle - typical)), 0))
-    least = max(total.max() / 3 / RANGE, 1e-6 * abs(typical), 1e-30)
+    noise = np.sqrt(max(np.median(deviation**2 - growth * (middle - typical)), 0))
+    least = max(total.max() / 3 / DYNAMIC_RANGE, 1e-6 * abs(typical), 1e-30)
     if patches[0].image.dtype.kind != "f":
         least = max(least, ROUNDING * np.sqrt(np.prod([(calibration.smoothing_taps(a) ** 2).sum() for a in range(3)])))
     background = calibration.sign * (typical + _dark_centre(total / 3))
@@ -70,7 +76,7 @@ def with_noise(patches: list[Patch], calibration: Calibration) -> Calibration:
 def residuals(patch: Patch, calibration: Calibration) -> tuple[np.ndarray, np.ndarray]:
     """The level of a patch's cells, and its smoothed image less that."""
     level = tissue_level(patch.maps, calibration.zero_is_missing)
-    return level, contrast_values(patch.image, patch.box, Background.flat_noise(level, patch.cells), calibration)
+    return level, contrast_values(patch.image, patch.box, Background.of_level(level, patch.cells), calibration)
 
 
 def _triples(patch: Patch, calibration: Calibration) -> Iterator[np.ndarray]:
@@ -93,6 +99,6 @@ def _dark_centre(values: np.ndarray) -> float:
     values, count = np.sort(values), len(values)
     for _ in range(6):
         centre = values[count // 2]
-        spread = centre - values[int(0.1587 * count)]
-        count = max(int(np.searchsorted(values, centre + 2.5 * spread, "right")), 1)
+        deviation = centre - values[int(0.1587 * count)]
+        count = max(int(np.searchsorted(values, centre + 2.5 * deviation, "right")), 1)
     return float(centre)

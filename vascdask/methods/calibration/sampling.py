@@ -13,12 +13,14 @@ SAMPLE_VOXELS = 12_000_000  # some thousands of cross-sections in brain tissue, 
 UNEVEN = 2.2  # the ratio of the 97th percentile of a cell's range to its median; noise alone gives 1.8
 FEWEST_PATCHES = 4
 MOST_PATCHES = 64  # each has a fixed cost, however thin the volume
-CANDIDATE = np.dtype([("patch", np.int64), ("activity", np.float32), ("usual", np.float32), ("level", np.float32)])
+CANDIDATE = np.dtype(
+    [("patch", np.int64), ("high_range", np.float32), ("median_range", np.float32), ("level", np.float32)]
+)
 
 
 @dataclass(frozen=True)
 class Patch:
-    """Some voxels, and the survey of the cells in and around them."""
+    """Some voxels, and the coarse statistics of the cells in and around them."""
 
     image: np.ndarray
     box: Box
@@ -26,8 +28,8 @@ class Patch:
     cells: Box
 
 
-def candidates(maps: np.ndarray, box: Box, shape: Index, cell: Index) -> np.ndarray:
-    """A CANDIDATE record for each patch of the lattice in `box`, whose survey is `maps`."""
+def find_candidate_patches(maps: np.ndarray, box: Box, shape: Index, cell: Index) -> np.ndarray:
+    """A CANDIDATE record for each patch of the lattice in `box`, whose coarse statistics are `maps`."""
     grid, records = Grid.of(shape, PATCH_VOXELS), []
     stride = int(np.ceil((len(grid) / MOST_CANDIDATES) ** (1 / 3)))
     for patch in grid.touching(box):
@@ -41,20 +43,20 @@ def candidates(maps: np.ndarray, box: Box, shape: Index, cell: Index) -> np.ndar
     return np.array(records, CANDIDATE)
 
 
-def sample_boxes(found: np.ndarray, shape: Index) -> list[Box]:
-    """Patches spread evenly over those that show structure; failing that, the liveliest."""
-    grid, found = Grid.of(shape, PATCH_VOXELS), np.sort(found, order="patch")
-    structured = found["activity"] > UNEVEN * found["usual"]
-    structured[np.argsort(-found["activity"], kind="stable")[:FEWEST_PATCHES]] = True
-    patches = found["patch"][structured]
+def sample_boxes(candidates: np.ndarray, shape: Index) -> list[Box]:
+    """Patches spread evenly over those that show structure; failing that, those with the widest range of levels."""
+    grid, candidates = Grid.of(shape, PATCH_VOXELS), np.sort(candidates, order="patch")
+    structured = candidates["high_range"] > UNEVEN * candidates["median_range"]
+    structured[np.argsort(-candidates["high_range"], kind="stable")[:FEWEST_PATCHES]] = True
+    patches = candidates["patch"][structured]
     count = min(len(patches), SAMPLE_VOXELS // grid.box(0).size, MOST_PATCHES)
     return [grid.box(patch) for patch in patches[np.arange(count) * len(patches) // max(count, 1)]]
 
 
-def brightest_boxes(found: np.ndarray, shape: Index, apart: Index, count: int) -> list[Box]:
+def brightest_boxes(candidates: np.ndarray, shape: Index, apart: Index, count: int) -> list[Box]:
     """The patches with the brightest plateaus, where wide vessels are; none within `apart` voxels of another."""
     grid, boxes = Grid.of(shape, PATCH_VOXELS), list[Box]()
-    for patch in np.sort(found, order=["level", "patch"])["patch"][::-1][: 64 * count]:
+    for patch in np.sort(candidates, order=["level", "patch"])["patch"][::-1][: 64 * count]:
         if len(boxes) < count and not any((grid.box(patch, apart) & box).size for box in boxes):
             boxes.append(grid.box(patch))
     return boxes

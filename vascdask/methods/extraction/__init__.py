@@ -1,1 +1,1 @@
-"""A block of the field in, pieces of graph out. Plain functions of arrays."""
+"""From a block of the contrast map to pieces of the graph. These are plain functions of arrays."""

@@ -5,41 +5,41 @@ import numpy as np
 from vascdask.core.boxes import Box, Index, reach_in_voxels
 from vascdask.graph.pieces import Pieces
 from vascdask.methods.extraction import geometry, junctions, probes, profiles, selection
-from vascdask.methods.extraction.exits import with_exits
+from vascdask.methods.extraction.exits import add_exits
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 
-HALO = 48  # voxels of the finest axis: the longest bridge, and what its ends depend on
-HALO_DEPTHS = 6  # a junction on a wide vessel depends on the axis this many depths away
+EXTRACTION_HALO = 48  # voxels of the finest axis: the longest bridge, and what its ends depend on
+HALO_WALL_DISTANCES = 6  # a junction on a wide vessel depends on the axis this many wall distances away
 
 
 def contrast_map_halo(voxel_size: tuple[float, ...], factor: int = 1) -> Index:
-    return reach_in_voxels(factor * HALO, voxel_size, least=factor * HALO // 3)
+    return reach_in_voxels(factor * EXTRACTION_HALO, voxel_size, least=factor * EXTRACTION_HALO // 3)
 
 
-def axis_halo(voxel_size: tuple[float, ...], deepest: float, factor: int = 1) -> Index:
-    """The axis is sparse, so its halo can follow the widest vessel nearby."""
-    wide = reach_in_voxels(factor * HALO_DEPTHS * deepest / min(voxel_size), voxel_size)
+def axis_halo(voxel_size: tuple[float, ...], wall_distance: float, factor: int = 1) -> Index:
+    """The axis is sparse, so its halo can grow with the greatest distance to the wall nearby."""
+    wide = reach_in_voxels(factor * HALO_WALL_DISTANCES * wall_distance / min(voxel_size), voxel_size)
     return tuple(map(max, wide, contrast_map_halo(voxel_size, factor)))
 
 
 def extract(
     axis: np.ndarray, context: BlockContext, core: Box, longest_bridge: float, points: str = "medial"
 ) -> Pieces:
-    """Critical points, candidate edges, their utilities, the program, and then the centrelines of what it chose."""
+    """Find critical points and candidate edges, solve the binary program, and refine the centrelines that it chose."""
     skeleton = selection.prune_skeleton(SkeletonGraph.of_axis(axis, context), context)
-    skeleton = profiles.measured(skeleton, context)
+    skeleton = profiles.measure_profiles(skeleton, context)
     if points == "convexity":
-        from vascdask.methods.extraction.convexity import with_convexity_points
+        from vascdask.methods.extraction.convexity import add_convexity_points
 
-        skeleton = with_convexity_points(skeleton, context)
+        skeleton = add_convexity_points(skeleton, context)
     skeleton = selection.select_edges(skeleton, context, longest_bridge)
     skeleton = selection.drop_redundant_branches(skeleton, context)
     skeleton = selection.select_edges(skeleton, context, 0)  # bridges can leave stubs beside them
     if not len(skeleton.links):
         return Pieces.empty()
-    skeleton = junctions.with_junctions_merged(with_exits(skeleton, context), context)
-    lines = geometry.centrelines(skeleton, context)
+    skeleton = junctions.merge_junctions(add_exits(skeleton, context), context)
+    lines = geometry.refine_centrelines(skeleton, context)
     support, bridged = skeleton.contrast[skeleton.chains.vertices], skeleton.bridged[skeleton.chains.vertices]
-    support[bridged] = probes.contrasts_at(context.view, lines[bridged])
+    support[bridged] = probes.contrasts_at(context.sampler, lines[bridged])
     rows = np.column_stack([lines, support, bridged])
     return Pieces.of_chains(skeleton.chains, skeleton.key, core.holds(skeleton.voxel), rows)

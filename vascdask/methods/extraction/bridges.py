@@ -10,10 +10,10 @@ from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import Tips
 
 LONGEST_BRIDGE = 28  # voxels; the halo must hold it
-GAP_DEPTHS = 12  # a bridge is at most this many times the depth of its tip
+GAP_WALL_DISTANCES = 12  # a bridge is at most this many times the wall distance of its tip
 WIDEST_ANGLE = 70  # degrees between a tip and its bridge
-CHOICES = 3  # of each kind for a tip, the best aimed
-SAMPLES = 16
+TARGETS_PER_TIP = 3  # the best aligned other tips, and as many sides of vessels
+BRIDGE_SAMPLES = 16
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Bridges:
     tip: np.ndarray
     target: np.ndarray
     facing: np.ndarray
-    paths: np.ndarray  # SAMPLES points along each
+    paths: np.ndarray  # BRIDGE_SAMPLES points along each
 
     @property
     def chords(self) -> np.ndarray:
@@ -32,19 +32,20 @@ class Bridges:
 
 def find_bridges(skeleton: SkeletonGraph, tips: Tips, context: BlockContext, longest: float) -> Bridges:
     """`longest` is the user's limit, in micrometres."""
-    loose = ~(tips.on_face | tips.unseen) & context.box.holds(skeleton.voxel[tips.vertex])
+    free = ~(tips.on_face | tips.on_window_edge) & context.box.holds(skeleton.voxel[tips.vertex])
     row_of = np.full(len(skeleton.key), -1)
-    row_of[tips.vertex[loose]] = np.flatnonzero(loose)
+    row_of[tips.vertex[free]] = np.flatnonzero(free)
     reach = np.minimum(
-        GAP_DEPTHS * np.maximum(tips.depth, context.calibration.spacing.max()), LONGEST_BRIDGE * context.unit
+        GAP_WALL_DISTANCES * np.maximum(tips.wall_distance, context.calibration.spacing.max()),
+        LONGEST_BRIDGE * context.unit,
     )
-    reach = np.where(loose, np.minimum(reach, longest), 0)
+    reach = np.where(free, np.minimum(reach, longest), 0)
     # Side targets leave out junctions and tips, so that where a bridge lands is a new junction.
     chain = np.where(skeleton.degree == 2, skeleton.chain_of, -1)
     plane = skeleton.voxel[:, 0] * context.calibration.voxel_size[0]
     slack = reach + 2 * context.calibration.voxel_size[0]
     bounds = np.column_stack([np.searchsorted(plane, tips.end[:, 0] + way * slack) for way in (-1, 1)])
-    tip, target = _aim(skeleton.position, chain, row_of, tips.end, tips.outward, reach, bounds).T
+    tip, target = _choose_targets(skeleton.position, chain, row_of, tips.end, tips.outward, reach, bounds).T
     facing = row_of[target]
     swap = (facing >= 0) & (target < tips.vertex[tip])
     pairs = np.column_stack([np.where(swap, facing, tip), np.where(swap, tips.vertex[tip], target)])
@@ -61,12 +62,12 @@ def _curves(
     chord = stop - start
     length = np.linalg.norm(chord, axis=1, keepdims=True)
     first, second = (leaving * length - chord) / 2, (arriving * length - chord) / 2 * both[:, None]
-    t = np.linspace(0, 1, SAMPLES)[:, None]
+    t = np.linspace(0, 1, BRIDGE_SAMPLES)[:, None]
     return start[:, None] + t * chord[:, None] + t * (1 - t) * ((1 - t) * first[:, None] - t * second[:, None])
 
 
 @kernel
-def _aim(
+def _choose_targets(
     position: np.ndarray,
     chain: np.ndarray,
     tip_of: np.ndarray,
@@ -75,28 +76,28 @@ def _aim(
     reach: np.ndarray,
     bounds: np.ndarray,
 ) -> np.ndarray:
-    """Rows of (tip, vertex): each tip's best aimed other tips, and best aimed vertex on each of a few chains."""
-    found, count = np.empty((2 * CHOICES * len(ends), 2), np.int64), 0
-    costs, best = np.empty((2, CHOICES)), np.empty((2, CHOICES), np.int64)
+    """Rows of (tip, vertex): each tip's best aligned other tips, and best aligned vertex on each of a few chains."""
+    found, count = np.empty((2 * TARGETS_PER_TIP * len(ends), 2), np.int64), 0
+    costs, best = np.empty((2, TARGETS_PER_TIP)), np.empty((2, TARGETS_PER_TIP), np.int64)
     narrowest = np.cos(np.radians(WIDEST_ANGLE))
     for tip in range(len(ends)):
         if reach[tip] == 0:
             continue
         costs[:], best[:] = np.inf, -1
-        start, direction = probes.row_of(ends, tip), probes.row_of(outward, tip)
+        start, direction = probes.point_at(ends, tip), probes.point_at(outward, tip)
         for vertex in range(bounds[tip, 0], bounds[tip, 1]):
             if abs(position[vertex, 1] - start[1]) > reach[tip]:
                 continue
             kind = int(tip_of[vertex] >= 0)
             if (not kind and chain[vertex] < 0) or tip_of[vertex] == tip:
                 continue
-            place = probes.row_of(ends, tip_of[vertex]) if kind else probes.row_of(position, vertex)
-            chord = probes.moved(place, start, -1.0)
+            point = probes.point_at(ends, tip_of[vertex]) if kind else probes.point_at(position, vertex)
+            chord = probes.translate(point, start, -1.0)
             length, ahead = np.sqrt(probes.dot(chord, chord)), probes.dot(chord, direction)
             if length > reach[tip] or (ahead < narrowest * length and not (kind and length < reach[tip] / 4)):
                 continue
             cost, slot = length + 6 * (length - ahead), int(np.argmax(costs[kind]))
-            for k in range(CHOICES):
+            for k in range(TARGETS_PER_TIP):
                 if not kind and best[0, k] >= 0 and chain[best[0, k]] == chain[vertex]:
                     slot = k
             if cost < costs[kind, slot]:

@@ -6,7 +6,7 @@ from vascdask.core.jit import kernel
 
 
 @kernel
-def runs(mask: np.ndarray) -> np.ndarray:
+def find_runs(mask: np.ndarray) -> np.ndarray:
     """Rows of (start, stop) in the flattened mask, for each stretch of ones along x.
 
     The mask holds only 0 and 1, has a border of zeros, and rows of a whole number of 8-byte words.
@@ -31,7 +31,7 @@ def fill_cavities(mask: np.ndarray, spans: np.ndarray, shape: tuple, limits: tup
     `spans` are the mask's runs, and `shape` is its size without the border.
     """
     flat, (_, ny, nx) = mask.ravel(), mask.shape
-    seen, open_air = 2, 3
+    seen, outside = 2, 3
     queue = np.empty(limits[0] * limits[1] * limits[2] + 6, np.int64)
     marked = [0]
     filled = False
@@ -56,9 +56,9 @@ def fill_cavities(mask: np.ndarray, spans: np.ndarray, shape: tuple, limits: tup
                 if closed and flat[at + step] == 0:
                     flat[at + step], queue[tail] = seen, at + step
                     tail += 1
-                closed = closed and flat[at + step] != open_air
+                closed = closed and flat[at + step] != outside
         for i in range(tail):
-            flat[queue[i]] = 1 if closed else open_air
+            flat[queue[i]] = 1 if closed else outside
             if not closed:
                 marked.append(queue[i])
         filled |= closed

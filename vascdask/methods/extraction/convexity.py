@@ -13,15 +13,15 @@ from vascdask.core.boxes import Box
 from vascdask.core.jit import kernel
 from vascdask.graph.proximity import near_groups
 from vascdask.methods.contrast_map import VESSEL
-from vascdask.methods.extraction.junctions import with_chains_collapsed
+from vascdask.methods.extraction.junctions import collapse_chains
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 
-CUBE_DEPTHS = 2.5  # the filter's cube reaches this far each way
+CUBE_WALL_DISTANCES = 2.5  # the filter's cube reaches this far each way
 WIDEST_CUBE = 16  # voxels each way; wider vessels keep the medial axis's junctions
 CONCAVE = 1.25  # hull volume over vessel volume; a straight tube's voxels give up to about 1.2
-SHELL_DEPTHS = (2.0, 3.0)  # inner radii at which the shell test is tried
+SHELL_WALL_DISTANCES = (2.0, 3.0)  # inner radii at which the shell test is tried
 SHELL_VOXELS = 2.0  # its thickness, the thesis's value
-UNSEEN_COST = 6.0  # of a junction where the filter found no critical point
+UNDETECTED_COST = 6.0  # of a junction where the filter found no critical point
 
 # The hull is bounded by planes with these normals, and their opposites.
 _NORMALS = np.array(
@@ -29,36 +29,34 @@ _NORMALS = np.array(
 )
 
 
-def with_convexity_points(skeleton: SkeletonGraph, context: BlockContext) -> SkeletonGraph:
+def add_convexity_points(skeleton: SkeletonGraph, context: BlockContext) -> SkeletonGraph:
     """Make one junction of the forks that belong to each junction found, and price a junction anywhere else."""
     vertices = np.flatnonzero((skeleton.degree > 0) & context.box.holds(skeleton.voxel))
-    sizes = np.maximum(skeleton.depth, context.unit * 1.5)
-    vertices = vertices[CUBE_DEPTHS * sizes[vertices] <= WIDEST_CUBE * context.unit]
-    reaches = np.ceil(CUBE_DEPTHS * sizes[vertices, None] / context.calibration.spacing).astype(np.int64)
+    sizes = np.maximum(skeleton.wall_distance, context.unit * 1.5)
+    vertices = vertices[CUBE_WALL_DISTANCES * sizes[vertices] <= WIDEST_CUBE * context.unit]
+    reaches = np.ceil(CUBE_WALL_DISTANCES * sizes[vertices, None] / context.calibration.spacing).astype(np.int64)
     concave = vertices[
         hull_ratios(context.contrast_map, skeleton.voxel[vertices] - context.box.start, reaches) > CONCAVE
     ]
     cost, point_of = skeleton.fork_cost.copy(), np.full(len(skeleton.key), -1)
-    cost[vertices] = UNSEEN_COST
-    for number, members in enumerate(clusters(skeleton.position[concave], sizes[concave])):
+    cost[vertices] = UNDETECTED_COST
+    for number, members in enumerate(cluster_points(skeleton.position[concave], sizes[concave])):
         members = concave[members]
         centre, size = skeleton.position[members].mean(0), sizes[members].max()
-        if max(shell_count(context, centre, share * size) for share in SHELL_DEPTHS) >= 3:
+        if max(shell_count(context, centre, share * size) for share in SHELL_WALL_DISTANCES) >= 3:
             cost[members], point_of[members] = 0, number
         else:
-            cost[members] = UNSEEN_COST / 2  # a waypoint, where the program may still find a faint branch
+            cost[members] = UNDETECTED_COST / 2  # a waypoint, where the program may still find a faint branch
     ends = skeleton.chains.ends
     same = (
         (skeleton.degree[ends] > 2).all(1)
         & (point_of[ends[:, 0]] == point_of[ends[:, 1]])
         & (point_of[ends[:, 0]] >= 0)
     )
-    return with_chains_collapsed(
-        skeleton.with_values(fork_cost=cost), same & (skeleton.lengths < 2 * sizes[ends].max(1))
-    )
+    return collapse_chains(skeleton.replace_values(fork_cost=cost), same & (skeleton.lengths < 2 * sizes[ends].max(1)))
 
 
-def clusters(points: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
+def cluster_points(points: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
     """Average-linkage clusters, cut at the vessel's diameter. Points further apart than that are never compared."""
     if not len(points):
         return []

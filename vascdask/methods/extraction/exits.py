@@ -14,25 +14,27 @@ from vascdask.methods.extraction.profiles import far_from_ends
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 
 SPOT_VOXELS = 7  # the window in which a spot is the brightest
-FURTHEST = 3.0  # depths between a spot and its parent's axis, and at most...
-SLANT = 1.5  # times the axis's distance from the face
-LONGEST_SPOT = 6.0  # depths; a longer patch is the side of a vessel
+FURTHEST_SPOT = 3.0  # wall distances between a spot and its parent's axis, and at most...
+MOST_SLANT = 1.5  # times the axis's distance from the face
+LONGEST_SPOT = 6.0  # wall distances; a longer patch is the side of a vessel
 LEAST_SHARE = 0.5  # of the parent's contrast
-EXCESS = 0.1  # of the same, above what the parent's flank explains...
-WIDER = 1.1  # ...were it this many times as wide
-BLURRIEST = 1.7  # times the least blur; across a face with more, the tail of the blur passes for a branch
-CLEAR = 0.8  # lengths of its patch between a spot and any tip, junction or better spot
+LEAST_EXCESS = 0.1  # of the same, above what the parent's flank explains...
+FLANK_WIDENING = 1.1  # ...were it this many times as wide
+MOST_BLUR_RATIO = 1.7  # times the least blur; across a face with more, the tail of the blur passes for a branch
+SPOT_CLEARANCE = 0.8  # lengths of its patch between a spot and any tip, junction or better spot
 
 
-def with_exits(skeleton: SkeletonGraph, context: BlockContext) -> SkeletonGraph:
-    for axis in np.flatnonzero(context.calibration.spread < BLURRIEST * context.calibration.spread.min()).tolist():
+def add_exits(skeleton: SkeletonGraph, context: BlockContext) -> SkeletonGraph:
+    for axis in np.flatnonzero(
+        context.calibration.total_blur < MOST_BLUR_RATIO * context.calibration.total_blur.min()
+    ).tolist():
         for plane in sorted({context.faces.start[axis], context.faces.stop[axis] - 1}):
             if context.box.start[axis] <= plane < context.box.stop[axis] and len(skeleton.links):
-                skeleton = _with_exits_through(skeleton, context, axis, plane)
+                skeleton = _add_exits_through(skeleton, context, axis, plane)
     return skeleton
 
 
-def _spots(context: BlockContext, axis: int, plane: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _find_spots(context: BlockContext, axis: int, plane: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The voxels where a face is brightest, its contrast there, and the length of the patch of mask around each."""
     face = context.contrast_map.take(plane - context.box.start[axis], axis)
     contrast, patches = ndimage.gaussian_filter(CONTRAST[face], 1), ndimage.label(face >= VESSEL)[0]
@@ -43,25 +45,25 @@ def _spots(context: BlockContext, axis: int, plane: int) -> tuple[np.ndarray, np
     return voxel, contrast[found], lengths[patches[found] - 1]
 
 
-def _with_exits_through(skeleton: SkeletonGraph, context: BlockContext, axis: int, plane: int) -> SkeletonGraph:
-    spacing, spread = context.calibration.spacing, context.calibration.spread[axis]
+def _add_exits_through(skeleton: SkeletonGraph, context: BlockContext, axis: int, plane: int) -> SkeletonGraph:
+    spacing, blur = context.calibration.spacing, context.calibration.total_blur[axis]
     height = np.abs(skeleton.position[:, axis] - plane * spacing[axis])
-    near = np.flatnonzero((skeleton.degree > 0) & (height <= FURTHEST * skeleton.depth))
+    near = np.flatnonzero((skeleton.degree > 0) & (height <= FURTHEST_SPOT * skeleton.wall_distance))
     if not len(near):
         return skeleton
-    voxel, contrast, length = _spots(context, axis, plane)
+    voxel, contrast, length = _find_spots(context, axis, plane)
     apart, row = KDTree(skeleton.position[near]).query(voxel * spacing)
     parent = near[row]
     share = contrast / np.maximum(skeleton.contrast[parent], 1)
-    edge = np.maximum(WIDER * skeleton.radius[parent], skeleton.depth[parent] - spread)
-    excess = share - ndtr((edge - height[parent]) / spread) / ndtr(edge / spread)
-    plain = skeleton.scattered(far_from_ends(skeleton), np.zeros(len(skeleton.key), bool)) & ~skeleton.bridged
-    found = plain[parent] & (share > LEAST_SHARE) & (excess > EXCESS) & (apart < SLANT * height[parent])
-    found &= length < LONGEST_SPOT * skeleton.depth[parent]
+    edge = np.maximum(FLANK_WIDENING * skeleton.radius[parent], skeleton.wall_distance[parent] - blur)
+    excess = share - ndtr((edge - height[parent]) / blur) / ndtr(edge / blur)
+    eligible = skeleton.scatter(far_from_ends(skeleton), np.zeros(len(skeleton.key), bool)) & ~skeleton.bridged
+    found = eligible[parent] & (share > LEAST_SHARE) & (excess > LEAST_EXCESS) & (apart < MOST_SLANT * height[parent])
+    found &= length < LONGEST_SPOT * skeleton.wall_distance[parent]
     found &= ~np.isin(voxel_keys(voxel, context.shape), skeleton.key[skeleton.degree > 0])  # a voxel names one vertex
     taken, kept = skeleton.position[near[skeleton.degree[near] != 2]], []
     for spot in np.flatnonzero(found)[np.argsort(-excess[found], kind="stable")]:
-        if (np.linalg.norm(taken - voxel[spot] * spacing, axis=1) > CLEAR * length[spot]).all():
+        if (np.linalg.norm(taken - voxel[spot] * spacing, axis=1) > SPOT_CLEARANCE * length[spot]).all():
             taken = np.vstack([taken, voxel[spot] * spacing])
             kept.append(spot)
-    return skeleton.with_tips(parent[kept], voxel[kept], context) if kept else skeleton
+    return skeleton.add_tips(parent[kept], voxel[kept], context) if kept else skeleton

@@ -4,8 +4,8 @@ import numpy as np
 
 from vascdask.graph import polylines
 from vascdask.methods.extraction import lines
-from vascdask.methods.extraction.junctions import placed_junctions
-from vascdask.methods.extraction.profiles import straightened
+from vascdask.methods.extraction.junctions import place_junctions
+from vascdask.methods.extraction.profiles import smooth_path
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import find_tips
 
@@ -19,9 +19,9 @@ RADIUS_ROWS = 5  # on each side...
 NOISY_RADIUS = 8.0  # ...or this many times the smoothing
 
 
-def with_ends_placed(skeleton: SkeletonGraph, context: BlockContext) -> tuple[SkeletonGraph, np.ndarray]:
+def place_ends(skeleton: SkeletonGraph, context: BlockContext) -> tuple[SkeletonGraph, np.ndarray]:
     """Move junctions and tips, and run each chain straight to them. Also says which chain entries were left alone."""
-    chains, (position, skipped) = skeleton.chains, placed_junctions(skeleton, context)
+    chains, (position, skipped) = skeleton.chains, place_junctions(skeleton, context)
     tips = find_tips(skeleton, context)
     position[tips.vertex], skipped[tips.chain, tips.side] = tips.end, tips.skipped
     position = np.clip(position, *context.bounds)
@@ -34,17 +34,17 @@ def with_ends_placed(skeleton: SkeletonGraph, context: BlockContext) -> tuple[Sk
     rows, share = first + step * away, (away / counts[end])[:, None]
     path[rows] = path[first] * (1 - share) + path[first + step * counts[end]] * share
     untouched[rows] = False
-    return skeleton.with_values(position=skeleton.scattered(path, position)), untouched
+    return skeleton.replace_values(position=skeleton.scatter(path, position)), untouched
 
 
-def centrelines(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
-    """Rows of z, y, x and radius for each entry of the sketch's chains."""
-    placed, untouched = with_ends_placed(skeleton, context)
+def refine_centrelines(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
+    """Rows of z, y, x and radius for each entry of the skeleton graph's chains."""
+    placed, untouched = place_ends(skeleton, context)
     chains = skeleton.chains
     trusted = untouched & ~skeleton.bridged[chains.vertices]
     rows = max(RADIUS_ROWS, NOISY_RADIUS * context.calibration.smoothing / context.unit)
     radius = lines.running_midmean(skeleton.radius[chains.vertices], trusted, chains.offsets, round(rows))
-    path = straightened(placed, context, max(SMOOTHING_ROWS, NOISY_ROWS * context.calibration.smoothing / context.unit))
+    path = smooth_path(placed, context, max(SMOOTHING_ROWS, NOISY_ROWS * context.calibration.smoothing / context.unit))
     return np.column_stack([np.clip(path + _bend_correction(path, radius, skeleton, context), *context.bounds), radius])
 
 
@@ -56,7 +56,7 @@ def _bend_correction(
     On an even bend the shift is the curvature times half of a variance, as under smoothing, so taking away some of what
     smoothing does undoes it. A tight bend is sharper than it looks, and loses more.
     """
-    variance = (context.calibration.spread.min() ** 2 + radius**2 / 4) / context.unit**2
+    variance = (context.calibration.total_blur.min() ** 2 + radius**2 / 4) / context.unit**2
     sigmas = np.maximum(np.sqrt(variance), BEND_ROWS)
     curving = (path - lines.smooth_lines(path, skeleton.chains.offsets, sigmas)) / sigmas[:, None] ** 2
     along = lines.tangents(path, skeleton.chains.offsets, 2)

@@ -8,37 +8,38 @@ from scipy.sparse.csgraph import connected_components
 from vascdask.graph.proximity import adjacency
 from vascdask.methods.extraction import lines
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
-from vascdask.methods.extraction.tips import depths_near_ends
+from vascdask.methods.extraction.tips import wall_distances_near_ends
 
-MERGE_DEPTHS = 1.0  # junctions closer than this many depths are one
-MEET_DEPTHS = 1.1  # so are those whose arms meet this close...
-FURTHEST_MEET = 3.0  # ...if thinning put them within this many depths
-WIDEST_CLUSTER = 1.2  # depths from its centre; a wider group keeps only its closer pairs...
-CLOSER = (0.7, 0.45, 0.2)  # ...within these shares of the limits above, in turn
-ARM_SKIP = 1.4  # depths of the junction; nearer than this, an arm's axis is drawn to its neighbours
-ARM_SPAN = 3.0  # depths of the junction over which an arm's direction is fitted
-JUNCTION_INERTIA = 0.18  # the weight of where thinning put a junction, against 1 for each arm
-TRUNK_HOLD = 8.0  # the same across an arm, per share of the junction's section that it has above the mean...
+MERGE_WALL_DISTANCES = 1.0  # junctions closer than this many wall distances are one
+MEET_WALL_DISTANCES = 1.1  # so are those whose arms meet this close...
+FURTHEST_MEET = 3.0  # ...if thinning put them within this many wall distances
+WIDEST_CLUSTER = 1.2  # wall distances from its centre; a wider group keeps only its closer pairs...
+TIGHTER_LIMITS = (0.7, 0.45, 0.2)  # ...within these shares of the limits above, in turn
+ARM_SKIP = 1.4  # wall distances of the junction; nearer than this, an arm's axis is drawn to its neighbours
+ARM_SPAN = 3.0  # wall distances of the junction over which an arm's direction is fitted
+PRIOR_WEIGHT = 0.18  # the weight of where thinning put a junction, against 1 for each arm
+TRUNK_WEIGHT = 8.0  # the same across an arm, per share of the junction's section that it has above the mean...
 TRUNK_SHARE = 0.15  # ...and above this
 
 
-def with_junctions_merged(skeleton: SkeletonGraph, context: BlockContext) -> SkeletonGraph:
+def merge_junctions(skeleton: SkeletonGraph, context: BlockContext) -> SkeletonGraph:
     """Make one junction of those that lie inside one another, or whose arms meet at one place."""
     ends = skeleton.chains.ends
-    depth, placed = skeleton.depth[ends].min(1), placed_junctions(skeleton, context)[0]
+    wall_distance, placed = skeleton.wall_distance[ends].min(1), place_junctions(skeleton, context)[0]
     before, after = (np.diff(position[ends], axis=1)[:, 0] for position in (skeleton.position, placed))
     apart = np.linalg.norm(after, axis=1) * (np.einsum("ij,ij->i", before, after) > 0)
     closeness = np.minimum(
-        skeleton.lengths / MERGE_DEPTHS, np.maximum(apart / MEET_DEPTHS, skeleton.lengths / FURTHEST_MEET)
+        skeleton.lengths / MERGE_WALL_DISTANCES,
+        np.maximum(apart / MEET_WALL_DISTANCES, skeleton.lengths / FURTHEST_MEET),
     )
-    closeness = np.where((skeleton.degree[ends] > 2).all(1), closeness / depth, np.inf)
+    closeness = np.where((skeleton.degree[ends] > 2).all(1), closeness / wall_distance, np.inf)
     short = closeness < 1
-    for limit in CLOSER:  # branches that follow each other closely along a trunk are not all one junction
+    for limit in TIGHTER_LIMITS:  # branches that follow each other closely along a trunk are not all one junction
         members, pairs, label = _clusters(ends[short])
         off_centre = np.linalg.norm(placed[members] - _means_by(label, placed[members])[label], axis=1)
-        sprawling = np.bincount(label, off_centre > WIDEST_CLUSTER * skeleton.depth[members]) > 0
-        short[short] = ~sprawling[label[pairs[:, 0]]] | (closeness[short] < limit)
-    return with_chains_collapsed(skeleton, short)
+        too_wide = np.bincount(label, off_centre > WIDEST_CLUSTER * skeleton.wall_distance[members]) > 0
+        short[short] = ~too_wide[label[pairs[:, 0]]] | (closeness[short] < limit)
+    return collapse_chains(skeleton, short)
 
 
 def _clusters(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -48,7 +49,7 @@ def _clusters(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return members, pairs, connected_components(adjacency(pairs, len(members)), directed=False)[1]
 
 
-def with_chains_collapsed(skeleton: SkeletonGraph, short: np.ndarray) -> SkeletonGraph:
+def collapse_chains(skeleton: SkeletonGraph, short: np.ndarray) -> SkeletonGraph:
     """Draw the ends of these chains together, into the lowest vertex among them."""
     ends = skeleton.chains.ends
     if not short.any():
@@ -58,38 +59,40 @@ def with_chains_collapsed(skeleton: SkeletonGraph, short: np.ndarray) -> Skeleto
     position, leader_of = skeleton.position.copy(), np.arange(len(skeleton.key))
     position[leaders] = _means_by(label, position[members])
     leader_of[members] = leaders[label]
-    links = leader_of[skeleton.with_chains(~short).links]
+    links = leader_of[skeleton.keep_chains(~short).links]
     moved = np.isin(links, leaders).any(1)
     merged = np.unique(np.sort(links[moved], axis=1), axis=0)
     return replace(skeleton, position=position, links=np.vstack([links[~moved], merged[merged[:, 0] != merged[:, 1]]]))
 
 
-def placed_junctions(skeleton: SkeletonGraph, context: BlockContext) -> tuple[np.ndarray, np.ndarray]:
+def place_junctions(skeleton: SkeletonGraph, context: BlockContext) -> tuple[np.ndarray, np.ndarray]:
     """The positions with each junction where its arms meet, and how many rows of each chain end lie within one."""
     chains, position = skeleton.chains, skeleton.position.copy()
     at_junction = skeleton.degree[chains.ends] > 2
-    depth = np.maximum(skeleton.depth[chains.ends], context.unit)
-    own = np.minimum(depth, depths_near_ends(skeleton, ARM_SKIP * depth / context.unit + 2))
-    centre, outward, skipped = lines.arms(skeleton.path, chains.end_rows, ARM_SKIP * depth, ARM_SPAN * own)
+    wall_distance = np.maximum(skeleton.wall_distance[chains.ends], context.unit)
+    own = np.minimum(wall_distance, wall_distances_near_ends(skeleton, ARM_SKIP * wall_distance / context.unit + 2))
+    centre, outward, skipped = lines.fit_arms(skeleton.path, chains.end_rows, ARM_SKIP * wall_distance, ARM_SPAN * own)
     junctions, arm_of = np.unique(chains.ends[at_junction], return_inverse=True)
-    trust = np.clip(skeleton.lengths[:, None] / ((2 * ARM_SKIP + 1) * depth), 0, 1)[at_junction] ** 2
+    reliability = np.clip(skeleton.lengths[:, None] / ((2 * ARM_SKIP + 1) * wall_distance), 0, 1)[at_junction] ** 2
     # A thin branch says where along a trunk it joins, but must not draw the trunk aside.
-    share = (own / depth)[at_junction] ** 2
-    hold = TRUNK_HOLD * np.maximum(share - _means_by(arm_of, share[:, None])[arm_of, 0] - TRUNK_SHARE, 0)
-    weight = trust + hold
-    offsets = (centre[at_junction] - position[junctions][arm_of]) * (trust / weight.clip(1e-9))[:, None]
-    position[junctions] += _meeting_points(offsets, outward[at_junction], weight, arm_of, skeleton.depth[junctions])
+    share = (own / wall_distance)[at_junction] ** 2
+    trunk_weight = TRUNK_WEIGHT * np.maximum(share - _means_by(arm_of, share[:, None])[arm_of, 0] - TRUNK_SHARE, 0)
+    weight = reliability + trunk_weight
+    offsets = (centre[at_junction] - position[junctions][arm_of]) * (reliability / weight.clip(1e-9))[:, None]
+    position[junctions] += _meeting_points(
+        offsets, outward[at_junction], weight, arm_of, skeleton.wall_distance[junctions]
+    )
     return position, skipped * at_junction
 
 
 def _meeting_points(
-    points: np.ndarray, directions: np.ndarray, trust: np.ndarray, owner: np.ndarray, depths: np.ndarray
+    points: np.ndarray, directions: np.ndarray, reliability: np.ndarray, owner: np.ndarray, wall_distances: np.ndarray
 ) -> np.ndarray:
-    """Per owner, the point nearest to its lines in least squares, within two depths of the origin."""
-    aside = trust[:, None, None] * (np.eye(3) - directions[:, :, None] * directions[:, None])
-    matrix = _sum_by(owner, aside) + JUNCTION_INERTIA * np.eye(3)
-    shift = np.linalg.solve(matrix, _sum_by(owner, aside @ points[:, :, None]))[:, :, 0]
-    return shift / np.maximum(np.linalg.norm(shift, axis=1) / (2 * depths), 1)[:, None]
+    """Per owner, the point nearest to its lines in least squares, within two wall distances of the origin."""
+    across = reliability[:, None, None] * (np.eye(3) - directions[:, :, None] * directions[:, None])
+    matrix = _sum_by(owner, across) + PRIOR_WEIGHT * np.eye(3)
+    shift = np.linalg.solve(matrix, _sum_by(owner, across @ points[:, :, None]))[:, :, 0]
+    return shift / np.maximum(np.linalg.norm(shift, axis=1) / (2 * wall_distances), 1)[:, None]
 
 
 def _means_by(label: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -76,7 +76,7 @@ def running_midmean(values: np.ndarray, trusted: np.ndarray, offsets: np.ndarray
 
 
 @kernel
-def arms(points: np.ndarray, end_rows: np.ndarray, skip: np.ndarray, span: np.ndarray) -> tuple:
+def fit_arms(points: np.ndarray, end_rows: np.ndarray, skip: np.ndarray, span: np.ndarray) -> tuple:
     """Fit a straight line near each end of each chain, to the stretch `span` long that starts `skip` from the end.
 
     A short chain gives up its skip first. Returns, for each end, a point on the line, the unit vector that points out

@@ -1,18 +1,21 @@
-"""Read the field between its voxels: across a vessel, and along a path. Points and directions are z, y, x tuples."""
+"""Interpolate the contrast map across a vessel, and along a path.
+
+Points and directions are z, y, x tuples in micrometres, and `sampler` is that of a BlockContext.
+"""
 
 import numpy as np
 
 from vascdask.core.jit import kernel, leaf
 from vascdask.methods.contrast_map import CONTRAST, OUTSIDE, VESSEL
 
-MOST_SAMPLES = 96  # along a ray
+MOST_RAY_SAMPLES = 96  # along a ray
 ORIGIN = (0.0, 0.0, 0.0)
 
 
 @leaf
-def contrast_at(view: tuple, point: tuple) -> float:
-    """Trilinear; past the field's faces, the nearest voxel."""
-    contrast_map, start, per_um = view
+def contrast_at(sampler: tuple, point: tuple) -> float:
+    """Trilinear; past the contrast map's faces, the nearest voxel."""
+    contrast_map, start, per_um = sampler
     z = min(max(point[0] * per_um[0] - start[0], 0.0), contrast_map.shape[0] - 1.0)
     y = min(max(point[1] * per_um[1] - start[1], 0.0), contrast_map.shape[1] - 1.0)
     x = min(max(point[2] * per_um[2] - start[2], 0.0), contrast_map.shape[2] - 1.0)
@@ -27,9 +30,9 @@ def contrast_at(view: tuple, point: tuple) -> float:
 
 
 @leaf
-def code_at(view: tuple, point: tuple) -> int:
-    """Of the nearest voxel; 0 past the field's faces."""
-    contrast_map, start, per_um = view
+def code_at(sampler: tuple, point: tuple) -> int:
+    """Of the nearest voxel; 0 past the contrast map's faces."""
+    contrast_map, start, per_um = sampler
     z = int(np.floor(point[0] * per_um[0] + 0.5) - start[0])
     y = int(np.floor(point[1] * per_um[1] + 0.5) - start[1])
     x = int(np.floor(point[2] * per_um[2] + 0.5) - start[2])
@@ -38,23 +41,23 @@ def code_at(view: tuple, point: tuple) -> int:
 
 
 @leaf
-def in_mask(view: tuple, point: tuple) -> bool:
-    return code_at(view, point) >= VESSEL
+def in_mask(sampler: tuple, point: tuple) -> bool:
+    return code_at(sampler, point) >= VESSEL
 
 
 @kernel
-def are_outside(view: tuple, points: np.ndarray) -> np.ndarray:
+def are_outside(sampler: tuple, points: np.ndarray) -> np.ndarray:
     """Which points lie beyond the specimen."""
-    return np.array([code_at(view, row_of(points, i)) == OUTSIDE for i in range(len(points))], np.bool_)
+    return np.array([code_at(sampler, point_at(points, i)) == OUTSIDE for i in range(len(points))], np.bool_)
 
 
 @leaf
-def row_of(values: np.ndarray, i: int) -> tuple:
+def point_at(values: np.ndarray, i: int) -> tuple:
     return values[i, 0], values[i, 1], values[i, 2]
 
 
 @kernel
-def moved(point: tuple, direction: tuple, by: float) -> tuple:
+def translate(point: tuple, direction: tuple, by: float) -> tuple:
     return point[0] + by * direction[0], point[1] + by * direction[1], point[2] + by * direction[2]
 
 
@@ -64,17 +67,17 @@ def dot(a: tuple, b: tuple) -> float:
 
 
 @leaf
-def _ray(view: tuple, centre: tuple, direction: tuple, inside: float, limit: float) -> tuple:
+def _cast_ray(sampler: tuple, centre: tuple, direction: tuple, inside: float, limit: float) -> tuple:
     """The distance at which the contrast falls to half of its peak, or NaN past `limit`; and the peak.
 
     The peak is sought within `inside`, so that a vessel stained in its wall is measured to the wall's outer edge.
     """
-    per_um = view[2]
+    per_um = sampler[2]
     pace = np.sqrt((direction[0] * per_um[0]) ** 2 + (direction[1] * per_um[1]) ** 2 + (direction[2] * per_um[2]) ** 2)
-    step = max(0.6 / pace, limit / MOST_SAMPLES)
-    peak = last = contrast_at(view, centre)
+    step = max(0.6 / pace, limit / MOST_RAY_SAMPLES)
+    peak = last = contrast_at(sampler, centre)
     for k in range(1, int(limit / step) + 2):
-        value = contrast_at(view, moved(centre, direction, k * step))
+        value = contrast_at(sampler, translate(centre, direction, k * step))
         if value < peak / 2:
             if (k + 1) * step > inside / 2:
                 return (k - (peak / 2 - value) / (last - value)) * step, peak
@@ -86,8 +89,8 @@ def _ray(view: tuple, centre: tuple, direction: tuple, inside: float, limit: flo
 
 
 @kernel
-def cross_sections(
-    view: tuple, points: np.ndarray, directions: np.ndarray, depths: np.ndarray, limits: np.ndarray
+def cast_diameters(
+    sampler: tuple, points: np.ndarray, directions: np.ndarray, wall_distances: np.ndarray, limits: np.ndarray
 ) -> tuple:
     """Cast rays both ways along two diameters at each point. `limits` are their greatest lengths.
 
@@ -95,20 +98,22 @@ def cross_sections(
     """
     centres, widths, peaks = np.empty_like(points), np.empty((len(points), 2)), np.zeros(len(points))
     for i in range(len(points)):
-        centre = row_of(points, i)
+        centre = point_at(points, i)
         for k in range(2):
             direction = directions[i, k, 0], directions[i, k, 1], directions[i, k, 2]
-            ahead, one = _ray(view, centre, direction, depths[i], limits[i, k])
-            behind, other = _ray(view, centre, moved(ORIGIN, direction, -1.0), depths[i], limits[i, k])
+            ahead, one = _cast_ray(sampler, centre, direction, wall_distances[i], limits[i, k])
+            behind, other = _cast_ray(
+                sampler, centre, translate(ORIGIN, direction, -1.0), wall_distances[i], limits[i, k]
+            )
             widths[i, k], peaks[i] = (ahead + behind) / 2, peaks[i] + min(one, other) / 2
             if not np.isnan(widths[i, k]):
-                centre = moved(centre, direction, (ahead - behind) / 2)
+                centre = translate(centre, direction, (ahead - behind) / 2)
         centres[i, 0], centres[i, 1], centres[i, 2] = centre
     return centres, widths, peaks
 
 
 @kernel
-def along_paths(view: tuple, paths: np.ndarray, directions: np.ndarray, flanks: np.ndarray) -> np.ndarray:
+def sample_paths(sampler: tuple, paths: np.ndarray, directions: np.ndarray, flanks: np.ndarray) -> np.ndarray:
     """For each path of points: the share outside the mask, and over that part the mean contrast and ridge height.
 
     The ridge height is the second difference across the path, `flanks` to each side, in whichever direction is less.
@@ -116,16 +121,16 @@ def along_paths(view: tuple, paths: np.ndarray, directions: np.ndarray, flanks: 
     out = np.zeros((len(paths), 3))
     for i in range(len(paths)):
         path = paths[i]
-        u, v = row_of(directions[i], 0), row_of(directions[i], 1)
+        u, v = point_at(directions[i], 0), point_at(directions[i], 1)
         count, centre, beside_u, beside_v = 0, 0.0, 0.0, 0.0
         for k in range(len(path)):
-            point = row_of(path, k)
-            if not in_mask(view, point):
+            point = point_at(path, k)
+            if not in_mask(sampler, point):
                 count += 1
-                centre += contrast_at(view, point)
+                centre += contrast_at(sampler, point)
                 for by in (-flanks[i], flanks[i]):
-                    beside_u += contrast_at(view, moved(point, u, by)) / 2
-                    beside_v += contrast_at(view, moved(point, v, by)) / 2
+                    beside_u += contrast_at(sampler, translate(point, u, by)) / 2
+                    beside_v += contrast_at(sampler, translate(point, v, by)) / 2
         if count:
             out[i, 0], out[i, 1] = count / len(path), centre / count
             out[i, 2] = (centre - max(beside_u, beside_v)) / count
@@ -133,18 +138,20 @@ def along_paths(view: tuple, paths: np.ndarray, directions: np.ndarray, flanks: 
 
 
 @kernel
-def run_in_mask(view: tuple, points: np.ndarray, directions: np.ndarray, limits: np.ndarray) -> np.ndarray:
+def run_in_mask(sampler: tuple, points: np.ndarray, directions: np.ndarray, limits: np.ndarray) -> np.ndarray:
     """How far each ray goes before it leaves the mask, up to its limit."""
-    out, step = np.zeros(len(points)), 0.25 / max(view[2])
+    out, step = np.zeros(len(points)), 0.25 / max(sampler[2])
     for i in range(len(points)):
-        while out[i] < limits[i] and in_mask(view, moved(row_of(points, i), row_of(directions, i), out[i] + step / 2)):
+        while out[i] < limits[i] and in_mask(
+            sampler, translate(point_at(points, i), point_at(directions, i), out[i] + step / 2)
+        ):
             out[i] += step
     return out
 
 
 @kernel
-def contrasts_at(view: tuple, points: np.ndarray) -> np.ndarray:
+def contrasts_at(sampler: tuple, points: np.ndarray) -> np.ndarray:
     out = np.empty(len(points))
     for i in range(len(points)):
-        out[i] = contrast_at(view, row_of(points, i))
+        out[i] = contrast_at(sampler, point_at(points, i))
     return out

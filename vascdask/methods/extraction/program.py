@@ -42,8 +42,8 @@ class BinaryProgram:
 
 
 def solve(program: BinaryProgram) -> np.ndarray:
-    """Which edges to keep. Those whose fate is plain are fixed, and OR-Tools gets the independent parts that remain."""
-    state = _fixed(program)
+    """Which edges to keep. Those that no other choice affects are fixed, and OR-Tools solves the rest in parts."""
+    state = _fix_edges(program)
     free = np.flatnonzero(state == FREE)
     if len(free):
         label = _components(program, state)[free]
@@ -51,16 +51,16 @@ def solve(program: BinaryProgram) -> np.ndarray:
         batch = np.searchsorted(label[order], label[order]) // BATCH_EDGES
         fixed_degree = program.degrees(state == KEPT)
         for edges in np.split(free[order], np.flatnonzero(np.diff(batch)) + 1):
-            state[edges] = _solved(program, edges, fixed_degree)
+            state[edges] = _solve_batch(program, edges, fixed_degree)
     return state == KEPT
 
 
-def _fixed(program: BinaryProgram) -> np.ndarray:
+def _fix_edges(program: BinaryProgram) -> np.ndarray:
     """Fix every edge that gains, or loses, whatever becomes of the others."""
     state = np.where(program.certain, KEPT, FREE)
     steps = np.vstack([np.diff(program.costs, append=program.costs[:, -1:]), np.zeros(4)])  # the last is NOWHERE's
     loop = (program.ends[:, 0] == program.ends[:, 1]) & (program.ends[:, 0] != NOWHERE)
-    (needy, needed), (group, member) = program.needs.T, program.exclusive.T
+    (dependent, needed), (group, member) = program.needs.T, program.exclusive.T
     while True:
         free = state == FREE
         low = np.append(program.degrees(state == KEPT), 0)[:, None]
@@ -68,11 +68,11 @@ def _fixed(program: BinaryProgram) -> np.ndarray:
         possible = (np.arange(4) >= np.minimum(low, 3)) & (np.arange(4) <= high)
         worst, best = np.where(possible, steps, -np.inf).max(1), np.where(possible, steps, np.inf).min(1)
         keep = free & ~loop & (program.utility > worst[program.ends].sum(1))
-        keep[needy[state[needed] != KEPT]] = False
+        keep[dependent[state[needed] != KEPT]] = False
         keep[member[np.bincount(group, state[member] != DROPPED)[group] > 1]] = False
         drop = free & (program.utility < best[program.ends].sum(1))
-        drop[needed[state[needy] != DROPPED]] = False
-        drop[needy[(state[needed] == DROPPED) & free[needy]]] = True
+        drop[needed[state[dependent] != DROPPED]] = False
+        drop[dependent[(state[needed] == DROPPED) & free[dependent]]] = True
         if not (keep | drop).any():
             return state
         state[keep], state[drop] = KEPT, DROPPED
@@ -89,7 +89,7 @@ def _components(program: BinaryProgram, state: np.ndarray) -> np.ndarray:
     return connected_components(adjacency(ties, size), directed=False)[1]
 
 
-def _solved(program: BinaryProgram, edges: np.ndarray, fixed_degree: np.ndarray) -> list[int]:
+def _solve_batch(program: BinaryProgram, edges: np.ndarray, fixed_degree: np.ndarray) -> list[int]:
     from ortools.sat.python import cp_model
 
     model = cp_model.CpModel()
@@ -111,8 +111,8 @@ def _solved(program: BinaryProgram, edges: np.ndarray, fixed_degree: np.ndarray)
         model.add(degree <= tip + 2 * waypoint + (base + len(incident)) * junction)
         terms += roles
         weights += (program.costs[node, 0] - program.costs[node, 1:]).tolist()
-    for needy, needed in program.needs[np.isin(program.needs, edges).all(1)].tolist():
-        model.add_implication(x[needy], x[needed])
+    for dependent, needed in program.needs[np.isin(program.needs, edges).all(1)].tolist():
+        model.add_implication(x[dependent], x[needed])
     groups: dict[int, list] = {}
     for group, edge in program.exclusive[np.isin(program.exclusive[:, 1], edges)].tolist():
         groups.setdefault(group, []).append(x[edge])
@@ -125,7 +125,7 @@ def _solved(program: BinaryProgram, edges: np.ndarray, fixed_degree: np.ndarray)
     solver.parameters.max_deterministic_time = EFFORT
     solver.parameters.catch_sigint_signal = False
     if solver.solve(model) not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-        # Out of effort in a tangle of noise. Keeping each edge that pays and is under no constraint is always allowed.
+        # The time limit ran out, as it can in noise. Keeping each unconstrained edge of positive utility is feasible.
         bound = np.isin(edges, program.needs[:, 0]) | np.isin(edges, program.exclusive[:, 1])
         return np.where((program.utility[edges] > 0) & ~bound, KEPT, DROPPED).tolist()
     return [KEPT if solver.value(variable) else DROPPED for variable in x.values()]

@@ -1,7 +1,8 @@
-"""How much of a chain is a vessel of its own, and how much only another line through its neighbour's cross-section.
+"""How far a chain protrudes from its neighbours. The rest of it lies inside another vessel.
 
-Thinning a flat or rough vessel leaves spurs across it and strands along it. From a point of one, a straight rung to the
-main axis never leaves the vessel, and the vessel runs on sideways from that rung. Around a true branch it does not.
+Thinning a flat or rough vessel leaves redundant branches: spurs across it, and loops along it. A point of one lies in
+the vessel's cross-section: the radial line from it to the main axis never leaves the vessel, and the vessel runs on
+sideways from that line. Around a true branch it does not.
 """
 
 import numpy as np
@@ -11,54 +12,62 @@ from vascdask.graph import polylines
 from vascdask.methods.extraction import lines, probes
 from vascdask.methods.extraction.routes import are_bypassed, link_graph, vertices_within
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
-from vascdask.methods.extraction.tips import depths_near_ends
+from vascdask.methods.extraction.tips import wall_distances_near_ends
 
-LONGEST_STRAND = 36  # voxels, or else...
-STRAND_DEPTHS = 4  # ...depths of its junctions; the halo must hold it
-DETOUR = 2.0  # times a strand's length: the longest way round through the main axis
-SMEAR = 3.0  # times the blur along a rung in excess of the least: this close to a vessel is inside it
-RUNG_DEPTHS = 2.5  # the longest rung, in depths of the main axis...
-RUNG_BLURS = 3.0  # ...and blurs along it
-OPEN_DEPTHS = 2.0  # the vessel runs on sideways if a ray stays in it for this many depths...
+REDUNDANT_VOXELS = 36  # the longest redundant branch, in voxels or else...
+REDUNDANT_WALL_DISTANCES = 4  # ...wall distances of its junctions; the halo must hold it
+LONGEST_DETOUR = 2.0  # times a branch's length: the longest way round through the main axis
+EXCESS_BLURS = 3.0  # times the blur along a radial line, less the least: this close to a vessel is inside it
+RADIAL_WALL_DISTANCES = 2.5  # the longest radial line, in wall distances of the main axis...
+RADIAL_BLURS = 3.0  # ...and blurs along it
+OPEN_WALL_DISTANCES = 2.0  # the vessel runs on sideways if a ray stays in it for this many wall distances...
 OPEN_BLURS = 2.0  # ...and blurs along the ray
-EDGE = 0.6  # of the contrast at a rung's fainter end; anything dimmer is outside the vessel
-PINHOLE = 0.25  # of a rung may be that dim
+WALL_SHARE = 0.6  # of the contrast at a radial line's fainter end; anything dimmer is outside the vessel
+PINHOLE_SHARE = 0.25  # of a radial line may be that dim
 RAYS = 8
-AS_WIDE = 0.7  # of a spur's depth; a thinner arm cannot hide it
+LEAST_ARM_WIDTH = 0.7  # of a spur's wall distance; a thinner arm cannot contain it
 
 
 def protruding_lengths(skeleton: SkeletonGraph, context: BlockContext, loops: bool = True) -> np.ndarray:
     """The length of each chain that lies outside the sections of stronger chains nearby.
 
-    It is infinite for those that are not in doubt: long chains, and all that the graph needs to stay in one piece.
-    Without `loops`, only spurs are in doubt.
+    It is infinite for those that cannot be redundant: long chains, and all that the graph needs to stay in one piece.
+    Without `loops`, only spurs can be redundant.
     """
     chains, lengths = skeleton.chains, skeleton.lengths
-    degree, widest = skeleton.degree[chains.ends], skeleton.depth[chains.ends].max(1)
-    short = (lengths < np.maximum(LONGEST_STRAND * context.unit, STRAND_DEPTHS * widest)) & (degree.max(1) > 2)
-    short &= ~context.cuts(skeleton.voxel[chains.ends]).any(1)
+    degree, widest = skeleton.degree[chains.ends], skeleton.wall_distance[chains.ends].max(1)
+    short = (lengths < np.maximum(REDUNDANT_VOXELS * context.unit, REDUNDANT_WALL_DISTANCES * widest)) & (
+        degree.max(1) > 2
+    )
+    short &= ~context.is_on_window_edge(skeleton.voxel[chains.ends]).any(1)
     spur = short & (degree.min(1) == 1)
     loop = short & ~spur & loops
-    depths, doubtful = skeleton.depth[chains.vertices], loop[chains.owners]
-    strength = np.zeros(len(depths))
-    strength[doubtful] = depths[doubtful] * probes.contrasts_at(context.view, skeleton.path.compress(doubtful, axis=0))
+    wall_distances, in_loop = skeleton.wall_distance[chains.vertices], loop[chains.owners]
+    strength = np.zeros(len(wall_distances))
+    strength[in_loop] = wall_distances[in_loop] * probes.contrasts_at(
+        context.sampler, skeleton.path.compress(in_loop, axis=0)
+    )
     merit = np.where(
-        spur, polylines.sums(depths**2, chains.offsets), np.minimum.reduceat(strength, chains.offsets[:-1])
+        spur, polylines.sums(wall_distances**2, chains.offsets), np.minimum.reduceat(strength, chains.offsets[:-1])
     )
     rank = np.empty(len(chains), np.int64)
     rank[np.lexsort((-lengths, merit, ~spur, ~short))] = np.arange(len(chains))
-    loop[loop] = are_bypassed(skeleton, loop, (DETOUR * lengths + STRAND_DEPTHS * widest)[loop], rank)
+    loop[loop] = are_bypassed(
+        skeleton, loop, (LONGEST_DETOUR * lengths + REDUNDANT_WALL_DISTANCES * widest)[loop], rank
+    )
     chosen, out = (spur & _has_two_stronger(skeleton, context, rank, spur)) | loop, np.full(len(chains), np.inf)
     graph = link_graph(skeleton.position, skeleton.links, skeleton.by_link(rank))
-    rows, reach, spread = chains.end_rows[chosen], (lengths + widest)[chosen], tuple(context.calibration.spread)
-    out[chosen] = _exposed(context.view, graph, skeleton.depth, chains.vertices, rows, rank[chosen], reach, spread)
+    rows, reach, total_blur = chains.end_rows[chosen], (lengths + widest)[chosen], tuple(context.calibration.total_blur)
+    out[chosen] = _measure_protrusions(
+        context.sampler, graph, skeleton.wall_distance, chains.vertices, rows, rank[chosen], reach, total_blur
+    )
     return out
 
 
 def _has_two_stronger(skeleton: SkeletonGraph, context: BlockContext, rank: np.ndarray, spur: np.ndarray) -> np.ndarray:
     """Whether two arms at a spur's junction outrank it and are about as wide. Otherwise it is the vessel itself."""
     ends, rows = skeleton.chains.ends, np.arange(len(rank))
-    widths = depths_near_ends(skeleton, skeleton.depth[ends] / context.unit)
+    widths = wall_distances_near_ends(skeleton, skeleton.wall_distance[ends] / context.unit)
     side = skeleton.degree[ends].argmax(1)
     arms = np.argsort(ends, axis=None, kind="stable")
     first = np.searchsorted(ends.ravel()[arms], ends[rows, side])
@@ -68,33 +77,40 @@ def _has_two_stronger(skeleton: SkeletonGraph, context: BlockContext, rank: np.n
         count += (
             (k < degree)
             & (rank[arm // 2] > rank)
-            & (spur[arm // 2] | (widths.ravel()[arm] >= AS_WIDE * widths[rows, side]))
+            & (spur[arm // 2] | (widths.ravel()[arm] >= LEAST_ARM_WIDTH * widths[rows, side]))
         )
     return count > 1
 
 
 @kernel
-def _exposed(
-    view: tuple,
+def _measure_protrusions(
+    sampler: tuple,
     graph: tuple,
-    depth: np.ndarray,
+    wall_distance: np.ndarray,
     vertices: np.ndarray,
     end_rows: np.ndarray,
     rank: np.ndarray,
     reach: np.ndarray,
-    spread: tuple,
+    total_blur: tuple,
 ) -> np.ndarray:
-    position, out, seen = graph[0], np.zeros(len(rank)), np.full(len(depth), -1)
+    position, out, seen = graph[0], np.zeros(len(rank)), np.full(len(wall_distance), -1)
     for chain in range(len(rank)):
         first, last = end_rows[chain]
         near = np.array(vertices_within(graph, vertices[first], vertices[last], reach[chain], rank[chain], seen, chain))
         for row in range(first, last + 1):
             vertex = vertices[row]
-            outside, other = _nearest_wall(position, depth, vertex, near)
-            point = probes.row_of(position, vertex)
+            outside, other = _nearest_wall(position, wall_distance, vertex, near)
+            point = probes.point_at(position, vertex)
             if outside > 0 and not (
                 other >= 0
-                and _in_section(view, point, depth[vertex], probes.row_of(position, other), depth[other], spread)
+                and _in_section(
+                    sampler,
+                    point,
+                    wall_distance[vertex],
+                    probes.point_at(position, other),
+                    wall_distance[other],
+                    total_blur,
+                )
             ):
                 for beside in (max(row - 1, first), min(row + 1, last)):
                     out[chain] += lines.distance(position, vertex, vertices[beside]) / 2
@@ -102,49 +118,60 @@ def _exposed(
 
 
 @leaf
-def _nearest_wall(position: np.ndarray, depth: np.ndarray, vertex: int, candidates: np.ndarray) -> tuple:
+def _nearest_wall(position: np.ndarray, wall_distance: np.ndarray, vertex: int, candidates: np.ndarray) -> tuple:
     """How far a vertex is outside the candidate whose wall is nearest, and that candidate or -1."""
     outside, other = np.inf, -1
     for candidate in candidates:
-        gap = lines.distance(position, vertex, candidate) - depth[candidate]
+        gap = lines.distance(position, vertex, candidate) - wall_distance[candidate]
         if gap <= outside and (gap < outside or candidate < other):
             outside, other = gap, candidate
     return outside, other
 
 
 @leaf
-def _in_section(view: tuple, point: tuple, depth: float, axis: tuple, axis_depth: float, spread: tuple) -> bool:
-    rung = probes.moved(axis, point, -1.0)
-    length = np.sqrt(probes.dot(rung, rung))
-    rung, own = probes.moved(probes.ORIGIN, rung, 1 / length), probes.contrast_at(view, point)
-    if length <= axis_depth + SMEAR * (_blur(rung, spread) - min(spread)):
+def _in_section(
+    sampler: tuple, point: tuple, wall_distance: float, axis: tuple, axis_wall_distance: float, total_blur: tuple
+) -> bool:
+    radial = probes.translate(axis, point, -1.0)
+    length = np.sqrt(probes.dot(radial, radial))
+    radial, own = probes.translate(probes.ORIGIN, radial, 1 / length), probes.contrast_at(sampler, point)
+    if length <= axis_wall_distance + EXCESS_BLURS * (_blur(radial, total_blur) - min(total_blur)):
         return True
-    if length > RUNG_DEPTHS * axis_depth + RUNG_BLURS * _blur(rung, spread):
+    if length > RADIAL_WALL_DISTANCES * axis_wall_distance + RADIAL_BLURS * _blur(radial, total_blur):
         return False
-    if _is_dim(view, point, rung, length, EDGE * min(own, probes.contrast_at(view, axis)), PINHOLE):
+    if _is_dim(sampler, point, radial, length, WALL_SHARE * min(own, probes.contrast_at(sampler, axis)), PINHOLE_SHARE):
         return False
-    level = np.hypot(rung[1], rung[2])
-    u = (0.0, rung[2] / level, -rung[1] / level) if level > 1e-6 else (0.0, 1.0, 0.0)
-    v = rung[1] * u[2] - rung[2] * u[1], -rung[0] * u[2], rung[0] * u[1]
+    level = np.hypot(radial[1], radial[2])
+    u = (0.0, radial[2] / level, -radial[1] / level) if level > 1e-6 else (0.0, 1.0, 0.0)
+    v = radial[1] * u[2] - radial[2] * u[1], -radial[0] * u[2], radial[0] * u[1]
     for ray in range(RAYS):
         angle = 2 * np.pi * ray / RAYS
-        way = probes.moved(probes.moved(probes.ORIGIN, u, np.cos(angle)), v, np.sin(angle))
-        if not _is_dim(view, point, way, OPEN_DEPTHS * depth + OPEN_BLURS * _blur(way, spread), EDGE * own, 0.0):
+        direction = probes.translate(probes.translate(probes.ORIGIN, u, np.cos(angle)), v, np.sin(angle))
+        if not _is_dim(
+            sampler,
+            point,
+            direction,
+            OPEN_WALL_DISTANCES * wall_distance + OPEN_BLURS * _blur(direction, total_blur),
+            WALL_SHARE * own,
+            0.0,
+        ):
             return True
     return False
 
 
 @kernel
-def _blur(way: tuple, spread: tuple) -> float:
-    return np.sqrt((way[0] * spread[0]) ** 2 + (way[1] * spread[1]) ** 2 + (way[2] * spread[2]) ** 2)
+def _blur(direction: tuple, total_blur: tuple) -> float:
+    return np.sqrt(
+        (direction[0] * total_blur[0]) ** 2 + (direction[1] * total_blur[1]) ** 2 + (direction[2] * total_blur[2]) ** 2
+    )
 
 
 @leaf
-def _is_dim(view: tuple, start: tuple, way: tuple, length: float, level: float, share: float) -> bool:
+def _is_dim(sampler: tuple, start: tuple, direction: tuple, length: float, level: float, share: float) -> bool:
     """Is more than this share of a ray under `level`? Its far end is the likeliest to be."""
-    count, dim = int(length * max(view[2])) + 1, 0
+    count, dim = int(length * max(sampler[2])) + 1, 0
     for k in range(count, 0, -1):
-        dim += probes.contrast_at(view, probes.moved(start, way, length * k / count)) < level
+        dim += probes.contrast_at(sampler, probes.translate(start, direction, length * k / count)) < level
         if dim / count > share:
             return True
     return False

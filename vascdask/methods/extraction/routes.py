@@ -1,4 +1,4 @@
-"""Short routes through a sketch, which tell a new connection from a shortcut of an old one."""
+"""Short routes through a skeleton graph, which tell a new connection from a shortcut of an old one."""
 
 import heapq
 
@@ -17,14 +17,16 @@ def route_lengths(skeleton: SkeletonGraph, ends: np.ndarray, limits: np.ndarray)
     steps = np.subtract(*(skeleton.position.take(side, axis=0) for side in skeleton.links.T))
     graph = link_graph(skeleton.position, skeleton.links, np.ones(len(steps), np.int64))
     above = np.zeros(len(ends), np.int64)
-    return _routes(graph, np.sqrt(np.einsum("ij,ij->i", steps, steps)), np.ascontiguousarray(ends), limits, above)
+    return _search_routes(
+        graph, np.sqrt(np.einsum("ij,ij->i", steps, steps)), np.ascontiguousarray(ends), limits, above
+    )
 
 
 def are_bypassed(skeleton: SkeletonGraph, chosen: np.ndarray, limits: np.ndarray, rank: np.ndarray) -> np.ndarray:
     """Whether chains of a higher `rank` join the ends of each chosen chain, by a route within its limit."""
     nodes, ends = np.unique(skeleton.chains.ends, return_inverse=True)
     graph = link_graph(skeleton.position[nodes], ends := ends.reshape(-1, 2), rank)
-    return np.isfinite(_routes(graph, skeleton.lengths, ends[chosen], limits, rank[chosen]))
+    return np.isfinite(_search_routes(graph, skeleton.lengths, ends[chosen], limits, rank[chosen]))
 
 
 def link_graph(position: np.ndarray, links: np.ndarray, rank: np.ndarray) -> tuple:
@@ -33,7 +35,9 @@ def link_graph(position: np.ndarray, links: np.ndarray, rank: np.ndarray) -> tup
 
 
 @kernel
-def _routes(graph: tuple, lengths: np.ndarray, ends: np.ndarray, limits: np.ndarray, above: np.ndarray) -> np.ndarray:
+def _search_routes(
+    graph: tuple, lengths: np.ndarray, ends: np.ndarray, limits: np.ndarray, above: np.ndarray
+) -> np.ndarray:
     """A* from the first vertex of each pair, on links ranked higher than its entry in `above`."""
     position, links, starts, incident, rank = graph
     out, visited = np.full(len(ends), np.inf), np.full(len(position), -1)

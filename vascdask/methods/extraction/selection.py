@@ -1,4 +1,4 @@
-"""Pose the program for a sketch, and apply its answer."""
+"""Prune a skeleton graph, build its binary program, and apply the solution."""
 
 from collections.abc import Callable
 
@@ -11,26 +11,26 @@ from vascdask.methods.extraction.protrusion import protruding_lengths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import Tips, find_tips
 
-TIDY_ROUNDS = 4  # spurs on spurs; bounds the reach
-HIDDEN = 0.5  # voxels; a spur that stands out less is only a bump
-STRAND_ROUNDS = 3
-SPUR_EXPOSED = 0.4  # voxels outside its parent's section, which is less than one vertex has
-LOOP_EXPOSED = 0.2  # of its length; a loop with less holds no tissue
-LONGEST_DOUBT = 30  # voxels; a longer chain is certain, so that no decision reaches past the halo
+PRUNING_ROUNDS = 4  # spurs on spurs; bounds the reach
+SHORTEST_SPUR = 0.5  # voxels; a spur that stands out less is only a bump
+REDUNDANCY_ROUNDS = 3
+SPUR_PROTRUSION = 0.4  # voxels outside its parent's section, which is less than one vertex has
+LOOP_PROTRUSION = 0.2  # of its length; a loop with less holds no tissue
+LONGEST_OPTIONAL = 30  # voxels; a longer chain is certain, so that no decision reaches past the halo
 TIE_BREAK = 1e-3  # far below any difference in evidence
 
 
 def prune_skeleton(skeleton: SkeletonGraph, context: BlockContext) -> SkeletonGraph:
-    """Drop the chains that no answer could want: tight loops, spurs that never leave their vessel, and strands."""
-    return drop_redundant_branches(_pruned(skeleton, context, _bumps_and_pinholes, TIDY_ROUNDS), context)
+    """Drop what no solution would keep: tight loops, spurs that never leave their vessel, and redundant branches."""
+    return drop_redundant_branches(_prune_repeatedly(skeleton, context, _bumps_and_pinholes, PRUNING_ROUNDS), context)
 
 
 def drop_redundant_branches(skeleton: SkeletonGraph, context: BlockContext) -> SkeletonGraph:
     """Drop the spurs and loops that lie within the cross-section of another chain."""
-    return _pruned(skeleton, context, _strands, STRAND_ROUNDS)
+    return _prune_repeatedly(skeleton, context, _redundant_branches, REDUNDANCY_ROUNDS)
 
 
-def _pruned(
+def _prune_repeatedly(
     skeleton: SkeletonGraph,
     context: BlockContext,
     find: Callable[[SkeletonGraph, BlockContext], np.ndarray],
@@ -39,64 +39,64 @@ def _pruned(
     for _ in range(rounds):
         if not len(skeleton.links) or not (useless := find(skeleton, context)).any():
             break
-        skeleton = skeleton.with_chains(~useless)
+        skeleton = skeleton.keep_chains(~useless)
     return skeleton
 
 
 def _bumps_and_pinholes(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
     ends = skeleton.chains.ends
     degree = skeleton.degree[ends]
-    spur = (degree.min(1) == 1) & (degree.max(1) > 2) & ~context.cuts(skeleton.voxel[ends]).any(1)
-    bump = spur & (skeleton.lengths - utilities.parent_depths(skeleton).sum(1) < HIDDEN * context.unit)
+    spur = (degree.min(1) == 1) & (degree.max(1) > 2) & ~context.is_on_window_edge(skeleton.voxel[ends]).any(1)
+    bump = spur & (skeleton.lengths - utilities.junction_wall_distances(skeleton).sum(1) < SHORTEST_SPUR * context.unit)
     return bump | utilities.shortcuts(skeleton, context)
 
 
-def _strands(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
+def _redundant_branches(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
     spur = (skeleton.degree[skeleton.chains.ends] == 1).any(1)
     return protruding_lengths(skeleton, context) < np.where(
-        spur, SPUR_EXPOSED * context.unit, LOOP_EXPOSED * skeleton.lengths
+        spur, SPUR_PROTRUSION * context.unit, LOOP_PROTRUSION * skeleton.lengths
     )
 
 
 def select_edges(skeleton: SkeletonGraph, context: BlockContext, longest_bridge: float) -> SkeletonGraph:
-    """The sketch with the chains and bridges that the program picks."""
+    """Keep the chains, and add the bridges, that the binary program picks."""
     if not len(skeleton.links):
         return skeleton
     tips = find_tips(skeleton, context)
     bridges = find_bridges(skeleton, tips, context, longest_bridge)
-    chosen = solve(posed(skeleton, tips, bridges, context))
+    chosen = solve(build_program(skeleton, tips, bridges, context))
     kept, built = np.split(chosen, [len(skeleton.chains)])
     ends = np.column_stack([tips.vertex[bridges.tip], bridges.target])
-    return skeleton.with_chains(kept).with_bridges(ends[built], context.unit)
+    return skeleton.keep_chains(kept).add_bridges(ends[built], context.unit)
 
 
-def posed(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, context: BlockContext) -> BinaryProgram:
+def build_program(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, context: BlockContext) -> BinaryProgram:
     """The critical points are the chains' ends, and the edges are the chains followed by the bridges."""
     chains, to_tip = skeleton.chains, bridges.facing >= 0
     vertices = np.vstack([chains.ends, np.column_stack([tips.vertex[bridges.tip], bridges.target])])
     nodes = np.unique(chains.ends)
     ends = np.searchsorted(nodes, vertices)
     ends[len(chains) :, 1][~to_tip] = NOWHERE
-    worth = np.concatenate(
+    utility = np.concatenate(
         [
             utilities.chain_utilities(skeleton, tips, context).total,
             utilities.bridge_utilities(skeleton, tips, bridges, context).total,
         ]
     )
-    worth += TIE_BREAK * (skeleton.key[vertices] % 1009 @ (31, 37) % 1013) / 1013
+    utility += TIE_BREAK * (skeleton.key[vertices] % 1009 @ (31, 37) % 1013) / 1013
     certain = np.zeros(len(ends), bool)
-    certain[: len(chains)] = context.cuts(skeleton.voxel[chains.ends]).any(1)
-    certain[: len(chains)] |= (skeleton.lengths > LONGEST_DOUBT * context.unit) & (
-        skeleton.lengths > 4 * skeleton.depth[chains.ends].max(1)
+    certain[: len(chains)] = context.is_on_window_edge(skeleton.voxel[chains.ends]).any(1)
+    certain[: len(chains)] |= (skeleton.lengths > LONGEST_OPTIONAL * context.unit) & (
+        skeleton.lengths > 4 * skeleton.wall_distance[chains.ends].max(1)
     )
     costs = np.tile([0, utilities.TIP_COST, 0, utilities.JUNCTION_COST], (len(nodes), 1))
     costs[:, 3] += skeleton.fork_cost[nodes]
-    costs[np.searchsorted(nodes, tips.vertex[tips.on_face | tips.unseen]), 1] = 0
+    costs[np.searchsorted(nodes, tips.vertex[tips.on_face | tips.on_window_edge]), 1] = 0
 
     edge = len(chains) + np.arange(len(bridges.tip))
     joined = np.column_stack([tips.chain[bridges.tip], skeleton.chain_of[bridges.target]])
     needs = np.column_stack([np.repeat(edge, 2), joined.ravel()])
-    return BinaryProgram(ends, worth, certain, costs, needs, _exclusive(bridges, joined, edge, len(tips.vertex)))
+    return BinaryProgram(ends, utility, certain, costs, needs, _exclusive(bridges, joined, edge, len(tips.vertex)))
 
 
 def _exclusive(bridges: Bridges, joined: np.ndarray, edge: np.ndarray, tip_count: int) -> np.ndarray:

@@ -14,9 +14,9 @@ from vascdask.methods.image_model import Calibration
 
 @dataclass(frozen=True)
 class BlockContext:
-    """What a block's task can see: the field in `box`, and the axis in `window`, of a volume of `shape`.
+    """What a block's task can see: the contrast map in `box`, and the medial axis in `window`.
 
-    `faces` is the volume less any padding. The other two boxes lie within it.
+    `shape` is the volume's, and `faces` is the volume less any padding. The other two boxes lie within it.
     """
 
     contrast_map: np.ndarray
@@ -42,15 +42,15 @@ class BlockContext:
         return np.array([self.faces.start, np.subtract(self.faces.stop, 1)]) * self.calibration.spacing
 
     @property
-    def view(self) -> tuple:
-        """The field as kernels take it: with its first voxel, and its voxels per micrometre."""
+    def sampler(self) -> tuple:
+        """The contrast map as kernels take it: with its first voxel, and its voxels per micrometre."""
         return (
             self.contrast_map,
             tuple(map(float, self.box.start)),
             tuple(1 / side for side in self.calibration.voxel_size),
         )
 
-    def cuts(self, voxels: np.ndarray) -> np.ndarray:
+    def is_on_window_edge(self, voxels: np.ndarray) -> np.ndarray:
         """Which voxels lie where the window, not the volume, ends."""
         first, last = voxels == self.window.start, voxels + 1 == self.window.stop
         return ((first & (voxels > self.faces.start)) | (last & (voxels + 1 < self.faces.stop))).any(-1)
@@ -60,14 +60,14 @@ class BlockContext:
 class SkeletonGraph:
     """Vertices in raster order of their voxels. Positions and radii are in micrometres from the volume's first voxel.
 
-    A vertex keeps its voxel, and so its key and its owner, wherever it is moved. `depth` is its distance from the
-    mask's edge, and `contrast` the field's value there. `shapeless` is 1 where the image is faint and has no round
-    section, as in haze. `fork_cost` is added to the cost of a junction there.
+    A vertex keeps its voxel, and so its key and its owner, wherever it is moved. `wall_distance` is its distance to the
+    wall, which is the nearest voxel outside the mask, and `contrast` is the contrast map's value there. `shapeless` is
+    1 where the image is faint and has no round section, as in haze. `fork_cost` is added to the cost of a junction.
     """
 
     voxel: np.ndarray
     key: np.ndarray
-    depth: np.ndarray
+    wall_distance: np.ndarray
     position: np.ndarray
     radius: np.ndarray
     contrast: np.ndarray
@@ -78,12 +78,12 @@ class SkeletonGraph:
 
     @classmethod
     def of_axis(cls, axis: np.ndarray, context: BlockContext) -> "SkeletonGraph":
-        voxel, depth = axis["voxel"].astype(np.int64), axis["depth"].astype(float)
+        voxel, wall_distance = axis["voxel"].astype(np.int64), axis["wall_distance"].astype(float)
         bordered = Box.of(context.shape).grown(1).shape
-        links = _adjacent(voxel_keys(voxel + 1, bordered), *bordered[1:])
+        links = _link_adjacent(voxel_keys(voxel + 1, bordered), *bordered[1:])
         position, key = voxel * context.calibration.spacing, voxel_keys(voxel, context.shape)
         zeros = np.zeros(len(key))
-        return cls(voxel, key, depth, position, depth, zeros + 1, zeros, zeros, zeros > 0, links)
+        return cls(voxel, key, wall_distance, position, wall_distance, zeros + 1, zeros, zeros, zeros > 0, links)
 
     @cached_property
     def chains(self) -> Chains:
@@ -115,16 +115,16 @@ class SkeletonGraph:
         out[self.chains.links] = np.repeat(values, np.diff(self.chains.link_offsets))
         return out
 
-    def with_chains(self, kept: np.ndarray) -> "SkeletonGraph":
+    def keep_chains(self, kept: np.ndarray) -> "SkeletonGraph":
         return replace(self, links=self.links.compress(self.by_link(kept), axis=0)) if not kept.all() else self
 
-    def with_values(self, **values: np.ndarray) -> "SkeletonGraph":
+    def replace_values(self, **values: np.ndarray) -> "SkeletonGraph":
         """New values at the vertices. The links are the same, so their chains are not walked again."""
         new = replace(self, **values)
         vars(new).update(chains=self.chains, degree=self.degree)
         return new
 
-    def with_bridges(self, ends: np.ndarray, step: float) -> "SkeletonGraph":
+    def add_bridges(self, ends: np.ndarray, step: float) -> "SkeletonGraph":
         """Join pairs of vertices through new ones `step` apart, which take the voxel of the lower end."""
         if not len(ends):
             return self
@@ -136,30 +136,30 @@ class SkeletonGraph:
         before = new - 1
         before[offsets[:-1]] = low
 
-        def copied(values: np.ndarray) -> np.ndarray:
+        def copy_low(values: np.ndarray) -> np.ndarray:
             return np.concatenate([values, values[low[bridge]]])
 
-        def blended(values: np.ndarray) -> np.ndarray:
+        def interpolate(values: np.ndarray) -> np.ndarray:
             return np.concatenate([values, (values[low[bridge]].T * (1 - share) + values[high[bridge]].T * share).T])
 
-        def thinner(values: np.ndarray) -> np.ndarray:
+        def take_least(values: np.ndarray) -> np.ndarray:
             return np.concatenate([values, np.minimum(values[low], values[high])[bridge]])
 
         links = np.vstack([self.links, np.column_stack([before, new]), np.column_stack([new[offsets[1:] - 1], high])])
         return SkeletonGraph(
-            copied(self.voxel),
-            copied(self.key),
-            thinner(self.depth),
-            blended(self.position),
-            thinner(self.radius),
-            thinner(self.contrast),
-            thinner(self.shapeless),
-            thinner(self.fork_cost),
+            copy_low(self.voxel),
+            copy_low(self.key),
+            take_least(self.wall_distance),
+            interpolate(self.position),
+            take_least(self.radius),
+            take_least(self.contrast),
+            take_least(self.shapeless),
+            take_least(self.fork_cost),
             np.concatenate([self.bridged, np.ones(len(new), bool)]),
             links,
         )
 
-    def with_tips(self, parents: np.ndarray, voxel: np.ndarray, context: BlockContext) -> "SkeletonGraph":
+    def add_tips(self, parents: np.ndarray, voxel: np.ndarray, context: BlockContext) -> "SkeletonGraph":
         """New vertices at these voxels, each linked to its parent and like it in all else."""
         new = {name: getattr(self, name)[parents] for name in self.__dataclass_fields__ if name != "links"}
         new |= {
@@ -170,7 +170,7 @@ class SkeletonGraph:
         new["links"] = np.column_stack([parents, len(self.key) + np.arange(len(parents))])
         return SkeletonGraph(**{name: np.concatenate([getattr(self, name), values]) for name, values in new.items()})
 
-    def scattered(self, values: np.ndarray, onto: np.ndarray) -> np.ndarray:
+    def scatter(self, values: np.ndarray, onto: np.ndarray) -> np.ndarray:
         """A copy of `onto` with the values given per chain entry, except at junctions, where chains disagree."""
         out, ends = onto.copy(), self.chains.ends.ravel()
         junctions = ends[self.degree[ends] > 2]
@@ -179,7 +179,7 @@ class SkeletonGraph:
 
 
 @kernel
-def _adjacent(keys: np.ndarray, ny: int, nx: int) -> np.ndarray:
+def _link_adjacent(keys: np.ndarray, ny: int, nx: int) -> np.ndarray:
     """Link touching voxels, leaving out the longest side of every triangle. `keys` ascend, and avoid the border."""
     links, count = np.empty((13 * len(keys), 2), np.int64), 0
     cursors, found = np.zeros(9, np.int64), np.empty((26, 4), np.int64)

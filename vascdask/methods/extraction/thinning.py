@@ -1,7 +1,7 @@
-"""The medial axis: peel a mask in order of depth, keeping its topology.
+"""The medial axis: thin a mask in order of distance to the wall, keeping its topology.
 
-One round peels `LAYER` voxels, so its reach is fixed however wide a vessel is. What lies deeper is left for the next
-round. Voxels are visited in eight subfields fixed to the volume, so the result does not depend on the block.
+One round removes a layer of `LAYER` voxels, so its reach is fixed however wide a vessel is. The interior is left for
+the next round. Voxels are visited in eight subfields fixed to the volume, so the result does not depend on the block.
 """
 
 from collections.abc import Iterable
@@ -11,43 +11,45 @@ import numpy as np
 
 from vascdask.core.boxes import Box, Index, reach_in_voxels
 from vascdask.core.jit import kernel
-from vascdask.methods.extraction.cavities import fill_cavities, runs
-from vascdask.methods.extraction.distance_transform import DEEP, LAYER, squared_depths
+from vascdask.methods.extraction.cavities import fill_cavities, find_runs
+from vascdask.methods.extraction.distance_transform import BEYOND_LAYER, LAYER, squared_distances
 from vascdask.methods.extraction.topology import (
     END,
     ISTHMUS,
     MEMO_SIZE,
     SHEET,
     SIMPLE,
-    clear,
-    is_set,
-    kind_of,
-    still_set,
+    classify_voxel,
+    clear_voxel,
+    find_remaining,
+    is_foreground,
 )
 
-LEVELS_PER_VOXEL = 3  # depths closer than this are peeled together
-AXIS = np.dtype([("voxel", np.int32, 3), ("depth", np.float32), ("anchored", np.bool_)])
+LEVELS_PER_VOXEL = 3  # voxels whose distances to the wall differ by less are removed together
+AXIS = np.dtype([("voxel", np.int32, 3), ("wall_distance", np.float32), ("anchored", np.bool_)])
 
 
 @dataclass(frozen=True)
 class ThinningState:
-    """What is left of a box: AXIS records in raster order, and the runs not yet reached, as z, y, start, stop."""
+    """What is left of a box: AXIS records in raster order, and the unthinned runs, as z, y, start, stop."""
 
     axis: np.ndarray
-    deep: np.ndarray
+    interior: np.ndarray
 
-    def cropped(self, box: Box) -> "ThinningState":
-        deep = self.deep.copy()
-        deep[:, 2:] = deep[:, 2:].clip(box.start[2], box.stop[2])
-        inside = box.holds(deep[:, :3]) & (deep[:, 2] < deep[:, 3])
-        return ThinningState(self.axis.compress(box.holds(self.axis["voxel"])), deep[inside])
+    def crop(self, box: Box) -> "ThinningState":
+        interior = self.interior.copy()
+        interior[:, 2:] = interior[:, 2:].clip(box.start[2], box.stop[2])
+        inside = box.holds(interior[:, :3]) & (interior[:, 2] < interior[:, 3])
+        return ThinningState(self.axis.compress(box.holds(self.axis["voxel"])), interior[inside])
 
     @classmethod
-    def joined(cls, parts: list["ThinningState"]) -> "ThinningState":
+    def join(cls, parts: list["ThinningState"]) -> "ThinningState":
         axis = np.concatenate([np.empty(0, AXIS), *(part.axis for part in parts)])
-        deep = np.concatenate([np.empty((0, 4), np.int32), *(part.deep for part in parts)])
+        interior = np.concatenate([np.empty((0, 4), np.int32), *(part.interior for part in parts)])
         z, y, x = axis["voxel"].T.astype(np.int64)
-        return cls(axis.take(np.argsort((z << 42) + (y << 21) + x, kind="stable")) if len(parts) > 1 else axis, deep)
+        return cls(
+            axis.take(np.argsort((z << 42) + (y << 21) + x, kind="stable")) if len(parts) > 1 else axis, interior
+        )
 
 
 def thinning_halo(voxel_size: tuple[float, ...]) -> Index:
@@ -56,78 +58,82 @@ def thinning_halo(voxel_size: tuple[float, ...]) -> Index:
 
 def thin_mask(mask: Iterable[np.ndarray], box: Box, voxel_size: tuple[float, ...]) -> ThinningState:
     """The first round, on a boolean mask that fills `box`. Its planes can be made one at a time."""
-    work = _workspace(box)
+    work = _work_array(box)
     for plane, values in zip(work[box.within(box.grown(1))], mask, strict=True):
         plane[:] = values.view(np.uint8)
-    spans = runs(work)
+    spans = find_runs(work)
     if fill_cavities(work, spans, box.shape, reach_in_voxels(2 * LAYER, voxel_size, least=4)):
-        spans = runs(work)
-    return _peel(work, spans, np.empty(0, AXIS), box, voxel_size, 0)
+        spans = find_runs(work)
+    return _thin_one_round(work, spans, np.empty(0, AXIS), box, voxel_size, 0)
 
 
-def resume_thinning(left: ThinningState, box: Box, voxel_size: tuple[float, ...], rounds_done: int) -> ThinningState:
+def resume_thinning(state: ThinningState, box: Box, voxel_size: tuple[float, ...], rounds_done: int) -> ThinningState:
     """A later round, on what earlier ones left of `box`."""
-    work = _workspace(box)
-    first = _places(left.deep[:, :3], box, work)
-    _paint(work.ravel(), np.column_stack([first, first + left.deep[:, 3] - left.deep[:, 2]]))
-    return _peel(work, runs(work), left.axis, box, voxel_size, rounds_done)
+    work = _work_array(box)
+    first = _flat_indices(state.interior[:, :3], box, work)
+    _paint_runs(work.ravel(), np.column_stack([first, first + state.interior[:, 3] - state.interior[:, 2]]))
+    return _thin_one_round(work, find_runs(work), state.axis, box, voxel_size, rounds_done)
 
 
 def medial_axis(mask: np.ndarray, voxel_size: tuple[float, ...]) -> np.ndarray:
     """Every round, on a mask that fits in memory. A mask with no background has no axis."""
     box = Box.of(mask.shape)
-    left, rounds = thin_mask(mask, box, voxel_size), 1
-    while len(left.deep) and not mask.all():
-        left, rounds = resume_thinning(left, box, voxel_size, rounds), rounds + 1
-    return left.axis
+    state, rounds = thin_mask(mask, box, voxel_size), 1
+    while len(state.interior) and not mask.all():
+        state, rounds = resume_thinning(state, box, voxel_size, rounds), rounds + 1
+    return state.axis
 
 
-def _workspace(box: Box) -> np.ndarray:
+def _work_array(box: Box) -> np.ndarray:
     nz, ny, nx = box.grown(1).shape
     return np.zeros((nz, ny, -(-nx // 8) * 8 + 8), np.uint8)  # whole words, and a byte of bits to read beyond
 
 
-def _places(voxels: np.ndarray, box: Box, work: np.ndarray) -> np.ndarray:
+def _flat_indices(voxels: np.ndarray, box: Box, work: np.ndarray) -> np.ndarray:
     return np.asarray(np.ravel_multi_index(tuple((voxels - box.grown(1).start).T), work.shape))
 
 
-def _voxels(places: np.ndarray, box: Box, work: np.ndarray) -> np.ndarray:
-    return np.column_stack(np.unravel_index(places, work.shape)) + box.grown(1).start
+def _voxels(indices: np.ndarray, box: Box, work: np.ndarray) -> np.ndarray:
+    return np.column_stack(np.unravel_index(indices, work.shape)) + box.grown(1).start
 
 
-def _peel(
+def _thin_one_round(
     work: np.ndarray, spans: np.ndarray, earlier: np.ndarray, box: Box, voxel_size: tuple[float, ...], rounds_done: int
 ) -> ThinningState:
     unit = min(voxel_size)
-    # A voxel much deeper than wide must still be peeled in one round, so its side counts for at most a layer.
+    # A very anisotropic voxel must still be removed in one round, so its side counts for at most a layer.
     sides = np.minimum(np.array(voxel_size) / unit, LAYER)
-    squares = squared_depths(spans, work.shape, box.shape, 2 * sides**2)
+    squares = squared_distances(spans, work.shape, box.shape, 2 * sides**2)
     parity = sum((start - 1) % 2 << shift for start, shift in zip(box.start, (2, 1, 0), strict=True))
-    places, squares, groups = _by_level(work.shape, spans, squares, parity)
-    old = _places(earlier["voxel"], box, work)
+    indices, squares, groups = _sort_by_level(work.shape, spans, squares, parity)
+    old = _flat_indices(earlier["voxel"], box, work)
     work.ravel()[old] = 1
-    loose = old[~earlier["anchored"]]
+    unanchored = old[~earlier["anchored"]]
     bits = np.packbits(work, bitorder="little")  # an eighth of the size stays in the cache
-    anchors = np.sort(_thin(bits, work.shape, places, groups, loose, parity, groups[-1] == len(places)))
-    new, kept = still_set(bits, places[: groups[-1]]), still_set(bits, old.astype(np.uint32))
-    where = np.concatenate([old[kept], places[new]])
+    anchors = np.sort(
+        _remove_simple_voxels(bits, work.shape, indices, groups, unanchored, parity, groups[-1] == len(indices))
+    )
+    new, kept = find_remaining(bits, indices[: groups[-1]]), find_remaining(bits, old.astype(np.uint32))
+    where = np.concatenate([old[kept], indices[new]])
     axis = np.empty(len(where), AXIS)
     axis["voxel"] = _voxels(where, box, work)
-    axis["depth"] = np.concatenate([earlier["depth"][kept], (rounds_done * LAYER + np.sqrt(squares[new] / 2)) * unit])
+    axis["wall_distance"] = np.concatenate(
+        [earlier["wall_distance"][kept], (rounds_done * LAYER + np.sqrt(squares[new] / 2)) * unit]
+    )
     axis["anchored"] = np.append(earlier["anchored"][kept], np.zeros(len(new), bool))
     axis, where = axis.take(order := np.argsort(where)), where[order]  # on records, indexing is ten times as slow
     axis["anchored"] |= np.append(anchors, -1)[np.searchsorted(anchors, where)] == where
-    deep = np.empty((0, 2), np.int64)
-    if groups[-1] < len(places):
-        work.ravel()[places[: groups[-1]]] = work.ravel()[old] = 0
-        deep = runs(work)
-    starts = _voxels(deep[:, 0], box, work)
-    deep = np.column_stack([starts, starts[:, 2] + deep[:, 1] - deep[:, 0]]).astype(np.int32)
-    return ThinningState(axis, deep)
+    interior = np.empty((0, 2), np.int64)
+    if groups[-1] < len(indices):
+        work.ravel()[indices[: groups[-1]]] = work.ravel()[old] = 0
+        interior = find_runs(work)
+    starts = _voxels(interior[:, 0], box, work)
+    interior = np.column_stack([starts, starts[:, 2] + interior[:, 1] - interior[:, 0]]).astype(np.int32)
+    return ThinningState(axis, interior)
 
 
 @kernel
-def _paint(flat: np.ndarray, spans: np.ndarray) -> None:
+def _paint_runs(flat: np.ndarray, spans: np.ndarray) -> None:
     for k in range(len(spans)):
         flat[spans[k, 0] : spans[k, 1]] = 1
 
@@ -139,16 +145,16 @@ def _subfield(at: int, shape: tuple, parity: int) -> int:
 
 
 @kernel
-def _by_level(
+def _sort_by_level(
     shape: tuple, spans: np.ndarray, squares: np.ndarray, parity: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Voxels and their squared depths, sorted by level and then subfield, and where each such group starts."""
+    """Voxels and their squared distances, sorted by level and then subfield, and where each such group starts."""
     levels = LAYER * LEVELS_PER_VOXEL + 1
-    level_of = np.full(DEEP + 1, levels)
+    level_of = np.full(BEYOND_LAYER + 1, levels)
     for square in range(2 * LAYER**2 + 1):
         level_of[square] = int(np.sqrt(square / 2) * LEVELS_PER_VOXEL)
     starts = np.zeros(8 * levels + 10, np.int64)
-    places, ordered = np.empty(len(squares), np.uint32), np.empty_like(squares)
+    indices, ordered = np.empty(len(squares), np.uint32), np.empty_like(squares)
     for filling in (False, True):
         count = 0
         for span in range(len(spans)):
@@ -157,22 +163,22 @@ def _by_level(
             for at in range(start, stop):
                 group = 8 * level_of[squares[count]] + subfield
                 if filling:
-                    places[starts[group + 1]], ordered[starts[group + 1]] = at, squares[count]
+                    indices[starts[group + 1]], ordered[starts[group + 1]] = at, squares[count]
                 starts[group + 2 - filling] += 1
                 subfield ^= 1
                 count += 1
         if not filling:
             starts = np.cumsum(starts)
-    return places, ordered, starts[: 8 * levels + 1]
+    return indices, ordered, starts[: 8 * levels + 1]
 
 
 @kernel
-def _thin(
+def _remove_simple_voxels(
     bits: np.ndarray,
     shape: tuple,
-    places: np.ndarray,
+    indices: np.ndarray,
     groups: np.ndarray,
-    loose: np.ndarray,
+    unanchored: np.ndarray,
     parity: int,
     last_round: bool,
 ) -> np.ndarray:
@@ -183,13 +189,13 @@ def _thin(
     row, plane, memo = shape[2], shape[1] * shape[2], np.zeros(MEMO_SIZE, np.int32)
     waiting = [[0 for _ in range(0)] for _ in range(8)]
     anchors = [0 for _ in range(0)]
-    for at in loose:
+    for at in unanchored:
         waiting[_subfield(at, shape, parity)].append(at)
     for level in range(len(groups) // 8):
         for subfield in range(8):
-            for at in places[groups[8 * level + subfield] : groups[8 * level + subfield + 1]]:
-                if kind_of(bits, at + 0, row, plane, memo) == SIMPLE:
-                    clear(bits, at)
+            for at in indices[groups[8 * level + subfield] : groups[8 * level + subfield + 1]]:
+                if classify_voxel(bits, at + 0, row, plane, memo) == SIMPLE:
+                    clear_voxel(bits, at)
                 else:
                     waiting[subfield].append(at + 0)
         changed = groups[8 * level] < groups[8 * level + 8]
@@ -198,9 +204,9 @@ def _thin(
             for queue in waiting:
                 count = 0
                 for at in queue:
-                    kind = kind_of(bits, at, row, plane, memo)
+                    kind = classify_voxel(bits, at, row, plane, memo)
                     if kind == SIMPLE:
-                        clear(bits, at)
+                        clear_voxel(bits, at)
                         changed = True
                     elif kind in (END, ISTHMUS):
                         anchors.append(at)
@@ -214,16 +220,16 @@ def _thin(
 
 
 @kernel
-def _collapse_sheets(bits: np.ndarray, loose: list, row: int, plane: int, memo: np.ndarray) -> None:
+def _collapse_sheets(bits: np.ndarray, unanchored: list, row: int, plane: int, memo: np.ndarray) -> None:
     """Puncture each closed sheet once, and let it shrink away from the hole."""
-    movable = set(loose)
-    for hole in loose:
-        if is_set(bits, hole) and kind_of(bits, hole, row, plane, memo) == SHEET:
+    movable = set(unanchored)
+    for hole in unanchored:
+        if is_foreground(bits, hole) and classify_voxel(bits, hole, row, plane, memo) == SHEET:
             front = [hole]
             for at in front:
-                if is_set(bits, at) and (at == hole or kind_of(bits, at, row, plane, memo) <= END):
-                    clear(bits, at)
+                if is_foreground(bits, at) and (at == hole or classify_voxel(bits, at, row, plane, memo) <= END):
+                    clear_voxel(bits, at)
                     for k in range(27):
                         near = at + (k // 9 - 1) * plane + (k // 3 % 3 - 1) * row + k % 3 - 1
-                        if is_set(bits, near) and near in movable:
+                        if is_foreground(bits, near) and near in movable:
                             front.append(near)

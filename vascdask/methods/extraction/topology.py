@@ -15,25 +15,25 @@ SIMPLE, END, ISTHMUS, SHEET, OTHER = range(5)
 
 
 @kernel
-def is_set(bits: np.ndarray, at: int) -> bool:
+def is_foreground(bits: np.ndarray, at: int) -> bool:
     return bits[at >> 3] >> (at & 7) & 1 == 1
 
 
 @kernel
-def still_set(bits: np.ndarray, places: np.ndarray) -> np.ndarray:
-    found = np.empty(len(places), np.bool_)
-    for i in range(len(places)):
-        found[i] = bits[places[i] >> 3] >> (places[i] & 7) & 1
+def find_remaining(bits: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    found = np.empty(len(indices), np.bool_)
+    for i in range(len(indices)):
+        found[i] = bits[indices[i] >> 3] >> (indices[i] & 7) & 1
     return np.flatnonzero(found)
 
 
 @kernel
-def clear(bits: np.ndarray, at: int) -> None:
+def clear_voxel(bits: np.ndarray, at: int) -> None:
     bits[at >> 3] &= ~(1 << (at & 7))
 
 
 @kernel
-def kind_of(bits: np.ndarray, at: int, row: int, plane: int, memo: np.ndarray) -> int:
+def classify_voxel(bits: np.ndarray, at: int, row: int, plane: int, memo: np.ndarray) -> int:
     """Classify a voxel by its neighbourhood. `memo` remembers recent ones, as few are common."""
     around, shift, one = 0, (at - 1) & 7, np.uint64(1)  # unsigned indices spare numba its check for negative ones
     for k in range(9):
@@ -41,15 +41,15 @@ def kind_of(bits: np.ndarray, at: int, row: int, plane: int, memo: np.ndarray) -
         around |= ((bits[left] + bits[left + one] * 256) >> shift & 7) << 3 * k
     slot = np.uint64(around * 2654435761 >> 14 & (MEMO_SIZE - 1))
     if memo[slot] >> 3 != around:
-        memo[slot] = around << 3 | _classified(around & ~(1 << 13))
+        memo[slot] = around << 3 | _classify_neighbourhood(around & ~(1 << 13))
     return memo[slot] & 7
 
 
 @kernel
-def _classified(around: int) -> int:
+def _classify_neighbourhood(around: int) -> int:
     """By how many pieces of vessel (26-connected) and of background (6-connected) the middle voxel touches."""
-    air = ~around & _NEAR
-    if around == 0 or air & _FACES == 0:
+    background = ~around & _NEAR
+    if around == 0 or background & _FACES == 0:
         return OTHER
     if around & (around - 1) == 0:
         return END
@@ -61,10 +61,10 @@ def _classified(around: int) -> int:
         piece = (piece | piece << 9 | piece >> 9) & around
     if piece != around:
         return ISTHMUS
-    faces = air & _FACES
+    faces = background & _FACES
     piece, before = faces & -faces, 0
     while piece != before and faces & ~piece:
         before = piece
         sideways = (piece & _NOT_X2) << 1 | (piece & _NOT_X0) >> 1 | (piece & _NOT_Y2) << 3 | (piece & _NOT_Y0) >> 3
-        piece = (piece | sideways | piece << 9 | piece >> 9) & air
+        piece = (piece | sideways | piece << 9 | piece >> 9) & background
     return SHEET if faces & ~piece else SIMPLE

@@ -1,4 +1,4 @@
-"""What each candidate edge is worth (Almasi, 4.2): localisation, alignment and shortcutting, less a cost.
+"""The utility of each candidate edge (Almasi, 4.2): localisation, alignment and shortcutting, less a cost.
 
 All are in one unit, roughly the log of the odds that the edge is a vessel. Lengths count in half-widths of the vessel.
 The weights were fitted to phantoms and labelled stacks together; docs/accuracy.md says how.
@@ -15,29 +15,29 @@ from vascdask.methods.extraction.discs import blur_along, directions_across
 from vascdask.methods.extraction.protrusion import protruding_lengths
 from vascdask.methods.extraction.routes import are_bypassed, route_lengths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
-from vascdask.methods.extraction.tips import Tips, depths_near_ends
+from vascdask.methods.extraction.tips import Tips, wall_distances_near_ends
 
 TIP_COST = 3.6
 JUNCTION_COST = 0.7
-FACE_COST = 0.3  # of a boundary point on a branch, as vessels do leave the volume; on a scrap it is half a tip's
+FACE_COST = 0.3  # of a boundary point on a branch, as vessels do leave the volume; on a lone chain, half a tip's
 SHORTCUT = 50.0  # more than any evidence
-DEEP_PINHOLE = 2.0  # of a voxel's extra depth: a hole one deep voxel long takes that much longer to go round
+ANISOTROPIC_PINHOLE = 2.0  # times a voxel's longest side less its shortest: the extra way round a one-voxel hole
 
-LENGTH_WORTH = 1.95  # per half-width of a clear vessel
-CLEAR_CONTRAST = 8.0  # noise units at which a vessel has its full worth...
+LENGTH_UTILITY = 1.95  # per half-width of a clear vessel
+CLEAR_CONTRAST = 8.0  # noise units at which a vessel has its full utility...
 FAINT_CONTRAST = 2.6  # ...and none
 SHAPELESS_COST = 2.2  # per half-width of an axis with no round section
-PARENT_SHARE = 0.5  # of its parent's depth: the least that counts as the half-width of a spur
-GRACE = 1.0  # half-widths of a spur that count although they lie in its parent's section
-LINK_WORTH = 3.0  # of joining two junctions, which no accident of thinning does
+PARENT_SHARE = 0.5  # of its parent's wall distance: the least that counts as the half-width of a spur
+SPUR_ALLOWANCE = 1.0  # half-widths of a spur that count although they lie in its parent's section
+LINK_UTILITY = 3.0  # of joining two junctions, which no accident of thinning does
 SPECK_COST = 2.2  # per octave by which a dead end outshines its parent and the typical vessel
-DIP_COST = 2.0  # per octave by which a link is dimmer than the vessels that it joins
+DIM_LINK_COST = 2.0  # per octave by which a link is dimmer than the vessels that it joins
 
 GAP_COST = 0.5  # per half-width of a bridge outside the mask
 SIDE_GAP_COST = 0.8  # the same, in a mask, towards the side of a vessel, which does not point back
-GLOW_WORTH = 0.7  # per noise unit of contrast along a bridge...
+GLOW_UTILITY = 0.7  # per noise unit of contrast along a bridge...
 GLOW_NEUTRAL = 2.1  # ...above this
-RIDGE_WORTH = 0.5  # per noise unit by which a bridge is brighter than its flanks...
+RIDGE_UTILITY = 0.5  # per noise unit by which a bridge is brighter than its flanks...
 RIDGE_NEUTRAL = 0.5  # ...above this
 MOST_EVIDENCE = 1.3  # noise units; bounds both
 OFFSET_ANGLE = 0.42  # radians: the usual error of a tip's direction
@@ -45,12 +45,12 @@ BEND_ANGLE = 0.6  # radians: the usual turn of a vessel over a gap
 IMPLAUSIBLE = 4.5  # squared angles, in those units, beyond which the cost grows faster still
 CORNER_COST = 2.5  # of a corner at one end of a gap...
 CORNER_ANGLE = 0.4  # ...and the usual error of the tip that points at it, in radians
-AIMLESS_COST = 2.0  # of leaving a blob, which points at everything...
-STUBBY = 0.8  # ...once its half-width is this share of its length
+BLOB_COST = 2.0  # of leaving a blob, which points at everything...
+BLOB_ASPECT = 0.8  # ...once its half-width is this share of its length
 BRIDGE_COST = 0.5
 SIDE_COST = 1.5  # in place of that, for the junction that a bridge makes
-TRESPASS_COST = 1.0  # per half-width of a bridge inside the mask...
-OWN_ENDS = 2.0  # ...beyond this many depths of the two vessels that it joins
+OVERLAP_COST = 1.0  # per half-width of a bridge inside the mask...
+OWN_ENDS = 2.0  # ...beyond this many wall distances of the two vessels that it joins
 MISMATCH_COST = 1.0  # per squared logarithm of the ratio of the widths that a bridge joins
 
 
@@ -66,36 +66,38 @@ class Utilities:
         return self.localisation + self.alignment + self.shortcutting - self.cost
 
 
-def parent_depths(skeleton: SkeletonGraph) -> np.ndarray:
-    """At each end of each chain, the depth of the junction there, or 0."""
+def junction_wall_distances(skeleton: SkeletonGraph) -> np.ndarray:
+    """At each end of each chain, the wall distance of the junction there, or 0."""
     ends = skeleton.chains.ends
-    return np.where(skeleton.degree[ends] > 2, skeleton.depth[ends], 0)
+    return np.where(skeleton.degree[ends] > 2, skeleton.wall_distance[ends], 0)
 
 
 def shortcuts(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
     """The chains that are the weakest side of a loop too tight to pass around any tissue."""
     chains = skeleton.chains
-    thinnest = np.minimum.reduceat(skeleton.depth[chains.vertices], chains.offsets[:-1])
-    widest = skeleton.depth[chains.ends].max(1)
-    pinhole = max(context.unit, context.calibration.spread.max()) + DEEP_PINHOLE * np.ptp(context.calibration.spacing)
+    thinnest = np.minimum.reduceat(skeleton.wall_distance[chains.vertices], chains.offsets[:-1])
+    widest = skeleton.wall_distance[chains.ends].max(1)
+    pinhole = max(context.unit, context.calibration.total_blur.max()) + ANISOTROPIC_PINHOLE * np.ptp(
+        context.calibration.spacing
+    )
     tight = 2 * np.pi * (thinnest + pinhole) + 4 * (widest - thinnest)
-    doubtful = np.flatnonzero((skeleton.degree[chains.ends] > 1).all(1) & (skeleton.lengths < tight))
+    short = np.flatnonzero((skeleton.degree[chains.ends] > 1).all(1) & (skeleton.lengths < tight))
     rank = np.empty(len(chains), np.int64)
-    # Lengths rank only where they are doubtful, as a long chain may run out of sight.
+    # Lengths rank only the short chains, as a long chain may run out of sight.
     rank[np.lexsort((-skeleton.lengths, thinnest, skeleton.lengths >= tight))] = np.arange(len(chains))
     out = np.zeros(len(chains), bool)
-    limits = (tight - skeleton.lengths)[doubtful]
-    out[doubtful] = are_bypassed(skeleton, doubtful, limits, rank)
+    limits = (tight - skeleton.lengths)[short]
+    out[short] = are_bypassed(skeleton, short, limits, rank)
     return out
 
 
 def chain_utilities(skeleton: SkeletonGraph, tips: Tips, context: BlockContext) -> Utilities:
-    """Localisation is the length that stands out of its neighbours; alignment, whether the image is a tube along it."""
-    chains, parents = skeleton.chains, parent_depths(skeleton)
+    """Localisation is the length that protrudes from its neighbours; alignment, whether the image is a tube on it."""
+    chains, parents = skeleton.chains, junction_wall_distances(skeleton)
     chords = np.diff(skeleton.position[chains.ends], axis=1)[:, 0]
     chords /= np.maximum(np.linalg.norm(chords, axis=1, keepdims=True), 1e-9)
-    blurred = np.hypot(context.calibration.smallest_radius, blur_along(chords, context.calibration.spread))
-    own = depths_near_ends(skeleton, np.array(8)).max(1)
+    blurred = np.hypot(context.calibration.smallest_radius, blur_along(chords, context.calibration.total_blur))
+    own = wall_distances_near_ends(skeleton, np.array(8)).max(1)
     half_width = np.maximum.reduce(
         [
             own,
@@ -106,7 +108,8 @@ def chain_utilities(skeleton: SkeletonGraph, tips: Tips, context: BlockContext) 
         ]
     )
     length = np.minimum(
-        skeleton.lengths - parents.sum(1), protruding_lengths(skeleton, context, loops=False) + GRACE * half_width
+        skeleton.lengths - parents.sum(1),
+        protruding_lengths(skeleton, context, loops=False) + SPUR_ALLOWANCE * half_width,
     )
     np.add.at(length, tips.chain, np.einsum("ij,ij->i", tips.end - skeleton.position[tips.vertex], tips.outward))
     is_link = (parents > 0).all(1)
@@ -117,16 +120,16 @@ def chain_utilities(skeleton: SkeletonGraph, tips: Tips, context: BlockContext) 
     near, far = np.repeat(parents.T, np.diff(chains.offsets), axis=1)
     weight = ((arc - first >= near) & (last - arc >= far)) + 1e-6
 
-    def exposed_mean(values: np.ndarray) -> np.ndarray:
+    def protruding_mean(values: np.ndarray) -> np.ndarray:
         return polylines.sums(values * weight, chains.offsets) / polylines.sums(weight, chains.offsets)
 
     contrast = np.maximum(skeleton.contrast[chains.vertices], 1)
     clarity = np.minimum(np.log(contrast / FAINT_CONTRAST) / np.log(CLEAR_CONTRAST / FAINT_CONTRAST), 1)
-    localisation = LENGTH_WORTH * length * np.where(length > 0, exposed_mean(clarity), 1) + LINK_WORTH * is_link
-    alignment = -SHAPELESS_COST * np.maximum(length, 0) * exposed_mean(skeleton.shapeless[chains.vertices])
+    localisation = LENGTH_UTILITY * length * np.where(length > 0, protruding_mean(clarity), 1) + LINK_UTILITY * is_link
+    alignment = -SHAPELESS_COST * np.maximum(length, 0) * protruding_mean(skeleton.shapeless[chains.vertices])
     faces = np.bincount(tips.chain, tips.on_face, len(chains)) * np.where(parents.any(1), FACE_COST, TIP_COST / 2)
     dip = np.log2(contrast[chains.end_rows].min(1) / np.minimum.reduceat(contrast, chains.offsets[:-1]))
-    cost = DIP_COST * dip * (is_link & (length < 2)) + faces
+    cost = DIM_LINK_COST * dip * (is_link & (length < 2)) + faces
     if not context.calibration.is_mask:
         usual = np.where(
             parents > 0, contrast[chains.end_rows], context.calibration.contrast / context.calibration.noise_floor
@@ -142,40 +145,44 @@ def bridge_utilities(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, cont
     to_tip = bridges.facing >= 0
     length = np.maximum(np.linalg.norm(bridges.chords, axis=1), 1e-9)
     chords = bridges.chords / length[:, None]
-    least = max(context.unit, np.hypot(context.calibration.smallest_radius, context.calibration.spread.min()))
-    near = np.maximum(tips.depth[bridges.tip], least)
-    far = np.maximum(np.where(to_tip, tips.depth[bridges.facing], skeleton.depth[bridges.target]), least)
+    least = max(context.unit, np.hypot(context.calibration.smallest_radius, context.calibration.total_blur.min()))
+    near = np.maximum(tips.wall_distance[bridges.tip], least)
+    far = np.maximum(
+        np.where(to_tip, tips.wall_distance[bridges.facing], skeleton.wall_distance[bridges.target]), least
+    )
     half_width = np.where(to_tip, (near + far) / 2, near)
-    outside, glow, ridge = probes.along_paths(
-        context.view, bridges.paths, directions_across(chords), 1.2 * half_width
+    outside, glow, ridge = probes.sample_paths(
+        context.sampler, bridges.paths, directions_across(chords), 1.2 * half_width
     ).T
     gap = outside * length / half_width
 
     # On an arc the two tips turn from the chord in opposite ways. Turning the same way, they pass each other.
     first = tips.outward[bridges.tip] - chords
     second = np.where(to_tip[:, None], -tips.outward[bridges.facing] - chords, first)
-    stubby = half_width / np.minimum(skeleton.lengths[tips.chain], 4 * tips.depth + context.unit)[bridges.tip]
-    stubby = np.where(
-        to_tip, np.maximum(stubby, half_width / skeleton.lengths[tips.chain[bridges.facing]].clip(1e-9)), stubby
+    aspect = half_width / np.minimum(skeleton.lengths[tips.chain], 4 * tips.wall_distance + context.unit)[bridges.tip]
+    aspect = np.where(
+        to_tip, np.maximum(aspect, half_width / skeleton.lengths[tips.chain[bridges.facing]].clip(1e-9)), aspect
     )
-    doubt = (0.5 * half_width / length) ** 2 + (0.5 * stubby) ** 2
+    variance = (0.5 * half_width / length) ** 2 + (0.5 * aspect) ** 2
     offset, bend = (((first + way * second) ** 2).sum(1) / 4 for way in (1, -1))
-    surprise = offset / (OFFSET_ANGLE**2 + doubt) + bend / (BEND_ANGLE**2 + doubt)
+    misalignment = offset / (OFFSET_ANGLE**2 + variance) + bend / (BEND_ANGLE**2 + variance)
     # Or the vessel turns a corner at one tip, and the other points at it.
-    cornered = CORNER_COST + np.minimum((first**2).sum(1), (second**2).sum(1)) / (CORNER_ANGLE**2 + doubt)
-    surprise = np.minimum(np.maximum(surprise, surprise**2 / IMPLAUSIBLE), np.where(to_tip, cornered, np.inf))
-    alignment = -surprise - AIMLESS_COST * np.log1p((stubby / STUBBY) ** 2)
+    cornered = CORNER_COST + np.minimum((first**2).sum(1), (second**2).sum(1)) / (CORNER_ANGLE**2 + variance)
+    misalignment = np.minimum(
+        np.maximum(misalignment, misalignment**2 / IMPLAUSIBLE), np.where(to_tip, cornered, np.inf)
+    )
+    alignment = -misalignment - BLOB_COST * np.log1p((aspect / BLOB_ASPECT) ** 2)
     if context.calibration.is_mask:
         localisation = -np.where(to_tip, GAP_COST, SIDE_GAP_COST) * gap
     else:
         glow, ridge = np.clip([glow - GLOW_NEUTRAL, ridge - RIDGE_NEUTRAL], -MOST_EVIDENCE, MOST_EVIDENCE) * np.sqrt(
             gap
         )
-        localisation, alignment = GLOW_WORTH * glow - GAP_COST * gap, alignment + RIDGE_WORTH * ridge
+        localisation, alignment = GLOW_UTILITY * glow - GAP_COST * gap, alignment + RIDGE_UTILITY * ridge
     ends = np.column_stack([tips.vertex[bridges.tip], bridges.target])
     detour = route_lengths(skeleton, ends, 2 * length + 4 * (near + far))
     cost = np.where(
         to_tip, BRIDGE_COST + MISMATCH_COST * np.log(near / far) ** 2, SIDE_COST + skeleton.fork_cost[bridges.target]
     )
-    cost += TRESPASS_COST * np.maximum((1 - outside) * length - OWN_ENDS * (near + far), 0) / half_width
+    cost += OVERLAP_COST * np.maximum((1 - outside) * length - OWN_ENDS * (near + far), 0) / half_width
     return Utilities(localisation, alignment, -SHORTCUT * np.isfinite(detour), cost)

@@ -1,1 +1,1 @@
-"""An image in, a field out. Plain functions of arrays."""
+"""From an image to its contrast map, which includes the mask. These are plain functions of arrays."""

@@ -1,4 +1,4 @@
-"""CREVER's large median, taken on the survey's cells, and the noise that goes with it."""
+"""CREVER's large median, taken on the cells of the coarse statistics, and the noise that goes with it."""
 
 from dataclasses import dataclass
 
@@ -14,15 +14,15 @@ FILL_CELLS = 5  # how far the tissue's level is carried into cells with no data
 WIDE_CONTRAST = 0.35  # of a typical vessel's; a plateau dimmer than this is tissue...
 WIDE_NOISE = 10.0  # ...and so is one within this many times the noise
 WALL_STEEPNESS = 0.5  # of a plateau's height, within two cells; a gentler rise is uneven light
-QUIETEST = 0.5  # of the typical noise; dark regions are never trusted further than this
-LOUDEST = 5.0  # nor is the model of the noise carried further up than this
+LEAST_NOISE_RATIO = 0.5  # of the typical noise; the noise of a dark region is never taken as less
+MOST_NOISE_RATIO = 5.0  # nor that of a bright region as more
 TEXTURE_POWER = 0.2  # texture grows with the background as this power of the noise's growth in variance
-LEAST_NOISE = 0.8  # of the modelled noise, which the unit of the field never falls below
-STEP_DOUBT = 0.3  # of a bend in the background, counted as noise: cells cannot say where in them a step lies
+LEAST_NOISE = 0.8  # of the modelled noise, which the unit of the contrast map never falls below
+STEP_UNCERTAINTY = 0.3  # of a bend in the background, counted as noise: cells cannot say where in them a step lies
 RIM_CELLS = 7  # the window in which empty space and brighter tissue together mark the specimen's surface
 RIM_STEP = 3.0  # noise units between the two
-SHEEN_CELLS = 5  # the window in which a bright surface hides what is dimmer than itself
-COATED = 0.5  # of a surface's cells must glow for it to be a bright edge, not vessels that reach it
+SURFACE_GLOW_CELLS = 5  # the window in which a bright surface hides what is dimmer than itself
+GLOWING_SHARE = 0.5  # of a surface's cells must glow for it to be a bright edge, not vessels that reach it
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Background:
     cells: Box
 
     @classmethod
-    def flat_noise(cls, level: np.ndarray, cells: Box) -> "Background":
+    def of_level(cls, level: np.ndarray, cells: Box) -> "Background":
         return cls(level, np.ones_like(level), np.zeros_like(level), np.zeros_like(level), cells)
 
 
@@ -48,40 +48,42 @@ def background_reach(calibration: Calibration) -> Index:
     )
 
 
-def background(maps: np.ndarray, cells: Box, calibration: Calibration) -> Background:
-    """The background of the cells whose survey is `maps`."""
+def estimate_background(maps: np.ndarray, cells: Box, calibration: Calibration) -> Background:
+    """The background of the cells whose coarse statistics are `maps`."""
     level, peak = tissue_level(maps, calibration.zero_is_missing), np.nan_to_num(maps[PEAK], nan=-np.inf)
     wide, floor = wide_vessels(level, calibration.largest_radius, calibration)
-    wide = _dilated(wide, 3)
+    wide = _window_maximum(wide, 3)
     level = np.where(wide, floor, level)
     # The median rounds off a specimen, so the tissue's level is carried out over its surface.
-    tissue = np.minimum(_dilated(level, RIM_CELLS), calibration.coarse_level)
+    tissue = np.minimum(_window_maximum(level, RIM_CELLS), calibration.coarse_level)
     outside = (peak < tissue - RIM_STEP * calibration.noise_floor) | no_data(maps, calibration.zero_is_missing)
-    rim = _dilated(outside, RIM_CELLS) & ~wide
+    rim = _window_maximum(outside, RIM_CELLS) & ~wide
     level = np.where(rim, np.maximum(level, tissue), level)
     growth = 1 + calibration.noise_growth / calibration.noise**2 * (level - calibration.coarse_level)
-    growth = np.clip(growth, QUIETEST**2, LOUDEST**2)
-    spread = np.maximum(
+    growth = np.clip(growth, LEAST_NOISE_RATIO**2, MOST_NOISE_RATIO**2)
+    deviation = np.maximum(
         calibration.noise_floor * growth**TEXTURE_POWER, LEAST_NOISE * calibration.noise * np.sqrt(growth)
     )
-    noise = np.hypot(spread, STEP_DOUBT * _dilated(np.abs(level - _summed(level, 3) / 27), 3)).astype(np.float32)
+    noise = np.hypot(
+        deviation, STEP_UNCERTAINTY * _window_maximum(np.abs(level - _window_sum(level, 3) / 27), 3)
+    ).astype(np.float32)
     surface_glow = np.zeros_like(level)
     if rim.any():
-        surface = _dilated(outside, 3) & ~outside & ~wide
-        glow, count = (
-            np.where(surface, np.maximum(peak - level, 0) / noise, 0),
-            _summed(surface.astype(np.float32), RIM_CELLS),
-        )
-        coated = _summed((glow > RIM_STEP).astype(np.float32), RIM_CELLS) > COATED * count
+        surface = _window_maximum(outside, 3) & ~outside & ~wide
+        glow = np.where(surface, np.maximum(peak - level, 0) / noise, 0)
+        count = _window_sum(surface.astype(np.float32), RIM_CELLS)
+        glowing = _window_sum((glow > RIM_STEP).astype(np.float32), RIM_CELLS) > GLOWING_SHARE * count
         surface_glow = (
-            (_dilated(outside, SHEEN_CELLS) & ~wide & coated) * _summed(glow, RIM_CELLS) / np.maximum(count, RIM_CELLS)
+            (_window_maximum(outside, SURFACE_GLOW_CELLS) & ~wide & glowing)
+            * _window_sum(glow, RIM_CELLS)
+            / np.maximum(count, RIM_CELLS)
         )
     shift = np.float32(calibration.sign * calibration.background - calibration.coarse_level)
-    return Background(level + shift, noise, (_dilated(peak, 3) - level) / noise, surface_glow, cells)
+    return Background(level + shift, noise, (_window_maximum(peak, 3) - level) / noise, surface_glow, cells)
 
 
 def no_data(maps: np.ndarray, zero_is_missing: bool) -> np.ndarray:
-    return np.isnan(maps[LEVEL]) | (_dilated(maps[BLANK] > 0, 3) if zero_is_missing else False)
+    return np.isnan(maps[LEVEL]) | (_window_maximum(maps[BLANK] > 0, 3) if zero_is_missing else False)
 
 
 def tissue_level(maps: np.ndarray, zero_is_missing: bool) -> np.ndarray:
@@ -90,7 +92,7 @@ def tissue_level(maps: np.ndarray, zero_is_missing: bool) -> np.ndarray:
     if missing.any():
         level = np.where(missing, np.inf, level)
         for _ in range(FILL_CELLS):
-            level = np.where(np.isinf(level), -_dilated(-level, 3), level)
+            level = np.where(np.isinf(level), -_window_maximum(-level, 3), level)
         level = np.where(np.isinf(level), np.nan_to_num(maps[LEVEL]), level)
     for axis in range(3):
         level = _median_of_five(level, axis)
@@ -103,13 +105,13 @@ def wide_vessels(level: np.ndarray, radius: float, calibration: Calibration) -> 
     Such a vessel is a plateau that is narrow, about as bright as other vessels, and has a steep wall.
     """
     size = _opening_cells(radius, calibration)
-    floor = _dilated(-_dilated(-level, size), size)
+    floor = _window_maximum(-_window_maximum(-level, size), size)
     height = level - floor
     wide = level - np.maximum(floor, calibration.coarse_level) > max(
         WIDE_CONTRAST * calibration.contrast, WIDE_NOISE * calibration.noise
     )
     if wide.any():
-        wall = _dilated(_dilated(level, 3) + _dilated(-level, 3), size)
+        wall = _window_maximum(_window_maximum(level, 3) + _window_maximum(-level, 3), size)
         wide &= wall > WALL_STEEPNESS * height
     return wide, floor
 
@@ -120,7 +122,7 @@ def _opening_cells(radius: float, calibration: Calibration) -> Index:
     return tuple(2 * int(np.ceil(2 * radius / edge)) + 1 for edge in edges)
 
 
-def _dilated(values: np.ndarray, size: int | Index) -> np.ndarray:
+def _window_maximum(values: np.ndarray, size: int | Index) -> np.ndarray:
     """The maximum in a window of odd size. Doubling the reach at each step is several times as quick as SciPy."""
     for axis, width in enumerate(np.broadcast_to(size, 3)):
         values, reach = np.moveaxis(values, axis, 0), 0
@@ -132,7 +134,7 @@ def _dilated(values: np.ndarray, size: int | Index) -> np.ndarray:
     return values
 
 
-def _summed(values: np.ndarray, size: int) -> np.ndarray:
+def _window_sum(values: np.ndarray, size: int) -> np.ndarray:
     """The sum in a window. Unlike a running sum, it does not depend on where the array starts."""
     for axis in range(3):
         values = ndimage.correlate1d(values, np.ones(size), axis, mode="nearest")

@@ -1,27 +1,50 @@
-"""From a block of the image to the same block of the field."""
+"""From a block of the image to the same block of the contrast map."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from vascdask.core.boxes import Box, Index
+from vascdask.errors import VascdaskError
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.background import Background
 from vascdask.methods.segmentation.contrast import contrast_codes
-from vascdask.methods.segmentation.crever import crever, crever_reach
-from vascdask.methods.segmentation.level_set import LEVEL_SET_STEPS, level_set
+from vascdask.methods.segmentation.crever import apply_crever, crever_reach
+from vascdask.methods.segmentation.level_set import LEVEL_SET_STEPS, apply_level_set
+
+
+@dataclass(frozen=True)
+class Segmenter:
+    """One way to decide which voxels of a contrast map are vessel."""
+
+    apply: Callable[[np.ndarray, Box, Background, Calibration], None]  # sets the VESSEL bit in place
+    reach: Callable[[Calibration], Index]  # the voxels on each side that its decision depends on
+    needs_otsu: bool = False  # calibration must find Otsu's threshold for it
+
+
+SEGMENTERS = {
+    "crever": Segmenter(apply_crever, crever_reach),
+    "level-set": Segmenter(apply_level_set, lambda _: (LEVEL_SET_STEPS,) * 3, needs_otsu=True),
+}
+
+
+def find_segmenter(name: str) -> Segmenter:
+    if name not in SEGMENTERS:
+        raise VascdaskError(f"the segmenter must be {' or '.join(SEGMENTERS)}, not {name!r}")
+    return SEGMENTERS[name]
 
 
 def segmentation_halo(calibration: Calibration) -> Index:
-    """A voxel of the field depends on the image no further away than this."""
-    reaches = np.maximum(crever_reach(calibration), LEVEL_SET_STEPS).tolist()
+    """With any segmenter, a voxel of the contrast map depends on the image no further away than this."""
+    reaches = np.max([segmenter.reach(calibration) for segmenter in SEGMENTERS.values()], axis=0).tolist()
     return tuple(len(calibration.smoothing_taps(axis)) // 2 + reach for axis, reach in enumerate(reaches))
 
 
 def segment(
     image: np.ndarray, box: Box, background: Background, calibration: Calibration, segmenter: str = "crever"
 ) -> np.ndarray:
+    """The contrast map of an image that fills `box`, with the mask in its top bit."""
     contrast_map = contrast_codes(image, box, background, calibration)
-    if segmenter == "crever":
-        crever(contrast_map, box, background, calibration)
-    else:
-        level_set(contrast_map, calibration.otsu_code)
+    find_segmenter(segmenter).apply(contrast_map, box, background, calibration)
     return contrast_map

@@ -1,4 +1,4 @@
-"""A coarse look at every voxel, from which the background is made."""
+"""Statistics of coarse cells that cover the whole volume, from which the background is estimated."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from vascdask.core.boxes import Box, Index
 from vascdask.core.jit import kernel
 
 CELL_VOXELS = 8  # along the finest axis: wider than a capillary, finer than uneven light
-LEVEL, PEAK, BLANK = range(3)  # the maps of a survey
+LEVEL, PEAK, BLANK = range(3)  # the three maps of the coarse statistics
 
 
 def cell_shape(voxel_size: Sequence[float]) -> Index:
@@ -31,7 +31,7 @@ def coarse_statistics(image: np.ndarray, cell: Index, sign: float) -> np.ndarray
     """
     maps, samples = np.zeros((3, *Box.of(image.shape).coarsened(cell).shape), np.float32), as_samples(image)
     if samples.flat[0] or samples.view(np.uint8).max():
-        _rank(_octant_means(samples, *(edge // 2 for edge in cell)), np.float32(sign), maps)
+        _rank_octants(_octant_means(samples, *(edge // 2 for edge in cell)), np.float32(sign), maps)
     else:
         maps[BLANK] = 1
     return maps
@@ -61,7 +61,7 @@ def _octant_means(image: np.ndarray, dz: int, dy: int, dx: int) -> np.ndarray:
 
 
 @kernel
-def _rank(means: np.ndarray, sign: np.float32, maps: np.ndarray) -> None:
+def _rank_octants(means: np.ndarray, sign: np.float32, maps: np.ndarray) -> None:
     nz, ny, nx = means.shape
     infinite = np.float32(np.inf)
     for k in range(maps.shape[1]):

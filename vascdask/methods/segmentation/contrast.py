@@ -15,38 +15,42 @@ def has_data(image: np.ndarray, calibration: Calibration) -> np.ndarray:
 
 
 def contrast_codes(image: np.ndarray, box: Box, background: Background, calibration: Calibration) -> np.ndarray:
-    """The field's codes for an image that fills `box`."""
+    """The contrast map's codes for an image that fills `box`."""
     codes = np.empty(image.shape, np.uint8)
-    _filter(image, box, background, calibration, codes, np.empty((0, 0, 0), np.float32))
+    _filter_image(image, box, background, calibration, codes, np.empty((0, 0, 0), np.float32))
     if calibration.zero_is_missing or image.dtype.kind == "f":
         codes[~has_data(image, calibration)] = OUTSIDE
     return codes
 
 
 def contrast_values(image: np.ndarray, box: Box, background: Background, calibration: Calibration) -> np.ndarray:
-    """The same before it is rounded to codes, negative values included."""
+    """The contrast before it is rounded to codes, negative values included."""
     values = np.empty(image.shape, np.float32)
-    _filter(image, box, background, calibration, np.empty((0, 0, 0), np.uint8), values)
+    _filter_image(image, box, background, calibration, np.empty((0, 0, 0), np.uint8), values)
     return values
 
 
-def _filter(
+def _filter_image(
     image: np.ndarray, box: Box, background: Background, calibration: Calibration, codes: np.ndarray, values: np.ndarray
 ) -> None:
     cell, cells = cell_shape(calibration.voxel_size), background.cells
-    between = tuple(_between(box.start[a], box.stop[a], cell[a], cells.start[a], cells.stop[a]) for a in range(3))
+    tables = tuple(
+        _interpolation_table(box.start[a], box.stop[a], cell[a], cells.start[a], cells.stop[a]) for a in range(3)
+    )
     taps = tuple(calibration.smoothing_taps(axis) for axis in range(3))
     gains = tuple(_edge_gains(taps[axis], image.shape[axis]) for axis in range(3))
     maps = np.stack([background.level * np.float32(calibration.sign), np.float32(calibration.sign) / background.noise])
     missing = np.float32(0 if calibration.zero_is_missing else np.inf)
-    _stream(as_samples(image), np.ascontiguousarray(maps, np.float32), between, taps, gains, missing, codes, values)
+    _filter_planes(
+        as_samples(image), np.ascontiguousarray(maps, np.float32), tables, taps, gains, missing, codes, values
+    )
 
 
-def _between(start: int, stop: int, cell: int, first: int, last: int) -> np.ndarray:
+def _interpolation_table(start: int, stop: int, cell: int, first: int, last: int) -> np.ndarray:
     """For each voxel along an axis, the two nearest cells and the weight of the second."""
-    place = np.clip((np.arange(start, stop) + 0.5) / cell - 0.5, first, last - 1)
-    low = np.floor(place)
-    return np.stack([low - first, np.minimum(low + 1, last - 1) - first, place - low]).astype(np.float32)
+    position = np.clip((np.arange(start, stop) + 0.5) / cell - 0.5, first, last - 1)
+    low = np.floor(position)
+    return np.stack([low - first, np.minimum(low + 1, last - 1) - first, position - low]).astype(np.float32)
 
 
 def _edge_gains(taps: np.ndarray, size: int) -> np.ndarray:
@@ -57,34 +61,34 @@ def _edge_gains(taps: np.ndarray, size: int) -> np.ndarray:
 
 
 @kernel
-def _stream(
+def _filter_planes(
     image: np.ndarray,
     maps: np.ndarray,
-    between: tuple,
+    tables: tuple,
     taps: tuple,
     gains: tuple,
     missing: np.float32,
     codes: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Smooth along x, y and z, holding only as many planes as the filter is deep."""
+    """Smooth along x, y and z, holding only as many planes as the filter has taps along z."""
     nz, ny, nx = image.shape
     rz, ry, rx = len(taps[0]) // 2, len(taps[1]) // 2, len(taps[2]) // 2
     ring, rows = np.zeros((2 * rz + 1, ny, nx), np.float32), np.empty((2 * ry + 1, nx), np.float32)
-    padded, sheet = np.zeros(nx + 2 * rx, np.float32), np.empty((ny, nx), np.float32)
+    padded, smoothed = np.zeros(nx + 2 * rx, np.float32), np.empty((ny, nx), np.float32)
     below, above = np.empty((2, maps.shape[2], nx), np.float32), np.empty((2, maps.shape[2], nx), np.float32)
-    plane, bits, middle = np.empty_like(below), sheet.view(np.int32), padded[rx : rx + nx]
+    plane, bits, middle = np.empty_like(below), smoothed.view(np.int32), padded[rx : rx + nx]
     for z in range(nz + rz):
         if z < nz:
-            if z == 0 or (between[0][:2, z] != between[0][:2, z - 1]).any():
-                _stretch(maps, int(between[0][0, z]), between[2], below)
-                _stretch(maps, int(between[0][1, z]), between[2], above)
-            _blend(below.ravel(), above.ravel(), between[0][2, z], plane.ravel())
+            if z == 0 or (tables[0][:2, z] != tables[0][:2, z - 1]).any():
+                _interpolate_along_x(maps, int(tables[0][0, z]), tables[2], below)
+                _interpolate_along_x(maps, int(tables[0][1, z]), tables[2], above)
+            _blend(below.ravel(), above.ravel(), tables[0][2, z], plane.ravel())
             rows[:] = 0
             for y in range(ny + ry):
                 row = rows[y % len(rows)]
                 if y < ny:
-                    _subtract(image[z, y], plane, between[1], y, missing, middle)
+                    _subtract(image[z, y], plane, tables[1], y, missing, middle)
                     _weigh(row, middle, taps[2][rx])
                     for k in range(rx):
                         _add_pair(row, padded[k:], padded[2 * rx - k :], taps[2][k])
@@ -95,9 +99,9 @@ def _stream(
         else:
             ring[z % len(ring)] = 0
         if z >= rz:
-            _combine(sheet.ravel(), ring.reshape(len(ring), -1), z - rz, taps[0], gains[0][z - rz])
+            _combine(smoothed.ravel(), ring.reshape(len(ring), -1), z - rz, taps[0], gains[0][z - rz])
             for y in range(ny):
-                line = sheet[y]
+                line = smoothed[y]
                 _scale(line, gains[2])
                 if codes.size:
                     encode(bits[y], codes[z - rz, y])
@@ -106,13 +110,13 @@ def _stream(
 
 
 @kernel
-def _stretch(maps: np.ndarray, z: int, between: np.ndarray, out: np.ndarray) -> None:
+def _interpolate_along_x(maps: np.ndarray, z: int, tables: np.ndarray, out: np.ndarray) -> None:
     for kind in range(2):
         for j in range(maps.shape[2]):
             row = maps[kind, z, j]
             for x in range(out.shape[2]):
-                low, high = row[np.uint32(between[0, x])], row[np.uint32(between[1, x])]
-                out[kind, j, x] = low + between[2, x] * (high - low)
+                low, high = row[np.uint32(tables[0, x])], row[np.uint32(tables[1, x])]
+                out[kind, j, x] = low + tables[2, x] * (high - low)
 
 
 @kernel
@@ -123,9 +127,9 @@ def _blend(low: np.ndarray, high: np.ndarray, share: np.float32, out: np.ndarray
 
 @kernel
 def _subtract(
-    row: np.ndarray, plane: np.ndarray, between: np.ndarray, y: int, missing: np.float32, out: np.ndarray
+    row: np.ndarray, plane: np.ndarray, tables: np.ndarray, y: int, missing: np.float32, out: np.ndarray
 ) -> None:
-    low, high, share = int(between[0, y]), int(between[1, y]), between[2, y]
+    low, high, share = int(tables[0, y]), int(tables[1, y]), tables[2, y]
     level_low, level_high, scale_low, scale_high = plane[0, low], plane[0, high], plane[1, low], plane[1, high]
     for x in range(len(row)):
         value = np.float32(row[x])

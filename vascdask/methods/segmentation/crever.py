@@ -21,11 +21,11 @@ RIDGE_SHARE = 0.65  # of the nearby peak; only voxels this close to the top can 
 STRIPE_NOISE = 12.0  # noise units; stripes count as noise, so even the brightest stay under this
 BRIGHT_SHARE = 0.4  # of a typical vessel's contrast; brighter voxels are seeds whatever their shape
 HAZE_SHARE = 0.14  # of the brightest thing nearby; anything dimmer is no seed
-SHEEN_FACTOR = 3.5  # times the mean sheen of the surface nearby, which its brightest voxels stay under
-GLARE_SHARE = 0.35  # of the brightest thing nearby; anything dimmer may be its haze
+SURFACE_GLOW_FACTOR = 3.5  # times the mean glow of the surface nearby, which its brightest voxels stay under
+LOCAL_MAXIMUM_SHARE = 0.35  # of the brightest thing nearby; anything dimmer may be its haze
 GROWTH_STEPS = 5
-OUTLINE_NOISE = 4.0  # noise units; about a seventh of a typical vessel in a clear image, where people draw the edge
-OUTLINE_STEPS = 3
+WIDENING_NOISE = 4.0  # noise units; about a seventh of a typical vessel in a clear image, where people draw the edge
+WIDENING_STEPS = 3
 WIDEST_HALF_WIDTH = 8  # voxels; bounds the halo
 
 ALLOWED, SEED = 1, 2
@@ -33,49 +33,51 @@ ALLOWED, SEED = 1, 2
 
 def half_widths(calibration: Calibration) -> Index:
     """Per axis, the voxels from a thin vessel's axis to where it has faded to half."""
-    reach = np.hypot(calibration.smallest_radius, 1.2 * calibration.spread) / calibration.spacing
+    reach = np.hypot(calibration.smallest_radius, 1.2 * calibration.total_blur) / calibration.spacing
     return tuple(np.clip(np.round(reach), 1, WIDEST_HALF_WIDTH).astype(int).tolist())
 
 
 def crever_reach(calibration: Calibration) -> Index:
-    """The voxels on each side that a voxel's verdict depends on."""
+    """The voxels on each side that a voxel's class depends on."""
     return tuple(
         (np.maximum(np.add(half_widths(calibration), 1), (0, 2 * STRIPE_STEP, 2 * STRIPE_STEP)) + GROWTH_STEPS).tolist()
     )
 
 
-def crever(codes: np.ndarray, box: Box, background: Background, calibration: Calibration) -> None:
+def apply_crever(codes: np.ndarray, box: Box, background: Background, calibration: Calibration) -> None:
     """Set the VESSEL bit in a block of contrast codes."""
     cell = cell_shape(calibration.voxel_size)
     cells = box.coarsened(cell)
     local_maximum, surface_glow = (
         values[cells.within(background.cells)] for values in (background.local_maximum, background.surface_glow)
     )
-    seed = np.maximum(np.maximum(SEED_NOISE, HAZE_SHARE * local_maximum), SHEEN_FACTOR * surface_glow)
-    bright = np.maximum(BRIGHT_SHARE * calibration.contrast / calibration.noise_floor, GLARE_SHARE * local_maximum)
+    seed = np.maximum(np.maximum(SEED_NOISE, HAZE_SHARE * local_maximum), SURFACE_GLOW_FACTOR * surface_glow)
+    bright = np.maximum(
+        BRIGHT_SHARE * calibration.contrast / calibration.noise_floor, LOCAL_MAXIMUM_SHARE * local_maximum
+    )
     levels = code_of(np.stack([seed * FLOOR_NOISE / SEED_NOISE, seed, bright], axis=2))
     lattice = zip(box.start, box.stop, cell, cells.start, strict=True)
     z, y, x = (np.arange(start, stop) // edge - first for start, stop, edge, first in lattice)
     state = np.empty_like(codes)
     box_maximum(codes, half_widths(calibration), state)
     shares = np.rint(-CODES_PER_OCTAVE * np.log2([EDGE_SHARE, RIDGE_SHARE])).astype(np.uint8)
-    _classify(
+    _classify_voxels(
         codes, state, np.take(levels, x, axis=3), z, y, (*shares, code_of(STRIPE_NOISE)), half_widths(calibration)
     )
-    _grow(state, GROWTH_STEPS)
-    _mark(codes.ravel(), state.ravel())
+    _grow_seeds(state, GROWTH_STEPS)
+    _mark_vessels(codes.ravel(), state.ravel())
 
 
 def widen_mask(contrast_map: np.ndarray) -> np.ndarray:
-    """The mask as people draw it: the vessels of a field, with the clear glow that surrounds them."""
+    """The mask as people draw it: the vessels of a contrast map, with the clear glow that surrounds them."""
     state = np.empty_like(contrast_map)
-    _glow(contrast_map.ravel(), code_of(OUTLINE_NOISE), state.ravel())
-    _grow(state, OUTLINE_STEPS)
+    _classify_glow(contrast_map.ravel(), code_of(WIDENING_NOISE), state.ravel())
+    _grow_seeds(state, WIDENING_STEPS)
     return np.greater_equal(state, SEED, out=state.view(bool))
 
 
 @kernel
-def _classify(
+def _classify_voxels(
     codes: np.ndarray,
     state: np.ndarray,
     levels: np.ndarray,
@@ -85,26 +87,26 @@ def _classify(
     widths: tuple,
 ) -> None:
     """Replace the nearby peak in `state` by 0, ALLOWED or SEED. `levels` has three rows for each row of cells."""
-    doubtful, (edge, ridge, stripe) = SEED + 1, limits
+    undecided, (edge, ridge, stripe) = SEED + 1, limits
     for z in range(codes.shape[0]):
         for y in range(codes.shape[1]):
             row, out, level = codes[z, y], state[z, y], levels[cell_z[z], cell_y[y]]
             floor, seed, bright = level[0], level[1], level[2]
-            doubts = np.uint8(0)
+            any_tests = np.uint8(0)
             for x in range(len(row)):
                 code, fall = row[x], np.uint8(out[x] - row[x])
                 allowed, crest = (code >= floor[x]) & (fall <= edge), (code >= seed[x]) & (fall <= ridge)
-                doubt = np.uint8(crest & (code < max(bright[x], stripe)))
-                out[x], doubts = np.uint8(allowed) + np.uint8(crest) + doubt, np.uint8(doubts | doubt)
-            for x in range(len(row) if doubts else 0):
-                if out[x] == doubtful:
+                needs_test = np.uint8(crest & (code < max(bright[x], stripe)))
+                out[x], any_tests = np.uint8(allowed) + np.uint8(crest) + needs_test, np.uint8(any_tests | needs_test)
+            for x in range(len(row) if any_tests else 0):
+                if out[x] == undecided:
                     shaped = row[x] >= bright[x] or on_ridge(codes, z, y, x, widths)
                     out[x] = SEED if shaped and not (row[x] < stripe and on_stripe(codes, z, y, x)) else ALLOWED
 
 
 @kernel
-def _grow(state: np.ndarray, steps: int) -> None:
-    """Spread the seeds through allowed voxels, a face at a time."""
+def _grow_seeds(state: np.ndarray, steps: int) -> None:
+    """Grow the seeds through allowed voxels, a face at a time."""
     nz, ny, nx = state.shape
     near, waiting = np.empty(nx, np.uint8), np.ones((nz, ny), np.bool_)
     for sweep in range(nz + steps):  # all steps in one pass, each a plane behind the last, so the planes stay cached
@@ -116,8 +118,8 @@ def _grow(state: np.ndarray, steps: int) -> None:
                     continue
                 before, after, left = max(y - 1, 0), min(y + 1, ny - 1), np.uint8(0)
                 for x in range(nx):
-                    upright = (state[below, y, x] == front) | (state[above, y, x] == front)
-                    near[x] = upright | (state[z, before, x] == front) | (state[z, after, x] == front)
+                    along_z = (state[below, y, x] == front) | (state[above, y, x] == front)
+                    near[x] = along_z | (state[z, before, x] == front) | (state[z, after, x] == front)
                 for x in range(nx - 1):
                     near[x + 1] |= state[z, y, x] == front
                 for x in range(nx - 1):
@@ -130,12 +132,12 @@ def _grow(state: np.ndarray, steps: int) -> None:
 
 
 @kernel
-def _mark(codes: np.ndarray, state: np.ndarray) -> None:
+def _mark_vessels(codes: np.ndarray, state: np.ndarray) -> None:
     for i in range(len(codes)):
         codes[i] |= np.uint8(VESSEL) if state[i] >= SEED else np.uint8(0)
 
 
 @kernel
-def _glow(contrast_map: np.ndarray, least: np.uint8, state: np.ndarray) -> None:
+def _classify_glow(contrast_map: np.ndarray, least: np.uint8, state: np.ndarray) -> None:
     for i in range(len(contrast_map)):
         state[i] = np.uint8(contrast_map[i] >= least) + np.uint8(contrast_map[i] >= VESSEL)

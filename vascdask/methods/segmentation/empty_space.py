@@ -1,6 +1,6 @@
 """Space so empty that it need not be filtered: padding, and the medium around a specimen.
 
-It is judged cell by cell from the survey, and its field is 0 whichever chunk holds it.
+It is judged cell by cell from the coarse statistics, and its contrast map is 0 whichever chunk holds it.
 """
 
 import numpy as np
@@ -10,29 +10,29 @@ from vascdask.core.boxes import Box, Index
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.coarse_statistics import BLANK, LEVEL, PEAK
 
-FAINTEST_SIGN = 2.0  # noise units; about what a thin vessel that is just bright enough to seed adds to an octant
-MARGIN_CELLS = 4  # around any such sign: more than the longest bridge, whose glow is read from the field
-EMPTY_SPACE_REACH = MARGIN_CELLS + 1  # the cells on each side that a verdict depends on
+FAINTEST_SIGNAL = 2.0  # noise units; about what a thin vessel that is just bright enough to seed adds to an octant
+MARGIN_CELLS = 4  # around any such signal: more than the longest bridge, whose glow is read from the contrast map
+EMPTY_SPACE_REACH = MARGIN_CELLS + 1  # the cells on each side that decide whether a cell is empty
 
 
 def find_empty_cells(maps: np.ndarray, calibration: Calibration) -> np.ndarray:
     """The cells near which nothing stands out, either of its surroundings or, as a wide lumen does, of the tissue."""
     floor = ndimage.minimum_filter(np.fmin(maps[LEVEL], calibration.coarse_level), 3, mode="nearest")
-    signs = maps[PEAK] > floor + FAINTEST_SIGN * calibration.noise_floor
+    occupied = maps[PEAK] > floor + FAINTEST_SIGNAL * calibration.noise_floor
     if calibration.zero_is_missing:
-        signs &= maps[BLANK] < 1
-    return ~ndimage.maximum_filter(signs, 2 * MARGIN_CELLS + 1) if signs.any() else ~signs
+        occupied &= maps[BLANK] < 1
+    return ~ndimage.maximum_filter(occupied, 2 * MARGIN_CELLS + 1) if occupied.any() else ~occupied
 
 
 def occupied_box(empty: np.ndarray, box: Box, cell: Index) -> Box:
-    """The least part of `box` that holds all its cells that are not barren. There must be some."""
+    """The least part of `box` that holds all its cells that are not empty. There must be some."""
     (found,), first = ndimage.find_objects((~empty).view(np.uint8)), box.coarsened(cell).start
     start, stop = (np.add(first, ends) * cell for ends in zip(*((s.start, s.stop) for s in found), strict=True))
     return Box.of(stop - start, start) & box
 
 
 def clear_empty_cells(contrast_map: np.ndarray, empty: np.ndarray, box: Box, cell: Index) -> None:
-    """`field` fills `box`, and `barren` the cells that it touches."""
+    """Zero the empty cells. `contrast_map` fills `box`, and `empty` covers the cells that `box` touches."""
     lattice = zip(box.start, box.stop, cell, strict=True)
     z, y, x = (np.arange(start, stop) // edge - start // edge for start, stop, edge in lattice)
     for layer in np.flatnonzero(empty.any((1, 2))):

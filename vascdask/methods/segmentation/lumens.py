@@ -11,8 +11,8 @@ from vascdask.core.jit import kernel
 from vascdask.methods.contrast_map import TOP_CODE, VESSEL
 
 WIDEST_LUMEN = 20  # voxels of radius
-SPREAD = 1.7  # the wall lies within this many times its least distance...
-WALLED = 20  # ...in this many of the 26 directions; a cylinder gives 20 to 24
+WALL_RATIO = 1.7  # the wall lies within this many times its least distance...
+WALL_DIRECTIONS = 20  # ...in this many of the 26 directions; a cylinder gives 20 to 24
 LINE_VOXELS = 3  # between the lines that are searched; narrower lumens are pinholes, which thinning deals with
 WALL_CODES = 12  # a wall is at least twice as bright as its lumen
 FILLED_RANK = 9  # a ball is filled out to the wall's distance of this rank, so that it ends inside the wall
@@ -28,19 +28,19 @@ def lumen_balls(contrast_map: np.ndarray, box: Box, voxel_size: tuple[float, ...
     """Rows of z, y, x (voxels of the volume) and radius (voxels of the finest axis) that together fill the lumens."""
     sides = np.array(voxel_size) / min(voxel_size)
     strides = np.maximum(LINE_VOXELS // sides, 1).astype(np.int64)
-    balls = _find(contrast_map, sides, strides, np.negative(box.start) % strides)
+    balls = _find_lumens(contrast_map, sides, strides, np.negative(box.start) % strides)
     balls[:, :3] += box.start
     return balls
 
 
 def fill_balls(mask: np.ndarray, box: Box, balls: np.ndarray, voxel_size: tuple[float, ...]) -> None:
-    """`mask` is boolean, or a field."""
+    """Paint the balls into `mask`, which is boolean or a contrast map."""
     sides, value = np.array(voxel_size) / min(voxel_size), 1 if mask.dtype == bool else VESSEL
-    _paint(mask.view(np.uint8), balls - np.append(box.start, 0), sides, value)
+    _paint_balls(mask.view(np.uint8), balls - np.append(box.start, 0), sides, value)
 
 
 @kernel
-def _find(contrast_map: np.ndarray, sides: np.ndarray, strides: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+def _find_lumens(contrast_map: np.ndarray, sides: np.ndarray, strides: np.ndarray, firsts: np.ndarray) -> np.ndarray:
     """Try the middle of each short gap along x and along y, on a lattice of lines."""
     nz, ny, nx = contrast_map.shape
     found, distances, last_row = [(0.0, 0.0, 0.0, 0.0)][:0], np.empty(26), np.empty(nx, np.int64)
@@ -66,7 +66,7 @@ def _find(contrast_map: np.ndarray, sides: np.ndarray, strides: np.ndarray, firs
 
 
 @kernel
-def _to_wall(contrast_map: np.ndarray, start: tuple, direction: tuple, wall: int, most: float) -> float:
+def _steps_to_wall(contrast_map: np.ndarray, start: tuple, direction: tuple, wall: int, most: float) -> float:
     """The steps to the first voxel that is at least `wall`, or infinity past `most`. A face repeats outward."""
     nz, ny, nx = contrast_map.shape
     for n in range(1, int(most) + 1):
@@ -84,33 +84,34 @@ def _lumen_at(contrast_map: np.ndarray, start: tuple, sides: np.ndarray, distanc
     for axis in (2, 1, 0):
         dz, dy, dx = int(axis == 0), int(axis == 1), int(axis == 2)
         most = 2 * WIDEST_LUMEN / sides[axis]
-        ahead = _to_wall(contrast_map, (z, y, x), (dz, dy, dx), wall, most)
-        behind = _to_wall(contrast_map, (z, y, x), (-dz, -dy, -dx), wall, most - ahead if ahead < most else 0)
+        ahead = _steps_to_wall(contrast_map, (z, y, x), (dz, dy, dx), wall, most)
+        behind = _steps_to_wall(contrast_map, (z, y, x), (-dz, -dy, -dx), wall, most - ahead if ahead < most else 0)
         half = (ahead + behind) * sides[axis] / 2
         if half < 2 * shortest:
             shift = int((ahead - behind) / 2)
             z, y, x = z + shift * dz, y + shift * dy, x + shift * dx
         shortest, second = min(shortest, half), min(second, max(shortest, half))
     slack, misses = sides.max() + 0.5, 0
-    if not second < SPREAD * shortest + slack:
+    if not second < WALL_RATIO * shortest + slack:
         return none
     for ray in range(26):
         dz, dy, dx = _DIRECTIONS[ray]
         step = np.sqrt((dz * sides[0]) ** 2 + (dy * sides[1]) ** 2 + (dx * sides[2]) ** 2)
         distances[ray] = (
-            _to_wall(contrast_map, (z, y, x), (dz, dy, dx), wall, (SPREAD * shortest + slack) / step + 0.5) - 0.5
+            _steps_to_wall(contrast_map, (z, y, x), (dz, dy, dx), wall, (WALL_RATIO * shortest + slack) / step + 0.5)
+            - 0.5
         ) * step
         misses += distances[ray] == np.inf
-        if misses > 26 - WALLED:
+        if misses > 26 - WALL_DIRECTIONS:
             return none
     distances.sort()
-    if distances[WALLED - 1] > SPREAD * distances[0] + slack:
+    if distances[WALL_DIRECTIONS - 1] > WALL_RATIO * distances[0] + slack:
         return none
     return float(z), float(y), float(x), min(distances[FILLED_RANK], WIDEST_LUMEN) + 1
 
 
 @kernel
-def _paint(mask: np.ndarray, balls: np.ndarray, sides: np.ndarray, value: int) -> None:
+def _paint_balls(mask: np.ndarray, balls: np.ndarray, sides: np.ndarray, value: int) -> None:
     for z, y, x, radius in balls:
         for k in range(max(int(z - radius / sides[0]), 0), min(int(z + radius / sides[0]) + 1, mask.shape[0])):
             for j in range(max(int(y - radius / sides[1]), 0), min(int(y + radius / sides[1]) + 1, mask.shape[1])):
