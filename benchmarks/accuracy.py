@@ -16,11 +16,11 @@ import peer
 
 import vascdask
 from vascdask.commands.score import RATES, score
-from vascdask.evaluation.imaging import photograph
+from vascdask.evaluation.imaging import simulate_image
 from vascdask.evaluation.phantoms import Phantom, make_phantom
 from vascdask.evaluation.recipes import KINDS
 from vascdask.evaluation.rendering import WIDE_RADIUS_UM, render
-from vascdask.evaluation.staining import staining
+from vascdask.evaluation.staining import vessel_brightness
 from vascdask.graph import polylines
 from vascdask.methods.extraction import selection
 
@@ -39,11 +39,11 @@ phantom_of = cache(make_phantom)
 
 
 @cache
-def traced(phantom, every_candidate=False, **settings):
+def trace(phantom, every_candidate=False, **settings):
     """The graph and the mask. With `every_candidate`, the steps that choose among the axis's chains do nothing."""
     steps = {
-        name: (lambda sketch, *_: sketch) if every_candidate else getattr(selection, name)
-        for name in ("tidied", "without_strands", "selected")
+        name: (lambda skeleton, *_: skeleton) if every_candidate else getattr(selection, name)
+        for name in ("prune_skeleton", "drop_redundant_branches", "select_edges")
     }
     with tempfile.TemporaryDirectory() as folder, mock.patch.multiple(selection, **steps):
         result = vascdask.run(
@@ -62,8 +62,8 @@ def kinds(seeds):
     """Each kind of phantom, beside the tuned peer and the thesis."""
     for kind in CASES:
         for phantom in (phantom_of(kind, seed=seed) for seed in seeds):
-            theirs = peer.tuned(phantom.image, phantom.voxel_size, phantom.is_mask, phantom.truth)
-            for method, graph in (("vascdask", traced(phantom)[0]), ("tuned peer", theirs)):
+            theirs = peer.trace_tuned(phantom.image, phantom.voxel_size, phantom.is_mask, phantom.truth)
+            for method, graph in (("vascdask", trace(phantom)[0]), ("tuned peer", theirs)):
                 yield {"phantom": f"`{kind}`", "method": method} | figures(graph, phantom)
     for method, rates in THESIS.items():
         published = dict(zip(RATES, rates, strict=True)) | {"mean": np.mean(rates)}
@@ -76,7 +76,7 @@ def noise(seeds):
         for seed in seeds:
             phantom = make_phantom("noisy", seed=seed, snr_db=snr_db, wide_vessels=False)
             for segmenter in SEGMENTERS:
-                graph, mask = traced.__wrapped__(phantom, segmenter=segmenter)
+                graph, mask = trace.__wrapped__(phantom, segmenter=segmenter)
                 voxels = {"voxel TPR": mask[phantom.mask].mean(), "voxel FPR": mask[~phantom.mask].mean()}
                 yield {"peak SNR": f"{snr_db} dB", "segmenter": f"`{segmenter}`"} | figures(graph, phantom) | voxels
 
@@ -90,12 +90,12 @@ def loss(seeds):
             order = rng.permutation(np.flatnonzero(truth.segments.mean_radius_um < WIDE_RADIUS_UM))
             kept = np.ones(len(lengths), bool)
             kept[order[: np.abs(lengths[order].cumsum() - LOSS * lengths.sum()).argmin() + 1]] = False
-            stain, true, found = staining(truth, KINDS[kind], rng), [], []
+            stain, true, found = vessel_brightness(truth, KINDS[kind], rng), [], []
             for present in (np.ones_like(kept), kept):
                 brightness = stain * present[polylines.owners(truth.offsets)]
                 dye = render(truth, whole.image.shape, whole.voxel_size, brightness=brightness)
-                image = photograph(dye, KINDS[kind], None, rng)
-                graph = traced.__wrapped__(Phantom(image, whole.voxel_size, truth, False, whole.mask))[0]
+                image = simulate_image(dye, KINDS[kind], None, rng)
+                graph = trace.__wrapped__(Phantom(image, whole.voxel_size, truth, False, whole.mask))[0]
                 true.append(totals(truth, present))
                 found.append(totals(graph, slice(None)))
             for row, total in enumerate(("length", "junctions")):
@@ -113,7 +113,7 @@ def program(seeds):
     forms = {"every candidate": {"every_candidate": True}, "pruning only": {"longest_bridge": 0}, "the program": {}}
     for kind in CASES:
         for phantom in (phantom_of(kind, seed=seed) for seed in seeds):
-            errors = {title: figures(traced(phantom, **form)[0], phantom)["mean"] for title, form in forms.items()}
+            errors = {title: figures(trace(phantom, **form)[0], phantom)["mean"] for title, form in forms.items()}
             yield {"phantom": f"`{kind}`"} | errors
 
 

@@ -7,8 +7,8 @@ import tifffile
 from vascdask.core.boxes import Grid
 from vascdask.core.sheets import write_sheet
 from vascdask.evaluation.bed import grow_bed
-from vascdask.evaluation.distortion import distorted
-from vascdask.evaluation.imaging import photograph
+from vascdask.evaluation.distortion import distort
+from vascdask.evaluation.imaging import simulate_image
 from vascdask.evaluation.recipes import Recipe
 from vascdask.evaluation.rendering import render
 from vascdask.evaluation.typed_graphs import graph_from_paths
@@ -43,36 +43,36 @@ def make_volume(folder, name):
         whole = truth = graph_from_paths([(HUGE_RADIUS_UM, (z - 20, y - 40, 0), (z + 20, y + 40, 2 * x))])
     else:
         bed = grow_bed(extent, random, RECIPE.wide_vessels)
-        whole, truth = (bed.cut(extent) if name == "empty" else bed).graph(), bed.cut(extent).graph()
+        whole, truth = (bed.clip(extent) if name == "empty" else bed).graph(), bed.clip(extent).graph()
     if name == "dense":
         for table in (whole.points, truth.points, truth.nodes):
             table["radius_um"] *= DENSE_WIDENING
     dye = render(whole, shape, RECIPE.voxel_size)
     sizes = {f"PhysicalSize{axis}": size for axis, size in zip("ZYX", RECIPE.voxel_size, strict=True)}
     (folder / "inbox").path.mkdir(parents=True, exist_ok=True)
-    image = photograph(dye, RECIPE, None, random)
+    image = simulate_image(dye, RECIPE, None, random)
     tifffile.imwrite((folder / "inbox/image.ome.tif").path, image, metadata={"axes": "ZYX", **sizes})
     write_ome_zarr(folder / "mask.ome.zarr", (dye >= 0.5).astype(np.uint8), RECIPE.voxel_size)
     write_sheet(pd.DataFrame({"result": ["run", "run-mask"], "animal": [1, 2], "group": [1, 2]}), folder / "sheet.csv")
     truth.write(folder / "truth")
-    _moved(folder)
+    _write_moved_copy(folder)
     print(f"{name}: vessels fill {(dye >= 0.5).mean():.1%}, in {len(truth.segments):,} segments")
 
 
 def make_graph(folder, segments):
     """A graph of about so many segments, an atlas with names, and an exclusion mask."""
     edge = int(np.ceil((segments / 1.5) ** (1 / 3) + 1 / 3))
-    _lattice(folder / "truth", edge)
-    _atlas(folder, edge)
+    _write_lattice(folder / "truth", edge)
+    _write_atlas(folder, edge)
     if segments <= MOST_MOVED:
-        _moved(folder)
+        _write_moved_copy(folder)
 
 
-def _moved(folder):
-    distorted(read_graph(folder / "truth"), np.random.default_rng(SEED), 1, scale=1).graph.write(folder / "moved")
+def _write_moved_copy(folder):
+    distort(read_graph(folder / "truth"), np.random.default_rng(SEED), 1, scale=1).graph.write(folder / "moved")
 
 
-def _lattice(folder, edge):
+def _write_lattice(folder, edge):
     """A jittered lattice with half of its links, so that nodes have three as in a capillary bed."""
     random, grid = np.random.default_rng(0), Grid.of((edge,) * 3, PART_NODES)
     index = np.indices(grid.shape).reshape(3, -1).T
@@ -94,7 +94,7 @@ def _lattice(folder, edge):
         first += len(ends)
 
 
-def _atlas(folder, edge):
+def _write_atlas(folder, edge):
     count = round(edge * PITCH_UM / ATLAS_UM)
     z, y, x = np.ix_(*[np.arange(count, dtype=np.uint32) * REGIONS_PER_AXIS // count] * 3)
     labels = 600_000_000 + 10_000 * z + 100 * y + x

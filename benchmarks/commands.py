@@ -90,7 +90,7 @@ def command(function, arguments, options):
     os.execv(words[0], [*map(str, words)])
 
 
-def timed(action, log=None):
+def time_forked(action, log=None):
     """Wall seconds, CPU seconds and peak MiB of a forked process and its workers; None if it fails."""
     sys.stdout.flush()
     start, peak = time.perf_counter(), 0
@@ -122,16 +122,16 @@ def time_job(label, every, folder, through=call):
             time_job(other, every, folder)
     (folder / label).delete()
     with tempfile.TemporaryFile("w+") as log:
-        figures = timed(partial(through, function, arguments, options), log)
+        figures = time_forked(partial(through, function, arguments, options), log)
         log.seek(0)
         return "{:.2f} / {:.2f} / {:.0f}".format(*figures) if figures else f"failed: {log.readlines()[-1].strip()}"
 
 
-def prepared(root, name, segments):
+def prepare_input(root, name, segments):
     folder = root / (f"graph-{segments}" if name == "graph" else name)
     if not (folder / "made").is_file():
         make = command_inputs.make_graph if name == "graph" else command_inputs.make_volume
-        if not timed(partial(make, folder, segments if name == "graph" else name)):
+        if not time_forked(partial(make, folder, segments if name == "graph" else name)):
             sys.exit(f"could not make the input {name}")
         (folder / "made").write(b"")
     return folder
@@ -150,7 +150,7 @@ def main(options, root):
     tables = {"python": {}, "command": {}}
 
     def chosen_jobs(name):
-        folder = prepared(root, name, options.segments)
+        folder = prepare_input(root, name, options.segments)
         every = jobs(name, folder)
         return [(label, every, folder) for label in every if any(fnmatch(label, pattern) for pattern in options.jobs)]
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 import vascdask
 from vascdask.evaluation.arterial import arterial_tree
-from vascdask.evaluation.bed import BEAD_COUNT, grow_bed
+from vascdask.evaluation.bed import PATH_POINTS, grow_bed
 from vascdask.evaluation.rendering import WIDE_RADIUS_UM, render
-from vascdask.evaluation.samples import Sampled
+from vascdask.evaluation.samples import SampledGraph
 from vascdask.graph import polylines
 from vascdask.graph.tables import POINT, POSITION, Graph
 from vascdask.results.loading import load_graph
@@ -56,8 +56,8 @@ def bed(seed, gaps=0.0):
     artery = (mouths[POSITION].drop(columns=axis) > BED_UM / 2).sum(axis=1) % 2 == 0
     ends = {"node_id": mouths.node_id, "kind": np.where(artery, "inlet", "outlet")}
     whole = looped(solved(whole, ends | {"pressure_mmhg": np.where(artery, ARTERY_MMHG, VEIN_MMHG)}))
-    beads = replace(beads, links=beads.links[rng.random(len(beads.links)) >= gaps / BEAD_COUNT])
-    return labelled(beads.cut(np.full(3, BED_UM)).graph(), whole, 2.0)
+    beads = replace(beads, links=beads.links[rng.random(len(beads.links)) >= gaps / PATH_POINTS])
+    return labelled(beads.clip(np.full(3, BED_UM)).graph(), whole, 2.0)
 
 
 def phantom(seed, leaf_um):
@@ -88,7 +88,7 @@ def retraced(tree, width):
 
 def labelled(graph, truth, step):
     """Each segment gets the direction of the true vessels that it lies along, if they mostly agree."""
-    ours, true = Sampled.of(graph, step), Sampled.of(truth, step)
+    ours, true = SampledGraph.of(graph, step), SampledGraph.of(truth, step)
     nearest = true.tree.query(ours.points[:, :3])[1]
     along = (ours.tangents * true.tangents[nearest]).sum(1) * truth.segments.outward.to_numpy()[true.owners[nearest]]
     agreement = polylines.sums(along, ours.offsets) / np.diff(ours.offsets)

@@ -14,7 +14,7 @@ from flow_graphs import families, solved, surplus
 from scipy.optimize import minimize
 
 from vascdask.commands.orient.loading import outlined
-from vascdask.methods.orientation.outward import DOUBT, LEAST_CONFIDENCE, Doubt, confidences, guesses
+from vascdask.methods.orientation.outward import LEAST_CONFIDENCE, MESH_ODDS, MeshOdds, confidences, estimate_signs
 
 LEVELS = [0.5, LEAST_CONFIDENCE, 0.8, 0.9, 0.97, 1.01]
 SUREST = 1 - 1e-4  # keeps the likelihood finite
@@ -22,13 +22,13 @@ SUREST = 1 - 1e-4  # keeps the likelihood finite
 
 def guessed(kind, graph):
     """A row for each segment."""
-    table, truth = pd.DataFrame(guesses(outlined(graph, None, None)[1])), graph.segments
+    table, truth = pd.DataFrame(estimate_signs(outlined(graph, None, None)[1])), graph.segments
     right = 0.5 + 0.5 * table.sign * truth.outward
     return table.assign(kind=kind, right=right, radius=truth.mean_radius_um, length=truth.length_um)
 
 
-def said(table, doubt):
-    return confidences(table.to_records(), table.radius.to_numpy(), doubt)
+def said(table, mesh_odds):
+    return confidences(table.to_records(), table.radius.to_numpy(), mesh_odds)
 
 
 def fitted(table):
@@ -36,10 +36,10 @@ def fitted(table):
     weight, records = 1 / table.groupby("kind").kind.transform("size"), table.drop(columns="kind").to_records()
 
     def surprise(logs):
-        chance = confidences(records, records.radius, Doubt(*np.exp(logs))).clip(max=SUREST)
+        chance = confidences(records, records.radius, MeshOdds(*np.exp(logs))).clip(max=SUREST)
         return -weight @ (records.right * np.log(chance) + (1 - records.right) * np.log1p(-chance))
 
-    return Doubt(*np.exp(minimize(surprise, np.zeros(3), method="Nelder-Mead").x).tolist())
+    return MeshOdds(*np.exp(minimize(surprise, np.zeros(3), method="Nelder-Mead").x).tolist())
 
 
 def report(table):
@@ -61,8 +61,8 @@ def share_with_ends(graph):
 if __name__ == "__main__":
     graphs = families(folder := Path(sys.argv[1]))
     table = pd.concat([guessed(kind, graph) for kind in graphs for graph in graphs[kind]], ignore_index=True)
-    print(f"fitted to all: {fitted(table)}\nwith {DOUBT}:")
-    report(table.assign(said=said(table, DOUBT)))
+    print(f"fitted to all: {fitted(table)}\nwith {MESH_ODDS}:")
+    report(table.assign(said=said(table, MESH_ODDS)))
     print("with the weights fitted to the other sources:")
     sources = table.groupby(table.kind.str.partition(",")[0])
     report(pd.concat([rows.assign(said=said(rows, fitted(table.drop(rows.index)))) for _, rows in sources]))

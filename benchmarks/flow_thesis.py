@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from vascdask.core.boxes import Box
 from vascdask.evaluation import arterial
 from vascdask.evaluation.arterial import VOXEL_UM
-from vascdask.evaluation.samples import Sampled
+from vascdask.evaluation.samples import SampledGraph
 from vascdask.graph.tables import POSITION, Graph
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.trees import block
@@ -57,7 +57,7 @@ def angle_errors(graph, found, true):
 
 
 def scores(graph, true):
-    found = Sampled.of(graph, STEP)
+    found = SampledGraph.of(graph, STEP)
     at_forks = rates(found.nodes[found.degree > 2], true.nodes[true.degree > 2], FORK_MATCH)
     return *rates(found.points, true.points, POINT_MATCH), *at_forks, *np.mean([*angle_errors(graph, found, true)], 0)
 
@@ -88,7 +88,7 @@ def ours(image, noise, tree):
 
 
 def trials(seed, noise, tree):
-    true, image = Sampled.of(tree, STEP), arterial.angiogram(tree, SHAPE, noise, seed)
+    true, image = SampledGraph.of(tree, STEP), arterial.angiogram(tree, SHAPE, noise, seed)
     for system, method, threshold, graph in chain(printed(image), ours(image, noise, tree)):
         yield system, method, noise, threshold, *scores(graph, true)
 

@@ -22,7 +22,7 @@ from vascdask.evaluation.phantoms import make_phantom
 from vascdask.pipeline.compilation import ensure_compiled
 
 
-def timed_pass(root):
+def time_pass(root):
     """Of the whole command, with its imports and its workers' start."""
     start = time.perf_counter()
     command = [Path(sys.executable).with_name("vascdask"), "ingest", root / "inbox", "-o", root / "archive"]
@@ -45,13 +45,13 @@ def fill(root, shape, count):
 def idle(root, count=10_000):
     """One dataset is really processed. The others are links to it, entered in the ledger with its figures."""
     fill(root, (32, 48, 48), 1)
-    timed_pass(root)
+    time_pass(root)
     ledger = Ledger(StorePath.of(root / "archive"))
     for i in range(1, count):
         (root / f"inbox/stack{i}.tif").hardlink_to(root / "inbox/stack0.tif")
     for dataset in Inbox(StorePath.of(root / "inbox"), {}).datasets():
         ledger.write(replace(ledger.latest("stack0.tif"), dataset=dataset.name, files=dataset.found.digest))
-    print(f"{count:,} finished datasets: {timed_pass(root):.1f} s")
+    print(f"{count:,} finished datasets: {time_pass(root):.1f} s")
 
 
 def stacks(root, planes=128, count=50):
@@ -62,7 +62,7 @@ def stacks(root, planes=128, count=50):
         start = time.perf_counter()
         process_alone(StorePath.of(root / "inbox/stack0.tif"), StorePath.of(root / f"alone{i}"), options)
         times.append(time.perf_counter() - start)
-    pure, wall = min(times) * count / CPU_COUNT, timed_pass(root)
+    pure, wall = min(times) * count / CPU_COUNT, time_pass(root)
     print(f"{count} stacks of {shape}, {CPU_COUNT} cores: {wall:.1f} s, {wall / pure:.2f} times the pure {pure:.1f} s")
 
 

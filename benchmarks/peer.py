@@ -23,33 +23,33 @@ SPUR_UM = (8.0, 16.0)  # and the lengths under which it prunes a dead end
 PRUNING_ROUNDS = 2
 
 
-def quick(image, voxel_size, is_mask):
+def trace_quickly(image, voxel_size, is_mask):
     """Otsu's threshold and no pruning: the least work that gives a graph."""
     if is_mask:
         return as_graph(*skeleton(image > 0, voxel_size))
-    flat = flattened(image, voxel_size)
-    return as_graph(*skeleton(without_dust(flat > threshold_otsu(flat)), voxel_size))
+    flat = flatten_background(image, voxel_size)
+    return as_graph(*skeleton(remove_small_objects(flat > threshold_otsu(flat)), voxel_size))
 
 
-def tuned(image, voxel_size, is_mask, truth):
+def trace_tuned(image, voxel_size, is_mask, truth):
     """With cavities filled, and the threshold and pruning that score best against the truth, which no user has."""
     if is_mask:
         masks = [image > 0]
     else:
-        flat = flattened(image, voxel_size)
+        flat = flatten_background(image, voxel_size)
         ground, otsu = np.median(flat), threshold_otsu(flat)
-        masks = (without_dust(flat > ground + share * (otsu - ground)) for share in OTSU_SHARES)
-    skeletons = (skeleton(~without_dust(~mask), voxel_size) for mask in masks)
-    graphs = (as_graph(points, pruned(points, links, spur)) for points, links in skeletons for spur in SPUR_UM)
+        masks = (remove_small_objects(flat > ground + share * (otsu - ground)) for share in OTSU_SHARES)
+    skeletons = (skeleton(~remove_small_objects(~mask), voxel_size) for mask in masks)
+    graphs = (as_graph(points, prune_spurs(points, links, spur)) for points, links in skeletons for spur in SPUR_UM)
     return min(graphs, key=lambda graph: score(graph, truth)["mean_error"])
 
 
-def flattened(image, voxel_size):
+def flatten_background(image, voxel_size):
     smooth = ndimage.gaussian_filter(image, SMOOTHING_VOXELS * min(voxel_size) / np.array(voxel_size), output="f4")
     return ndimage.white_tophat(smooth, [2 * round(BACKGROUND_UM / 2 / side) + 1 for side in voxel_size])
 
 
-def without_dust(mask):
+def remove_small_objects(mask):
     labels = ndimage.label(mask)[0]
     return mask & (np.bincount(labels.ravel()) >= SMALLEST_OBJECT_VOXELS)[labels]
 
@@ -62,7 +62,7 @@ def skeleton(mask, voxel_size):
     return np.column_stack([np.transpose(voxels) * voxel_size, radii]), links[links[:, 0] < links[:, 1]]
 
 
-def pruned(points, links, shortest_um):
+def prune_spurs(points, links, shortest_um):
     for _ in range(PRUNING_ROUNDS):
         paths, degree = chains(links, len(points)), np.bincount(links.ravel(), minlength=len(points))
         short = polylines.lengths(points[paths.vertices], paths.offsets) < shortest_um

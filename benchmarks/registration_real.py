@@ -51,10 +51,8 @@ def willis(data, work):
     results, labels = [], []
     for name, size in WILLIS_UM.items():
         path = data / f"masks/willis_{name}.nii.gz"
-        result, volume = (
-            vascdask.run(path, work / name, voxel_size=size, segmented=True),
-            vascdask.open_volume(path, size),
-        )
+        result = vascdask.run(path, work / name, voxel_size=size, segmented=True)
+        volume = vascdask.open_volume(path, size)
         nearest = volume.values[tuple(distance_transform_edt(volume.values == 0, return_indices=True)[1])]
         settings, points = result.summary["settings"], result.points
         voxels = ((points[POSITION].to_numpy() - settings["origin"]) / settings["voxel-size"]).round().astype(int)

@@ -17,7 +17,7 @@ import pandas as pd
 import psutil
 
 import vascdask
-from vascdask.evaluation.distortion import distorted, random_network, rates, thinned
+from vascdask.evaluation.distortion import distort, drop_nodes, match_rates, random_network
 
 LOST = 0.05  # of the nodes, on each side
 
@@ -25,7 +25,7 @@ LOST = 0.05  # of the nodes, on each side
 def pair(nodes):
     rng = np.random.default_rng(0)
     base = random_network(round(nodes / (1 - LOST) ** 1.6), rng)  # a lost node may strand a neighbour
-    return thinned(base, LOST, rng), distorted(thinned(base, LOST, rng), rng, jitter_um=3, warp=0.02, scale=1.3)
+    return drop_nodes(base, LOST, rng), distort(drop_nodes(base, LOST, rng), rng, jitter_um=3, warp=0.02, scale=1.3)
 
 
 def in_python(nodes):
@@ -33,9 +33,8 @@ def in_python(nodes):
     start = time.perf_counter()
     matches = vascdask.register(fixed, copy.graph).node_matches
     seconds = time.perf_counter() - start
-    return (
-        f"{len(fixed.nodes):,} nodes: {seconds:.2f} s, F1 {rates(matches, copy.nodes, fixed.nodes.node_id)['f1']:.4f}"
-    )
+    f1 = match_rates(matches, copy.nodes, fixed.nodes.node_id)["f1"]
+    return f"{len(fixed.nodes):,} nodes: {seconds:.2f} s, F1 {f1:.4f}"
 
 
 def write_pair(nodes, folder):
@@ -49,18 +48,17 @@ def as_command(nodes, folder):
     if not (folder / "truth.parquet").exists():
         write_pair(nodes, folder)
     arguments = ["register", folder / "fixed", folder / "moving", "-o", folder / "matched", "--overwrite"]
-    start, peak, process = (
-        time.perf_counter(),
-        0,
-        psutil.Popen([Path(sys.executable).with_name("vascdask"), *arguments]),
-    )
+    start = time.perf_counter()
+    peak = 0
+    process = psutil.Popen([Path(sys.executable).with_name("vascdask"), *arguments])
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
         time.sleep(0.2)
     seconds, ids = time.perf_counter() - start, pd.read_parquet(folder / "fixed/nodes.parquet").node_id
     matches, truth = (pd.read_parquet(folder / name) for name in ("matched/node_matches.parquet", "truth.parquet"))
-    return f"{len(ids):,} nodes: {seconds:.0f} s, {peak / 2**30:.2f} GiB, F1 {rates(matches, truth.old, ids)['f1']:.4f}"
+    f1 = match_rates(matches, truth.old, ids)["f1"]
+    return f"{len(ids):,} nodes: {seconds:.0f} s, {peak / 2**30:.2f} GiB, F1 {f1:.4f}"
 
 
 if __name__ == "__main__":

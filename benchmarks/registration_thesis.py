@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from vascdask.commands.register.inputs import RegistrationInput
-from vascdask.evaluation.distortion import distorted, random_network, rates, thinned
+from vascdask.evaluation.distortion import distort, drop_nodes, match_rates, random_network
 from vascdask.methods.registration.assignment import match_nodes
 from vascdask.methods.registration.evidence import TOLERANCES, Evidence
 from vascdask.methods.registration.networks import total_turn
@@ -29,7 +29,7 @@ SWEEPS = {
 def trial(base, alpha, sigma, reach, rng):
     fixed = RegistrationInput.of(base, None, "fixed").side()
     unit = np.median(fixed[0].tree.query(fixed[0].nodes, [2])[0]) / UNITS_APART
-    copy = distorted(thinned(base, alpha, rng), rng, sigma * unit)
+    copy = distort(drop_nodes(base, alpha, rng), rng, sigma * unit)
     moving = RegistrationInput.of(copy.graph, None, "moving").side()
     nodes = match_nodes(fixed[0], moving[0], TOLERANCES[-1] * fixed[0].spacing, reach * unit)
     edges = match_segments(fixed, moving, nodes, Evidence(1, 0)).matches.query("whole")
@@ -40,10 +40,8 @@ def trial(base, alpha, sigma, reach, rng):
     ):
         mine, theirs = np.asarray(found.fixed), np.asarray(found.moving)
         table = pd.DataFrame({"fixed_id": ids(base).to_numpy()[mine], "moving_id": ids(copy.graph).to_numpy()[theirs]})
-        scores, right = (
-            rates(table, truth, ids(base)),
-            truth.loc[table.moving_id].to_numpy() == table.fixed_id.to_numpy(),
-        )
+        scores = match_rates(table, truth, ids(base))
+        right = truth.loc[table.moving_id].to_numpy() == table.fixed_id.to_numpy()
         squares = ((attributes(fixed[0])[mine] - attributes(moving[0])[theirs]) ** 2).sum(1)
         row |= {f"TPR {kind}": scores["tpr"], f"TNR {kind}": scores["tnr"], rate: squares.sum() / max(right.sum(), 1)}
     return row

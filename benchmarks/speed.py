@@ -58,7 +58,7 @@ def command(*arguments):
     return time.perf_counter() - start, peak
 
 
-def mirrored(place, phantom, tiles):
+def write_mirrored_tiles(place, phantom, tiles):
     """The phantom repeated with alternate tiles flipped, so that vessels run on across them."""
     grid = Grid.of((tiles * TILE,) * 3, TILE)
     stored = create_ome_zarr(place, grid.shape, phantom.image.dtype, phantom.voxel_size, (0, 0, 0), (128,) * 3)
@@ -80,14 +80,15 @@ def run_afresh(place, output, *flags):
 def rows(kind, folder, tiles, cores):
     phantom = make_phantom(kind, (TILE,) * 3, seed=7)
     image, flags = phantom.image, [folder / "out", "--quiet", *["--segmented"] * phantom.is_mask]
-    stored, grid = mirrored(StorePath.of(folder / "large.zarr"), phantom, tiles)
+    stored, grid = write_mirrored_tiles(StorePath.of(folder / "large.zarr"), phantom, tiles)
     write_ome_zarr(StorePath.of(folder / "small.zarr"), image[:100, :100, :100], phantom.voxel_size)
     wait = min(run_afresh(folder / "small.zarr", *flags)[0] for _ in range(2))
     took, peak = run_afresh(folder / "large.zarr", *flags, "--workers", cores)
     speeds = {
         "reading the input": grid.whole.size / seconds(partial(read_all, stored, grid)),
         f"vascdask ({peak / cores / 2**30:.1f} GiB a worker; 100³ in {wait:.1f} s)": grid.whole.size / took / cores,
-        "the usual script": image.size / seconds(lambda: peer.quick(image, phantom.voxel_size, phantom.is_mask)),
+        "the usual script": image.size
+        / seconds(lambda: peer.trace_quickly(image, phantom.voxel_size, phantom.is_mask)),
     }
     if not phantom.is_mask:
         crop = image[:96, :96, :96].astype(np.float32)

@@ -5,7 +5,7 @@ from vascdask.evaluation.rendering import LUMEN_BRIGHTNESS, render
 from vascdask.evaluation.typed_graphs import graph_from_paths
 
 
-def test_a_sketch_shares_nodes_where_ends_meet():
+def test_a_typed_graph_shares_nodes_where_ends_meet():
     graph = graph_from_paths([(2, (0, 0, 0), (0, 3, 4)), (3, (0, 3, 4), (0, 3, 9), (2, 3, 9))])
     assert len(graph.nodes) == 3
     assert graph.segments.length_um.tolist() == [5, 7]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from vascdask.errors import VascdaskError
-from vascdask.evaluation.connections import Side, wrong_edges
+from vascdask.evaluation.connections import ComparedGraph, wrong_edges
 from vascdask.evaluation.pairing import NOTHING, nearest_reaching, nearest_within, one_to_one
-from vascdask.evaluation.samples import Sampled
+from vascdask.evaluation.samples import SampledGraph
 from vascdask.graph import polylines
 from vascdask.graph.completion import complete_graph
 from vascdask.graph.tables import POINT, POSITION, Graph
@@ -37,7 +37,7 @@ def score(found: GraphLike, truth: GraphLike, *, tolerance: float | None = None)
             f"{MOST_SAMPLES * step / 1000:,.0f} mm in all at a true radius of {radius:.3g} µm; "
             "check their units, or score a part"
         )
-    ours, theirs = (Sampled.of(graph, step) for graph in (found_graph, true_graph))
+    ours, theirs = (SampledGraph.of(graph, step) for graph in (found_graph, true_graph))
     detected, true = _compare(ours, theirs, true_graph.points[POSITION].to_numpy(float), tolerance, radius + tolerance)
 
     false_edges, missed_edges = wrong_edges(detected, true)
@@ -71,7 +71,9 @@ def _median_radius(graph: Graph) -> float:
     return float(np.quantile(points[:, 3], 0.5, weights=weights, method="inverted_cdf")) or LEAST_RADIUS_UM
 
 
-def _compare(found: Sampled, truth: Sampled, box: np.ndarray, tolerance: float, margin: float) -> tuple[Side, Side]:
+def _compare(
+    found: SampledGraph, truth: SampledGraph, box: np.ndarray, tolerance: float, margin: float
+) -> tuple[ComparedGraph, ComparedGraph]:
     """Pair junctions with junctions and tips with tips, and find each sample's nearest in the other graph."""
     found_pair, true_pair = np.full(len(found.nodes), NOTHING), np.full(len(truth.nodes), NOTHING)
     for degree, reaches in ((3, 1.0), (1, TIP_REACHES)):
@@ -80,8 +82,10 @@ def _compare(found: Sampled, truth: Sampled, box: np.ndarray, tolerance: float, 
         rows, columns = one_to_one(truth.nodes[theirs, :3], found.nodes[ours, :3], reach)
         found_pair[ours[columns]] = true_pair[theirs[rows]] = theirs[rows]
 
-    def side(graph: Sampled, pair: np.ndarray, nearest: np.ndarray) -> Side:
-        return Side(graph, pair, nearest, ~_in_margin(graph.nodes, box, margin), ~_in_margin(graph.points, box, margin))
+    def side(graph: SampledGraph, pair: np.ndarray, nearest: np.ndarray) -> ComparedGraph:
+        return ComparedGraph(
+            graph, pair, nearest, ~_in_margin(graph.nodes, box, margin), ~_in_margin(graph.points, box, margin)
+        )
 
     reach = truth.points[:, 3] + tolerance
     return (
@@ -99,11 +103,11 @@ def _in_margin(points: np.ndarray, box: np.ndarray, margin: float) -> np.ndarray
     return (depth > -margin).all(axis=1) & (depth[:, high - low > THINNEST_BOX_MARGINS * margin] < margin).any(axis=1)
 
 
-def _unpaired_junctions(side: Side) -> float:
+def _unpaired_junctions(side: ComparedGraph) -> float:
     return _mean(side.pair[(side.graph.degree >= 3) & side.inner_nodes] == NOTHING)
 
 
-def _fit(found: Sampled, true: Side) -> dict[str, float]:
+def _fit(found: SampledGraph, true: ComparedGraph) -> dict[str, float]:
     """How well radius and centre agree along the true centrelines that were found."""
     seen = (true.nearest != NOTHING) & true.inner_samples
     expected, nearest = true.graph.points[seen], true.nearest[seen]

@@ -62,18 +62,18 @@ def seams(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     """A gain that steps from tile to tile, and falls towards each tile's edges."""
     (row, y), (column, x) = (np.divmod((np.arange(size) + 0.5) * TILES / size, 1) for size in shape[1:])
     gains = rng.permutation(np.linspace(*TILE_GAINS, TILES**2)).reshape(TILES, TILES)
-    vignette = np.outer(*(1 - VIGNETTE * (2 * place - 1) ** 2 for place in (y, x)))
+    vignette = np.outer(*(1 - VIGNETTE * (2 * share - 1) ** 2 for share in (y, x)))
     return gains[np.ix_(row.astype(int), column.astype(int))] * vignette
 
 
-def zeroed(image: np.ndarray) -> np.ndarray:
+def subtract_background(image: np.ndarray) -> np.ndarray:
     """With the background taken off and what fell below zero clipped, so that most voxels are exactly 0."""
     median, above = np.percentile(image, [50, 84.1])  # one standard deviation apart, for Gaussian noise
     floor = image.dtype.type(median + ZEROED_NOISE_LEVELS * (above - median))
     return np.maximum(image, floor) - floor
 
 
-def nans(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def add_nans(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """As float32, with NaN in scattered voxels and along two faces."""
     image = image.astype(np.float32)
     image.flat[rng.integers(image.size, size=round(image.size * NAN_SHARE))] = np.nan

@@ -9,9 +9,9 @@ from vascdask.graph.tables import Graph
 VOXEL_UM, BRIGHTNESS = 46.0, 512.0  # the thesis's
 LEAF_RADIUS = 0.4  # voxels, as are the lengths below
 BLUR = 0.5
-SHORTEST = 4.0  # of a segment
+SHORTEST_SEGMENT = 4.0  # of a segment
 CLEARANCE = 3.0  # between the axes of vessels that do not meet
-MARGIN = 5.0  # between a leaf and the faces
+LEAF_MARGIN = 5.0  # between a leaf and the faces
 LEAVES_PER_VOXEL = 2e-4
 TRIES = 20  # for each leaf, on average
 
@@ -23,26 +23,29 @@ def arterial_tree(shape: tuple[int, ...], seed: int = 0, leaves: int | None = No
     """
     rng, extent = np.random.default_rng(seed), np.subtract(shape, 1.0)
     leaves = leaves or max(round(LEAVES_PER_VOXEL * np.prod(shape)), 2)
-    places, parents = np.array([[2, *extent[1:] / 2], extent * rng.uniform(0.5, 0.8, 3)]), np.array([-1, 0])
-    for leaf in rng.uniform(MARGIN, extent - MARGIN, (TRIES * leaves, 3)):
-        if len(places) == 2 * leaves:
+    positions, parents = np.array([[2, *extent[1:] / 2], extent * rng.uniform(0.5, 0.8, 3)]), np.array([-1, 0])
+    for leaf in rng.uniform(LEAF_MARGIN, extent - LEAF_MARGIN, (TRIES * leaves, 3)):
+        if len(positions) == 2 * leaves:
             break
-        starts, ends = places[parents[1:]], places[1:]
+        starts, ends = positions[parents[1:]], positions[1:]
         split = _distances(leaf[None], starts, ends)[0].argmin()
         corners = np.array([starts[split], ends[split], leaf])
         fork = rng.dirichlet((16, 12, 5)) @ corners
         probes = fork + np.linspace(0, 1, 12)[:, None, None] * (corners - fork) * np.array([[0.6], [0.6], [1]])
         apart = np.delete(_distances(probes.reshape(-1, 3), starts, ends), split, axis=1).min(initial=np.inf)
-        if np.linalg.norm(corners - fork, axis=1).min() >= SHORTEST and apart >= CLEARANCE:
-            places, parents = np.vstack([places, fork, leaf]), np.append(parents, [parents[split + 1], len(places)])
-            parents[split + 1] = len(places) - 2
-    fed, above = np.zeros(len(places)), np.setdiff1d(np.arange(len(places)), parents)
+        if np.linalg.norm(corners - fork, axis=1).min() >= SHORTEST_SEGMENT and apart >= CLEARANCE:
+            positions, parents = (
+                np.vstack([positions, fork, leaf]),
+                np.append(parents, [parents[split + 1], len(positions)]),
+            )
+            parents[split + 1] = len(positions) - 2
+    fed, above = np.zeros(len(positions)), np.setdiff1d(np.arange(len(positions)), parents)
     while len(above):
         np.add.at(fed, above, 1)
         above = parents[above][parents[above] > 0]
-    links = np.column_stack([parents, np.arange(len(places))])[1:]
-    points = np.column_stack([places[links.ravel()], np.repeat(LEAF_RADIUS * np.cbrt(fed[1:]), 2)])
-    tree = Graph.from_arrays(links, points * VOXEL_UM, 2 * np.arange(len(places)))
+    links = np.column_stack([parents, np.arange(len(positions))])[1:]
+    points = np.column_stack([positions[links.ravel()], np.repeat(LEAF_RADIUS * np.cbrt(fed[1:]), 2)])
+    tree = Graph.from_arrays(links, points * VOXEL_UM, 2 * np.arange(len(positions)))
     tree.segments["outward"] = tree.segments["flow"] = np.int8(1)
     return tree
 

@@ -12,8 +12,8 @@ from vascdask.graph.chains import chains
 from vascdask.graph.tables import POINT, POSITION, Graph
 
 NODE_PITCH_UM = 50.0  # one node to a cube of this side, about as in mouse cortex
-BOW = 0.1  # standard deviation of a vessel's sideways bow, over its chord
-RADIUS_UM, RADIUS_SPREAD = 3.0, 0.25  # the median, and the standard deviation of the logarithm
+VESSEL_BOW = 0.1  # standard deviation of a vessel's sideways bow, over its chord
+RADIUS_UM, RADIUS_LOG_DEVIATION = 3.0, 0.25  # the median, and the standard deviation of the logarithm
 RADIUS_ERROR = 0.1  # the same, between two measurements of one vessel
 WAVES = 4  # sine waves in a warp, each about as long as the graph is wide
 
@@ -28,10 +28,10 @@ def random_network(nodes: int, rng: np.random.Generator) -> Graph:
     ends = np.column_stack([np.nonzero(mutual)[0], near[mutual]])
     along, chord = np.linspace(0, 1, 5)[:, None], np.diff(sites[ends], axis=1)
     points = np.empty((len(ends), len(along), 4))
-    bow = np.cross(chord, rng.normal(0, BOW, chord.shape))
+    bow = np.cross(chord, rng.normal(0, VESSEL_BOW, chord.shape))
     points[..., :3] = sites[ends[:, :1]] + along * chord + 4 * along * (1 - along) * bow
-    points[..., 3] = RADIUS_UM * rng.lognormal(0, RADIUS_SPREAD, (len(ends), 1))
-    return merged(Graph.from_arrays(ends, points, np.arange(len(ends) + 1) * len(along)))
+    points[..., 3] = RADIUS_UM * rng.lognormal(0, RADIUS_LOG_DEVIATION, (len(ends), 1))
+    return merge_segments(Graph.from_arrays(ends, points, np.arange(len(ends) + 1) * len(along)))
 
 
 def subgraph(graph: Graph, kept: np.ndarray) -> Graph:
@@ -42,8 +42,8 @@ def subgraph(graph: Graph, kept: np.ndarray) -> Graph:
     return Graph.from_arrays(ends[lines], graph.points[POINT].to_numpy()[rows], offsets, ids[lines])
 
 
-def merged(graph: Graph) -> Graph:
-    """Vessels joined through nodes of degree two, as a tracing that missed the side branch would have them."""
+def merge_segments(graph: Graph) -> Graph:
+    """Join vessels through nodes of degree two, as a tracing that missed the side branch would have them."""
     found = chains(graph.ends, len(graph.nodes))
     flipped = graph.ends[found.links, 0] != np.delete(found.vertices, found.offsets[1:] - 1)
     rows, offsets = polylines.rows_of(graph.offsets, found.links, flipped)
@@ -51,17 +51,17 @@ def merged(graph: Graph) -> Graph:
     return Graph.from_arrays(ends, graph.points[POINT].to_numpy()[rows], offsets[found.link_offsets])
 
 
-def thinned(graph: Graph, share: float, rng: np.random.Generator) -> Graph:
-    """Without this share of the nodes, nor their segments: α in the thesis's (5.15)."""
+def drop_nodes(graph: Graph, share: float, rng: np.random.Generator) -> Graph:
+    """Remove this share of the nodes, and their segments: α in the thesis's (5.15)."""
     return subgraph(graph, (rng.random(len(graph.nodes)) >= share)[graph.ends].all(1))
 
 
-def pruned(graph: Graph, share: float, rng: np.random.Generator) -> Graph:
-    """Without this share of the segments, and with the vessels that they branched from whole again."""
-    return merged(subgraph(graph, rng.random(len(graph.segments)) >= share))
+def drop_segments(graph: Graph, share: float, rng: np.random.Generator) -> Graph:
+    """Remove this share of the segments, and make the vessels that they branched from whole again."""
+    return merge_segments(subgraph(graph, rng.random(len(graph.segments)) >= share))
 
 
-def cropped(graph: Graph, low: float | tuple[float, ...], high: float | tuple[float, ...]) -> Graph:
+def crop_graph(graph: Graph, low: float | tuple[float, ...], high: float | tuple[float, ...]) -> Graph:
     """The segments that lie between these shares of the graph's extent, along z, y and x."""
     nodes = graph.nodes[POSITION].to_numpy()
     shares = (nodes - nodes.min(0)) / (np.ptp(nodes, axis=0) + 1e-9)
@@ -69,7 +69,7 @@ def cropped(graph: Graph, low: float | tuple[float, ...], high: float | tuple[fl
 
 
 @dataclass(frozen=True)
-class Copy:
+class DistortedCopy:
     """A distorted graph under new ids. `nodes` and `segments` give the old id of each new one."""
 
     graph: Graph
@@ -77,9 +77,9 @@ class Copy:
     segments: pd.Series
 
 
-def distorted(
+def distort(
     graph: Graph, rng: np.random.Generator, jitter_um: float = 0.0, warp: float = 0.0, scale: float | None = None
-) -> Copy:
+) -> DistortedCopy:
     """Move each node by Gaussian noise (σ in the thesis), and its vessels with it.
 
     `warp` bends the graph by about this share of its width. With a `scale`, it is also turned and moved at random.
@@ -101,17 +101,19 @@ def distorted(
     rows, offsets = polylines.rows_of(offsets, order, flipped)
     ends = names[np.where(flipped[:, None], graph.ends[order, ::-1], graph.ends[order])]
     old_nodes, old_segments = graph.nodes.node_id.to_numpy(), graph.segments.segment_id.to_numpy()[order]
-    return Copy(Graph.from_arrays(ends, points[rows], offsets), pd.Series(old_nodes, names), pd.Series(old_segments))
+    return DistortedCopy(
+        Graph.from_arrays(ends, points[rows], offsets), pd.Series(old_nodes, names), pd.Series(old_segments)
+    )
 
 
-def rates(matches: pd.DataFrame, truth: pd.Series, fixed_ids: pd.Series) -> dict[str, float]:
+def match_rates(matches: pd.DataFrame, truth: pd.Series, fixed_ids: pd.Series) -> dict[str, float]:
     """Score matches (`fixed_id`, `moving_id`) against the old id of each moving one.
 
-    TPR is the share of the true pairs that were found. TNR is the share left unmatched of those that have no twin.
+    TPR is the share of the true pairs that were found. TNR is the share left unmatched of those that have no match.
     """
     shared = truth.isin(fixed_ids)
     right = (truth.loc[matches.moving_id].to_numpy() == matches.fixed_id.to_numpy()).sum()
-    lone = pd.concat(
+    wrongly_matched = pd.concat(
         [
             fixed_ids[~fixed_ids.isin(truth)].isin(matches.fixed_id),
             truth[~shared].index.to_series().isin(matches.moving_id),
@@ -119,7 +121,7 @@ def rates(matches: pd.DataFrame, truth: pd.Series, fixed_ids: pd.Series) -> dict
     )
     return {
         "tpr": right / max(shared.sum(), 1),
-        "tnr": 1 - lone.mean(),
+        "tnr": 1 - wrongly_matched.mean(),
         "precision": right / max(len(matches), 1),
         "f1": 2 * right / max(len(matches) + shared.sum(), 1),
     }

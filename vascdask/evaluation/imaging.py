@@ -13,7 +13,7 @@ ROUGHNESS_GRAIN_UM = 1.2  # standard deviation of the bumps along a rough mask's
 THRESHOLD_RANGE = (0.1, 0.9)  # of a rough mask: it has neither dust nor cavities
 
 
-def photograph(dye: np.ndarray, recipe: Recipe, depth: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+def simulate_image(dye: np.ndarray, recipe: Recipe, depth: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
     """The image, as uint16 (float32 if it has NaNs). `depth` is each voxel's µm below the specimen's surface."""
     shape, voxel, wanted = dye.shape, np.array(recipe.voxel_size), recipe.artefacts
     # A stream for each part, so that switching one on leaves the others as they were.
@@ -51,8 +51,8 @@ def photograph(dye: np.ndarray, recipe: Recipe, depth: np.ndarray | None, rng: n
         image[z] = np.clip(recipe.offset_counts + gain * photons, 0, ceiling).round()
 
     if "zeroed" in wanted:
-        image = artefacts.zeroed(image)
-    return artefacts.nans(image, for_nans) if "nans" in wanted else image
+        image = artefacts.subtract_background(image)
+    return artefacts.add_nans(image, for_nans) if "nans" in wanted else image
 
 
 def rough_mask(dye: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
@@ -65,12 +65,12 @@ def rough_mask(dye: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.
     return (ndimage.gaussian_filter(dye, grain / 2, mode="nearest") >= threshold).astype(np.uint8)
 
 
-def _uneven_light(shape: tuple[int, ...], voxel: np.ndarray, spread: float, rng: np.random.Generator) -> np.ndarray:
+def _uneven_light(shape: tuple[int, ...], voxel: np.ndarray, unevenness: float, rng: np.random.Generator) -> np.ndarray:
     """A smooth gain around 1: a slow wave along each axis. Each has variance 1/2, hence the 2/3."""
     light = np.ones(shape, np.float32)
     for index, step in zip(np.indices(shape, sparse=True), voxel, strict=True):
         phase = index * step / rng.uniform(*LIGHT_WAVELENGTH_UM) + rng.random()
-        light *= np.exp(spread * np.sqrt(2 / 3) * np.sin(2 * np.pi * phase)).astype(np.float32)
+        light *= np.exp(unevenness * np.sqrt(2 / 3) * np.sin(2 * np.pi * phase)).astype(np.float32)
     return light
 
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from vascdask.errors import VascdaskError
 from vascdask.evaluation.artefacts import ARTEFACTS, specimen_depth
-from vascdask.evaluation.beads import Beads
 from vascdask.evaluation.bed import grow_bed
-from vascdask.evaluation.imaging import photograph, rough_mask
-from vascdask.evaluation.recipes import KINDS, Recipe, Triple
+from vascdask.evaluation.imaging import rough_mask, simulate_image
+from vascdask.evaluation.linked_points import LinkedPoints
+from vascdask.evaluation.recipes import KINDS, Lengths, Recipe
 from vascdask.evaluation.rendering import render
-from vascdask.evaluation.staining import staining
+from vascdask.evaluation.staining import vessel_brightness
 from vascdask.graph.tables import Graph
 
 DEFAULT_SHAPE = (128, 128, 128)
@@ -28,7 +28,7 @@ SNR_DB = (-10.0, 60.0)  # above this, rounding to 16 bits would set the noise
 @dataclass(frozen=True, eq=False)
 class Phantom:
     image: np.ndarray  # z, y, x: uint16, float32 if it has NaNs, or uint8 if it is a mask
-    voxel_size: Triple  # µm
+    voxel_size: Lengths  # µm
     truth: Graph  # cut at the centres of the outermost voxels
     is_mask: bool
     mask: np.ndarray  # bool: the voxels that lie at least half in a vessel, lumen and gaps included
@@ -57,18 +57,18 @@ def make_phantom(
     def depth_of(points: np.ndarray) -> np.ndarray:
         return specimen_depth(points[..., 0], points[..., 1], points[..., 2], extent)
 
-    bed = Beads(np.empty((0, 4)), np.empty((0, 2), np.int64))
+    bed = LinkedPoints(np.empty((0, 4)), np.empty((0, 2), np.int64))
     if recipe.vessels:
         bed = grow_bed(extent, for_bed, recipe.wide_vessels, depth_of if has_specimen else None)
     whole = bed.graph()  # not the cut one, whose vessels would end in round tips at the faces
     mask = render(whole, shape, voxel) >= 0.5
-    dye = render(whole, shape, voxel, brightness=staining(whole, recipe, for_stain), wall_um=recipe.wall_um)
+    dye = render(whole, shape, voxel, brightness=vessel_brightness(whole, recipe, for_stain), wall_um=recipe.wall_um)
     if recipe.is_mask:
         image = rough_mask(dye, recipe, for_image)
     else:
         z, y, x = (index * step for index, step in zip(np.indices(shape, sparse=True), voxel, strict=True))
-        image = photograph(dye, recipe, specimen_depth(z, y, x, extent) if has_specimen else None, for_image)
-    return Phantom(image, voxel, bed.cut(extent).graph(), recipe.is_mask, mask)
+        image = simulate_image(dye, recipe, specimen_depth(z, y, x, extent) if has_specimen else None, for_image)
+    return Phantom(image, voxel, bed.clip(extent).graph(), recipe.is_mask, mask)
 
 
 def _recipe(kind: str, voxel_size: Sequence[float] | None, options: dict[str, Any]) -> Recipe:

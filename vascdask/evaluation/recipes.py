@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-Triple = tuple[float, float, float]
+Lengths = tuple[float, float, float]  # along z, y and x
 
 
 @dataclass(frozen=True)
 class Recipe:
     """Every option of a phantom. The defaults imitate a light-sheet image of a cleared, gel-filled mouse brain."""
 
-    voxel_size: Triple = (2.0, 1.3, 1.3)  # µm
+    voxel_size: Lengths = (2.0, 1.3, 1.3)  # µm
     vessels: bool = True
     wide_vessels: bool = True
 
@@ -19,7 +19,7 @@ class Recipe:
     faint_level: float = 0.35  # the brightness there, relative to the rest of the capillary
     wall_um: float | None = None  # if set, wide vessels are stained only in a wall this thick
 
-    blur_um: Triple = (2.0, 0.9, 0.9)  # standard deviations of the point spread
+    blur_um: Lengths = (2.0, 0.9, 0.9)  # standard deviations of the point spread function
     signal_photons: float = 220.0  # from a voxel full of dye
     background_photons: float = 30.0  # from a voxel of tissue
     unevenness: float = 0.2  # standard deviation of the logarithm of the light

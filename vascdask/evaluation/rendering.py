@@ -10,9 +10,9 @@ from vascdask.graph.tables import POINT, Graph
 
 WIDE_RADIUS_UM = 6.0  # between the widest capillary and the narrowest wide vessel of a phantom
 LUMEN_BRIGHTNESS = 0.04  # of the wall's: a wall stain leaves the lumen all but dark
-PROBE_COUNT = 64  # one bit of a uint64 each
+SUBVOXEL_COUNT = 64  # one bit of a uint64 each
 # In voxels from the centre. A rank-1 lattice, so that a flat wall across any axis meets 64 levels and not 4.
-PROBES = (np.outer(np.arange(PROBE_COUNT), (1, 19, 27)) % PROBE_COUNT + 0.5) / PROBE_COUNT - 0.5
+SUBVOXEL_OFFSETS = (np.outer(np.arange(SUBVOXEL_COUNT), (1, 19, 27)) % SUBVOXEL_COUNT + 0.5) / SUBVOXEL_COUNT - 0.5
 
 
 def render(
@@ -41,12 +41,12 @@ def render(
         capsules, level = np.concatenate([lumens, capsules]), np.concatenate([level[wide] * LUMEN_BRIGHTNESS, level])
     dye = np.zeros(shape, np.float32)
     voxel = np.asarray(voxel_size, float)
-    _paint(capsules, level, voxel, PROBES * voxel, np.zeros(shape, np.uint64), dye)
+    _paint_capsules(capsules, level, voxel, SUBVOXEL_OFFSETS * voxel, np.zeros(shape, np.uint64), dye)
     return dye
 
 
 @kernel
-def _height(capsule: np.ndarray, z: float, y: float, x: float) -> float:
+def _signed_distance(capsule: np.ndarray, z: float, y: float, x: float) -> float:
     """How far a position lies outside a capsule's wall; negative inside."""
     z, y, x = z - capsule[0, 0], y - capsule[0, 1], x - capsule[0, 2]
     dz, dy, dx = capsule[1, 0] - capsule[0, 0], capsule[1, 1] - capsule[0, 1], capsule[1, 2] - capsule[0, 2]
@@ -64,10 +64,10 @@ def _span(capsule: np.ndarray, axis: int, step: float, size: int) -> tuple[int, 
 
 
 @kernel
-def _paint(
-    capsules: np.ndarray, level: np.ndarray, voxel: np.ndarray, probes: np.ndarray, taken: np.ndarray, dye: np.ndarray
+def _paint_capsules(
+    capsules: np.ndarray, level: np.ndarray, voxel: np.ndarray, offsets: np.ndarray, taken: np.ndarray, dye: np.ndarray
 ) -> None:
-    """Each probe of each voxel takes the level of the first capsule that holds it, so overlaps count once."""
+    """Each subvoxel takes the level of the first capsule that holds it, so overlaps count once."""
     corner = np.sqrt(voxel[0] ** 2 + voxel[1] ** 2 + voxel[2] ** 2) / 2
     full = ~np.uint64(0)
     for index in range(len(capsules)):
@@ -80,16 +80,16 @@ def _paint(
                 for i in range(x0, x1):
                     z, y, x = k * voxel[0], j * voxel[1], i * voxel[2]
                     bits = taken[k, j, i]
-                    if bits == full or _height(capsule, z, y, x) > corner:
+                    if bits == full or _signed_distance(capsule, z, y, x) > corner:
                         continue
                     count = 0
-                    for p in range(PROBE_COUNT):
+                    for p in range(SUBVOXEL_COUNT):
                         bit = np.uint64(1) << np.uint64(p)
                         if (
                             not bits & bit
-                            and _height(capsule, z + probes[p, 0], y + probes[p, 1], x + probes[p, 2]) < 0
+                            and _signed_distance(capsule, z + offsets[p, 0], y + offsets[p, 1], x + offsets[p, 2]) < 0
                         ):
                             bits |= bit
                             count += 1
                     taken[k, j, i] = bits
-                    dye[k, j, i] += level[index] * count / PROBE_COUNT
+                    dye[k, j, i] += level[index] * count / SUBVOXEL_COUNT

@@ -9,12 +9,12 @@ from scipy.spatial import KDTree
 from vascdask.graph import polylines
 from vascdask.graph.chains import chains
 from vascdask.graph.tables import POINT, Graph
-from vascdask.methods.registration.networks import units
-from vascdask.methods.registration.sampling import BOTH, PLACE, equal_pieces, follower
+from vascdask.methods.registration.networks import unit_vectors
+from vascdask.methods.registration.sampling import ALL_COLUMNS, POSITION_COLUMNS, equal_pieces, make_interpolator
 
 
 @dataclass(frozen=True, eq=False)
-class Sampled:
+class SampledGraph:
     """Rows of `nodes` and `points` are z, y, x and radius in µm. Segment i has `offsets[i]:offsets[i + 1]`."""
 
     nodes: np.ndarray  # with the radius of the widest vessel that ends there
@@ -25,18 +25,18 @@ class Sampled:
     tangents: np.ndarray
 
     @classmethod
-    def of(cls, graph: Graph, step_um: float) -> "Sampled":
+    def of(cls, graph: Graph, step_um: float) -> "SampledGraph":
         """Samples at the middles of equal pieces of each segment, none longer than the step."""
         points, offsets = graph.points[POINT].to_numpy(float), graph.offsets
         total = polylines.lengths(points, offsets)
         counts = np.maximum(np.ceil(total / step_um), 1).astype(np.int64)
-        along, (owner, start, piece) = follower(points, offsets), equal_pieces(total, counts)
-        tangents = units(along(owner, start + piece, PLACE) - along(owner, start, PLACE))
+        along, (owner, start, piece) = make_interpolator(points, offsets), equal_pieces(total, counts)
+        tangents = unit_vectors(along(owner, start + piece, POSITION_COLUMNS) - along(owner, start, POSITION_COLUMNS))
         end_points = points[np.column_stack([offsets[:-1], offsets[1:] - 1])]
         nodes = np.zeros((len(graph.nodes), 4))
         nodes[graph.ends, :3] = end_points[..., :3]
         np.maximum.at(nodes[:, 3], graph.ends, end_points[..., 3])
-        middles = along(owner, start + piece / 2, BOTH)
+        middles = along(owner, start + piece / 2, ALL_COLUMNS)
         return cls(nodes, graph.ends, middles, polylines.offsets_of(counts), piece, tangents)
 
     @cached_property
@@ -52,7 +52,7 @@ class Sampled:
         return KDTree(self.points[:, :3], balanced_tree=False)
 
 
-def joined(ends: np.ndarray, node_count: int) -> tuple[np.ndarray, np.ndarray]:
+def join_segments(ends: np.ndarray, node_count: int) -> tuple[np.ndarray, np.ndarray]:
     """Segments joined through nodes of degree 2: the chain of each segment, and each chain's two end nodes."""
     found = chains(ends, node_count)
     chain = np.empty(len(ends), np.int64)

@@ -11,7 +11,7 @@ FAINT_LENGTH_UM = (8.0, 20.0)  # one to three red cells in a row
 GAP_UM = (3.0, 8.0)  # between the two round stumps of a cut capillary
 
 
-def staining(graph: Graph, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
+def vessel_brightness(graph: Graph, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
     """A brightness for each row of `graph.points`. Wide vessels have 1 throughout."""
     points, owner = graph.points[POINT].to_numpy(), polylines.owners(graph.offsets)
     count = len(graph.segments)

@@ -56,7 +56,7 @@ def _exercise() -> None:
     from vascdask.methods.extraction.thinning import medial_axis, resume_thinning, thin_mask
     from vascdask.methods.image_model import Calibration
     from vascdask.methods.orientation.geometry import SEGMENT_GEOMETRY
-    from vascdask.methods.orientation.outward import directions
+    from vascdask.methods.orientation.outward import infer_directions
     from vascdask.methods.segmentation.background import estimate_background
     from vascdask.methods.segmentation.block import segment
     from vascdask.methods.segmentation.coarse_statistics import cell_shape, coarse_statistics
@@ -85,4 +85,4 @@ def _exercise() -> None:
         "convexity",
     )
     fill_balls(widen_mask(contrast_map), box, lumen_balls(contrast_map, box, size), size)
-    directions(np.array([((0, 1), 0, False, 1.0)], SEGMENT_GEOMETRY))
+    infer_directions(np.array([((0, 1), 0, False, 1.0)], SEGMENT_GEOMETRY))

@@ -1,4 +1,4 @@
-"""The last part of the reduction: orient the whole graph from outlines of its segments, and add that to the tables."""
+"""Orient the whole graph from a summary of each segment's geometry, and add the directions to the tables."""
 
 import time
 from io import BytesIO
@@ -11,27 +11,29 @@ from vascdask.engine.checkpoints import Arrays
 from vascdask.engine.runner import StageRunner
 from vascdask.graph.tables import Graph, write_table
 from vascdask.methods.orientation.geometry import inside_volume, nearest_node, summarise_segments
-from vascdask.methods.orientation.outward import columns, directions
+from vascdask.methods.orientation.outward import direction_columns, infer_directions
 from vascdask.pipeline.job import Job
 from vascdask.settings import GRAPH
 
 
 def orientation_evidence(job: Job, graph: Graph) -> Arrays:
-    """What the task that wrote a part of the tables returns for `oriented`."""
+    """What the task that wrote a part of the tables returns for `orient_segments`."""
     if not job.settings.orient:
         return {}
     inside = inside_volume(job.grid.shape, job.calibration.voxel_size, job.origin)
-    return {"outline": summarise_segments(graph, inside), "root": nearest_node(graph, job.settings.root)}
+    return {"geometry": summarise_segments(graph, inside), "root": nearest_node(graph, job.settings.root)}
 
 
-def orient_segments(job: Job, runner: StageRunner, written: dict[int, Arrays]) -> None:
-    """Take the evidence out of `written`, and have the workers add the directions to their parts."""
+def orient_segments(job: Job, runner: StageRunner, results: dict[int, Arrays]) -> None:
+    """Take the evidence out of the writing tasks' `results`, and have the workers add directions to their parts."""
     if not job.settings.orient:
         return
-    start, sizes = time.perf_counter(), [len(result["outline"]) for result in written.values()]
-    outline, roots = (np.concatenate([result.pop(name) for result in written.values()]) for name in ("outline", "root"))
-    found = directions(outline, np.sort(roots, order="distance")["id"][:1])
-    parts = dict(zip(written, np.split(found, np.cumsum(sizes)[:-1]), strict=True))
+    start, sizes = time.perf_counter(), [len(result["geometry"]) for result in results.values()]
+    geometry, roots = (
+        np.concatenate([result.pop(name) for result in results.values()]) for name in ("geometry", "root")
+    )
+    found = infer_directions(geometry, np.sort(roots, order="distance")["id"][:1])
+    parts = dict(zip(results, np.split(found, np.cumsum(sizes)[:-1]), strict=True))
     runner.seconds["orient"] = time.perf_counter() - start
 
     def arguments(number: int) -> tuple[StorePath, np.ndarray, str | None]:
@@ -42,5 +44,5 @@ def orient_segments(job: Job, runner: StageRunner, written: dict[int, Arrays]) -
 
 
 def _add_directions(part: StorePath, found: np.ndarray, vessels: str | None) -> Arrays:
-    write_table(pd.read_parquet(BytesIO(part.read())).assign(**columns(found, vessels)), part)
+    write_table(pd.read_parquet(BytesIO(part.read())).assign(**direction_columns(found, vessels)), part)
     return {}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vascdask.core.storage import StorePath
-from vascdask.methods.measures.overlaps import overlap, overlap_warning
+from vascdask.methods.measures.overlaps import overlap_warning, overlapping_volume
 from vascdask.methods.measures.steps import Steps
 from vascdask.reporting import methods
 from vascdask.reporting.parts import Centrelines
@@ -75,7 +75,7 @@ def _tangled(lines: Centrelines) -> str:
     if not len(lines.counts):
         return ""
     middle = lines.part(lines.from_middle()[0])
-    twice, volume = overlap(Steps(middle.points.T.astype(float, order="C"), middle.offsets))
+    twice, volume = overlapping_volume(Steps(middle.points.T.astype(float, order="C"), middle.offsets))
     where = "Warning" if len(lines.counts) == 1 else "Warning, from the middle of the volume"
     return (warning := overlap_warning(twice / (volume or 1))) and f"{where}: {warning}."
 

@@ -11,7 +11,7 @@ import vascdask
 from tests.services import LOOPBACK, bucket  # noqa: F401
 from vascdask.cli import main
 from vascdask.core.storage import StorePath
-from vascdask.evaluation.distortion import distorted, random_network, subgraph
+from vascdask.evaluation.distortion import distort, random_network, subgraph
 from vascdask.evaluation.phantoms import make_phantom
 from vascdask.evaluation.rendering import render
 from vascdask.evaluation.typed_graphs import graph_from_paths
@@ -125,7 +125,7 @@ def test_run_registers_and_the_transform_carries_the_image(bed, tmp_path, capsys
 def test_the_folder_holds_all_of_it_and_is_guarded(tmp_path, capsys):
     rng = np.random.default_rng(0)
     fixed = random_network(150, rng)
-    moving = distorted(without(fixed, 40, 80), rng, 1, warp=0.03, scale=1.2).graph
+    moving = distort(without(fixed, 40, 80), rng, 1, warp=0.03, scale=1.2).graph
     a, b, out = (str(tmp_path / name) for name in ("a", "b", "out"))
     fixed.write(a)
     moving.write(b)

@@ -7,7 +7,16 @@ import pytest
 from vascdask import Graph, VascdaskError, register
 from vascdask.commands.register import matching
 from vascdask.commands.register.inputs import LANDMARK_COLUMNS
-from vascdask.evaluation.distortion import cropped, distorted, merged, pruned, random_network, rates, subgraph, thinned
+from vascdask.evaluation.distortion import (
+    crop_graph,
+    distort,
+    drop_nodes,
+    drop_segments,
+    match_rates,
+    merge_segments,
+    random_network,
+    subgraph,
+)
 from vascdask.evaluation.typed_graphs import graph_from_paths
 from vascdask.graph.tables import POINT, POSITION
 
@@ -23,7 +32,7 @@ def base():
 
 
 def f1(fixed, copy, **options):
-    return rates(register(fixed, copy.graph, **options).node_matches, copy.nodes, fixed.nodes.node_id)["f1"]
+    return match_rates(register(fixed, copy.graph, **options).node_matches, copy.nodes, fixed.nodes.node_id)["f1"]
 
 
 def scaled(graph, factors):
@@ -41,32 +50,32 @@ def scaled(graph, factors):
     ],
 )
 def test_distorted_copies_are_matched(base, rng, lost, distortion, least):
-    assert f1(thinned(base, lost, rng), distorted(thinned(base, lost, rng), rng, **distortion)) > least
+    assert f1(drop_nodes(base, lost, rng), distort(drop_nodes(base, lost, rng), rng, **distortion)) > least
 
 
 def test_partial_overlap_reports_changes_only_where_both_reach(base, rng):
-    fixed, copy = cropped(base, 0, (1, 1, 0.7)), distorted(cropped(base, (0, 0, 0.3), 1), rng, 1, scale=1.2)
+    fixed, copy = crop_graph(base, 0, (1, 1, 0.7)), distort(crop_graph(base, (0, 0, 0.3), 1), rng, 1, scale=1.2)
     found = register(fixed, copy.graph)
-    assert rates(found.node_matches, copy.nodes, fixed.nodes.node_id)["f1"] > 0.98
+    assert match_rates(found.node_matches, copy.nodes, fixed.nodes.node_id)["f1"] > 0.98
     assert (~fixed.segments.segment_id.isin(copy.segments)).sum() > 100 > 3 * len(found.changes)
 
 
 def test_a_small_field_is_found_in_a_large_graph_either_way_round(rng):
     whole = random_network(3000, rng)
-    field = distorted(cropped(whole, 0.4, 0.7), rng, 2, scale=1.5)
+    field = distort(crop_graph(whole, 0.4, 0.7), rng, 2, scale=1.5)
     assert f1(whole, field) > 0.97
     swapped = register(field.graph, whole).node_matches
     assert len(swapped) > 0.9 * len(field.nodes) and (field.nodes[swapped.fixed_id].values == swapped.moving_id).all()
 
 
 def test_a_flat_network_is_matched(rng):
-    flat = scaled(cropped(random_network(1500, rng), 0, (0.2, 1, 1)), [0, 1, 1, 1])
-    assert f1(flat, distorted(flat, rng, 1, scale=1.0)) > 0.97
+    flat = scaled(crop_graph(random_network(1500, rng), 0, (0.2, 1, 1)), [0, 1, 1, 1])
+    assert f1(flat, distort(flat, rng, 1, scale=1.0)) > 0.97
 
 
 def test_regions_and_worker_processes_give_the_same_matches(rng, monkeypatch):
     fixed = random_network(1200, rng)
-    moving = distorted(fixed, rng, 2, warp=0.02, scale=1.0).graph
+    moving = distort(fixed, rng, 2, warp=0.02, scale=1.0).graph
     whole = register(fixed, moving).node_matches
     monkeypatch.setattr(matching, "REGION_NODES", 400)
     parts = register(fixed, moving, workers=1).node_matches
@@ -79,7 +88,9 @@ def test_a_vessel_split_by_a_side_branch_matches_both_pieces(base, rng):
     branch = np.flatnonzero((np.sort(degree[base.ends]) == [1, 3]).all(1) & (base.segments.length_um > 30))[0]
     junction = base.ends[branch][degree[base.ends[branch]].argmax()]
     pieces = set(np.flatnonzero((base.ends == junction).any(1))) - {branch}
-    found = register(base, distorted(merged(subgraph(base, base.segments.index != branch)), rng, 1, scale=1.0).graph)
+    found = register(
+        base, distort(merge_segments(subgraph(base, base.segments.index != branch)), rng, 1, scale=1.0).graph
+    )
     split = found.segment_matches.query("not whole")
     assert set(split.fixed_id) == pieces and split.moving_id.nunique() == 1
     assert found.changes.query("change == 'uncertain'").fixed_id.tolist() == [branch]
@@ -91,28 +102,28 @@ def test_loops_parallel_segments_and_hubs(base, rng):
     extra = [(a, (a + b) / 2 + 20, b), (a, a + np.array([20, 0, 0]), a + np.array([0, 20, 0]), a)]
     extra += [(a, a + 30 * way) for way in rng.normal(size=(8, 3))]
     fixed = graph_from_paths([(3, *path) for path in paths + extra])
-    copy = distorted(fixed, rng, 0.5, scale=1.0)
-    assert rates(register(fixed, copy.graph).segment_matches, copy.segments, fixed.segments.segment_id)["f1"] == 1
+    copy = distort(fixed, rng, 0.5, scale=1.0)
+    assert match_rates(register(fixed, copy.graph).segment_matches, copy.segments, fixed.segments.segment_id)["f1"] == 1
 
 
 def test_wider_and_narrower_are_told_from_measurement_noise(base, rng):
     factors = np.ones((len(base.points), 4))
     factors[:, 3] = base.points.segment_id.map({10: 2.0, 20: 0.5}).fillna(1)
-    changes = register(base, distorted(scaled(base, factors), rng, 1, scale=1.5).graph).changes.set_index("fixed_id")
+    changes = register(base, distort(scaled(base, factors), rng, 1, scale=1.5).graph).changes.set_index("fixed_id")
     assert changes.change[[10, 20]].tolist() == ["wider", "narrower"] and len(changes) < 6
 
 
 def test_confidence_is_lower_for_wrong_matches(rng):
     whole = random_network(2000, rng)
-    copy = distorted(pruned(thinned(whole, 0.3, rng), 0.1, rng), rng, 7)
-    matches = register(thinned(whole, 0.3, rng), copy.graph).node_matches
+    copy = distort(drop_segments(drop_nodes(whole, 0.3, rng), 0.1, rng), rng, 7)
+    matches = register(drop_nodes(whole, 0.3, rng), copy.graph).node_matches
     right = copy.nodes[matches.moving_id].values == matches.fixed_id
     assert matches.confidence.between(0.5, 1).all() and right[matches.confidence > 0.99].mean() > 0.98
     assert matches.confidence[~right].mean() < 0.9 < matches.confidence[right].mean()
 
 
 def test_max_distance_is_a_limit(base, rng):
-    moving = distorted(base, rng, 5).graph
+    moving = distort(base, rng, 5).graph
     assert len(register(base, moving, max_distance=5).node_matches) < 0.5 * len(register(base, moving).node_matches)
 
 
@@ -124,7 +135,7 @@ def test_strangers_are_refused(rng, nodes, tmp_path):
 
 
 def test_a_mirror_image_is_noticed_and_matched_on_request(base, rng):
-    copy = distorted(scaled(base, [-1, 1, 1, 1]), rng, 1, scale=1.0)
+    copy = distort(scaled(base, [-1, 1, 1, 1]), rng, 1, scale=1.0)
     with pytest.raises(VascdaskError, match="--mirrored"):
         register(base, copy.graph)
     found = register(base, copy.graph, mirrored=True)
@@ -136,7 +147,7 @@ def test_a_symmetric_graph_needs_landmarks(rng, tmp_path):
     lattice = graph_from_paths(
         [(3, at, at + step) for at in corners for step in 40 * np.eye(3) if (at + step).max() < 130]
     )
-    copy = distorted(lattice, rng, 0.5, scale=1.0)
+    copy = distort(lattice, rng, 0.5, scale=1.0)
     with pytest.raises(VascdaskError, match="several poses"):
         register(lattice, copy.graph)
     moving = copy.graph.nodes.set_index("node_id")[POSITION].loc[copy.nodes.index[[0, 3, 60]]]

@@ -5,7 +5,7 @@ import pytest
 
 from vascdask.commands.score import score
 from vascdask.core.boxes import Box
-from vascdask.evaluation.imaging import photograph
+from vascdask.evaluation.imaging import simulate_image
 from vascdask.evaluation.phantoms import make_phantom
 from vascdask.evaluation.recipes import Recipe
 from vascdask.evaluation.rendering import render
@@ -24,7 +24,7 @@ def dye_of(shape, *vessels, wall_um=None):
 
 
 def image_of(dye):
-    return photograph(dye, MICROSCOPE, None, np.random.default_rng(0))
+    return simulate_image(dye, MICROSCOPE, None, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("axis", range(3))

@@ -22,11 +22,11 @@ HEADER = "node_id,kind,pressure_mmhg,flow_nl_per_min\n"
 
 @pytest.fixture
 def solve(tmp_path):
-    def solved(text, graph=BED, **options):
+    def solve_with(text, graph=BED, **options):
         (tmp_path / "ends.csv").write_text(text)
         return vascdask.orient(graph, ends=tmp_path / "ends.csv", **options)
 
-    return solved
+    return solve_with
 
 
 @pytest.mark.parametrize("rows", ["0,inlet\n3,outlet", "0,inlet,60\n3,outlet,20", "0,inlet,,6\n3,outlet,20"])

@@ -14,7 +14,7 @@ from vascdask.graph.tables import POINT, Graph
 FORK = [(2, (0, 0, 0), (0, 0, 50)), (1.6, (0, 30, 90), (0, 0, 50)), (1.6, (0, 0, 50), (0, -30, 90))]
 
 
-def scrambled(tree, seed=0):
+def scramble(tree, seed=0):
     """The tree with some segments turned round, and the sign that undoes it."""
     flipped = np.random.default_rng(seed).random(len(tree.segments)) < 0.5
     rows, offsets = polylines.rows_of(tree.offsets, np.arange(len(flipped)), flipped)
@@ -31,14 +31,14 @@ def test_a_fork_leads_away_from_its_trunk():
 
 @pytest.mark.parametrize(("vessels", "sign"), [("arteries", 1), ("veins", -1)])
 def test_a_scrambled_tree_is_restored(vessels, sign):
-    graph, right = scrambled(arterial_tree((80, 80, 80)))
+    graph, right = scramble(arterial_tree((80, 80, 80)))
     segments = vascdask.orient(graph, vessels=vessels).segments
     assert (segments.outward == right).all()
     assert (segments.flow == sign * right).all()
 
 
 def test_angles_alone_orient_most_of_a_tree_without_radii():
-    graph, right = scrambled(arterial_tree((80, 80, 80)))
+    graph, right = scramble(arterial_tree((80, 80, 80)))
     outward = vascdask.orient(replace(graph, segments=graph.segments.assign(mean_radius_um=0.0))).segments.outward
     assert (outward == right).mean() > 0.8
     assert (outward == -right).mean() < 0.05
@@ -57,10 +57,10 @@ def test_a_lone_vessel_and_a_ring_have_no_direction():
 
 def test_a_mesh_of_like_capillaries_gets_no_guesses():
     rng, side = np.random.default_rng(0), 16
-    places = 30 * (np.stack(np.mgrid[:1, :side, :side], -1)[0] + rng.normal(0, 0.15, (side, side, 3)))
+    positions = 30 * (np.stack(np.mgrid[:1, :side, :side], -1)[0] + rng.normal(0, 0.15, (side, side, 3)))
     pairs = [((y, x), (y, x + 1)) for y in range(side) for x in range(side - 1)]
     pairs += [((y, x), (y + 1, x)) for y in range(side - 1) for x in range(y % 2, side, 2)]
-    mesh = graph_from_paths([(rng.uniform(2.3, 2.7), places[a], places[b]) for a, b in pairs])
+    mesh = graph_from_paths([(rng.uniform(2.3, 2.7), positions[a], positions[b]) for a, b in pairs])
     assert (vascdask.orient(mesh).segments.outward != 0).mean() < 0.03
 
 
@@ -90,7 +90,7 @@ def test_a_broken_mesh_is_not_taken_for_trees():
 
 @pytest.mark.parametrize("radius", [1.0, 500.0])
 def test_a_tree_of_one_radius_is_oriented_by_its_angles(radius):
-    graph, right = scrambled(arterial_tree((80, 80, 80)))
+    graph, right = scramble(arterial_tree((80, 80, 80)))
     scaled = replace(graph, points=graph.points.assign(**graph.points[POINT] * radius / 20))
     outward = vascdask.orient(replace(scaled, segments=graph.segments.assign(mean_radius_um=radius))).segments.outward
     assert (outward == right).mean() > 0.8
@@ -99,8 +99,8 @@ def test_a_tree_of_one_radius_is_oriented_by_its_angles(radius):
 def test_arteries_that_touch_keep_their_direction():
     tree = arterial_tree((80, 80, 80))
     forks = np.flatnonzero(np.bincount(tree.ends.ravel()) == 3)
-    places = tree.nodes[POINT].to_numpy()
-    contacts = forks[KDTree(places[forks, :3]).query(places[forks[::5], :3], [1, 4])[1]]
-    points = np.vstack([tree.points[POINT], places[contacts.ravel()] * (1, 1, 1, 0) + (0, 0, 0, 20)])
+    positions = tree.nodes[POINT].to_numpy()
+    contacts = forks[KDTree(positions[forks, :3]).query(positions[forks[::5], :3], [1, 4])[1]]
+    points = np.vstack([tree.points[POINT], positions[contacts.ravel()] * (1, 1, 1, 0) + (0, 0, 0, 20)])
     looped = Graph.from_arrays(np.vstack([tree.ends, contacts]), points, np.arange(0, len(points) + 1, 2))
     assert (vascdask.orient(looped).segments.outward[: len(tree.segments)] == 1).mean() > 0.9

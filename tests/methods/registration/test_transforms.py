@@ -1,17 +1,17 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from vascdask.methods.registration.transforms import fit_affine, fit_smooth, similarities
+from vascdask.methods.registration.transforms import fit_affine, fit_similarities, fit_smooth
 
 POINTS = np.random.default_rng(0).uniform(0, 500, (1000, 3))
 TURN, EQUAL = Rotation.from_rotvec([0.4, -1.1, 2.0]).as_matrix(), np.ones(len(POINTS))
 
 
 def test_three_points_give_the_similarity_and_never_a_reflection():
-    matrix, shift = similarities(POINTS[:3], 1.7 * POINTS[:3] @ TURN.T + 5, EQUAL[:3])
+    matrix, shift = fit_similarities(POINTS[:3], 1.7 * POINTS[:3] @ TURN.T + 5, EQUAL[:3])
     np.testing.assert_allclose(matrix, 1.7 * TURN, atol=1e-9)
     np.testing.assert_allclose(shift, 5, atol=1e-6)
-    assert np.linalg.det(similarities(POINTS, -POINTS, EQUAL)[0]) > 0
+    assert np.linalg.det(fit_similarities(POINTS, -POINTS, EQUAL)[0]) > 0
 
 
 def test_a_flat_network_keeps_its_thickness():

@@ -12,8 +12,8 @@ from vascdask.commands.measure.maps import Maps
 from vascdask.commands.measure.regions import Tally
 from vascdask.graph.tables import POINT, POSITION
 from vascdask.methods.measures.angles import ANGLES, branching_angles
-from vascdask.methods.measures.overlaps import PROBES, overlap
-from vascdask.methods.measures.steps import Steps, ratio, shapes
+from vascdask.methods.measures.overlaps import OVERLAP_PROBES, overlapping_volume
+from vascdask.methods.measures.steps import Steps, measure_shapes, ratio
 from vascdask.results.atlas import HEMISPHERES
 from vascdask.results.measured_space import LEFT_OUT, MeasuredSpace, longest_step
 from vascdask.results.streaming import Stream
@@ -47,15 +47,15 @@ class Census:
         """The table of segments, in parts."""
         for rows, steps in self.graph.batches():
             given, ends = self.graph.segments.iloc[rows], self._ends[rows]
-            columns, self._arms[:, rows] = shapes(steps, ends[:, 0] == ends[:, 1], self.scale)
+            columns, self._arms[:, rows] = measure_shapes(steps, ends[:, 0] == ends[:, 1], self.scale)
             averaged = {"tortuosity": columns["tortuosity"]}
             if "contrast_to_noise" in given:
                 averaged["contrast_to_noise"] = columns["contrast_to_noise"] = given.contrast_to_noise.to_numpy(float)
             if "bridged_um" in given:
                 averaged["bridged"] = ratio(given.bridged_um.to_numpy(float) * self.scale, columns["length_um"])
-            self._overlap += overlap(steps, -(-PROBES * len(ends) // len(self._ends)))
+            self._overlap += overlapping_volume(steps, -(-OVERLAP_PROBES * len(ends) // len(self._ends)))
             columns["cut_by_face"] = self._is_cut[ends].any(1)
-            fine = steps.no_longer_than(self._longest)
+            fine = steps.subdivide(self._longest)
             columns["tissue_share"] = self._share_out(fine, columns["length_um"], averaged)
             if self.image:
                 columns |= intensities(fine, self.image)

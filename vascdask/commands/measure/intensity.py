@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vascdask.methods.measures.steps import Steps, norms, ratio
+from vascdask.methods.measures.steps import Steps, column_norms, ratio
 from vascdask.volumes.rasters import Raster
 
 SPOKES = 4  # samples around each step
@@ -14,7 +14,7 @@ def intensities(steps: Steps, image: Raster) -> dict[str, np.ndarray]:
     """Per segment, the mean over its volume and over its surface. What lies outside the image does not count."""
     along = np.nan_to_num(ratio(steps.moves[:3], steps.length))
     across = np.cross(along, np.eye(3)[:, np.abs(along).argmin(0)], axis=0)
-    across = np.nan_to_num(ratio(across, norms(across)))
+    across = np.nan_to_num(ratio(across, column_norms(across)))
     turn = 2 * np.pi * (GOLDEN * (np.arange(len(steps.length)) - np.repeat(steps.offsets[:-1], np.diff(steps.offsets))))
     turn = turn + 2 * np.pi * np.arange(SPOKES)[:, None] / SPOKES
     spokes = steps.middles[3] * (

@@ -10,9 +10,9 @@ from vascdask.core.sheets import read_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import Graph
-from vascdask.methods.orientation.circuit import Ends, circulate, format_ids
+from vascdask.methods.orientation.circuit import Ends, format_ids, solve_flow
 from vascdask.methods.orientation.geometry import inside_volume, nearest_node
-from vascdask.methods.orientation.outward import columns, directions
+from vascdask.methods.orientation.outward import direction_columns, infer_directions
 from vascdask.results.loading import GraphLike, place_of
 from vascdask.results.result import MASK_NAME, SUMMARY_NAME, is_result, open_result
 from vascdask.settings import Settings
@@ -40,9 +40,11 @@ def orient(
     summary = open_result(source).summary if source and is_result(source) else None
     given, outline = outlined(graph, source, _inside(summary) if summary else None)
     known = None if ends is None else _read_ends(StorePath.of(ends), given)
-    found = columns(directions(outline, nearest_node(given, chosen.root)["id"]), vessels)
-    nodes = given.nodes.drop(columns="pressure_mmhg", errors="ignore")
-    segments = given.segments.drop(columns=["flow_nl_per_min", "relative_flow"], errors="ignore").assign(**found)
+    found = direction_columns(infer_directions(outline, nearest_node(given, chosen.root)["id"]), vessels)
+    nodes = given.nodes.drop(direction_columns="pressure_mmhg", errors="ignore")
+    segments = given.segments.drop(direction_columns=["flow_nl_per_min", "relative_flow"], errors="ignore").assign(
+        **found
+    )
     if known:
         nodes, segments = _with_flows(nodes, segments, given.ends, known)
     if isinstance(given, LargeGraph):
@@ -64,7 +66,7 @@ def _inside(summary: dict) -> np.ndarray:
 
 def _read_ends(file: StorePath, graph: Graph) -> Ends:
     table = read_sheet(file, {"node_id": int, "kind": str}, dict.fromkeys(CONDITIONS, float))
-    table = table.reindex(columns=["node_id", "kind", *CONDITIONS]).assign(kind=table.kind.str.casefold())
+    table = table.reindex(direction_columns=["node_id", "kind", *CONDITIONS]).assign(kind=table.kind.str.casefold())
     table = table.drop_duplicates()
     if table.empty:
         raise VascdaskError(f"{file} lists no ends")
@@ -91,7 +93,7 @@ def _with_flows(
     radius, length = segments.mean_radius_um.to_numpy(), segments.length_um.to_numpy()
     if (radius <= 0).any():
         raise VascdaskError(f"flows need radii, and segment {format_ids(segments.segment_id[radius <= 0])} has none")
-    found = circulate(links, radius, length, len(nodes), ends)
+    found = solve_flow(links, radius, length, len(nodes), ends)
     solved = np.isfinite(found.pressure_mmhg[links[:, 0]])
     return nodes.assign(pressure_mmhg=found.pressure_mmhg), segments.assign(
         flow=np.where(solved, np.sign(found.flow_nl_per_min), segments.flow).astype(np.int8),

@@ -17,13 +17,13 @@ from vascdask.commands.register.overlay import overlay_png
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.cluster import Workers
 from vascdask.errors import VascdaskError
-from vascdask.methods.registration.alignment import MIRROR, Side, align
+from vascdask.methods.registration.alignment import MIRROR, PreparedGraph, align
 from vascdask.methods.registration.assignment import FEWEST_MATCHES, Matches, refit
-from vascdask.methods.registration.changes import KINDS, find_changes
+from vascdask.methods.registration.changes import CHANGE_KINDS, find_changes
 from vascdask.methods.registration.evidence import Evidence
 from vascdask.methods.registration.growth import refine_alignment
 from vascdask.methods.registration.networks import norms
-from vascdask.methods.registration.poses import TOLERANCE
+from vascdask.methods.registration.poses import POSE_TOLERANCE
 from vascdask.methods.registration.transforms import Transform
 from vascdask.methods.registration.vessels import match_segments
 from vascdask.pipeline.sizing import workers_for
@@ -112,34 +112,34 @@ def register_result(fixed: GraphLike, result: Result, source: Any, workers: int 
 
 
 def _placed(
-    fixed: Side,
-    moving: Side,
+    fixed: PreparedGraph,
+    moving: PreparedGraph,
     marks: np.ndarray | None,
     mirrored: bool,
     max_distance: float | None,
     starting: AbstractContextManager[Workers],
-) -> tuple[Transform, Evidence, Matches, Side]:
+) -> tuple[Transform, Evidence, Matches, PreparedGraph]:
     """Align, match the nodes, and fit the final transform. Returns the moving side in the fixed frame too."""
     # The fits know no reflection, so a mirrored pair is matched in the mirror image of the fixed frame.
     mirror = MIRROR if mirrored else Transform()
     if mirrored:
-        fixed = fixed[0].moved(mirror), fixed[1].moved(mirror)
+        fixed = fixed[0].apply_transform(mirror), fixed[1].apply_transform(mirror)
     transform, evidence = align(fixed, moving, None if marks is None else np.array([mirror(marks[0]), marks[1]]))
     with starting as pool:
-        nodes = match_regions(fixed[0], moving[0].moved(transform), evidence.tolerance, max_distance, pool)
+        nodes = match_regions(fixed[0], moving[0].apply_transform(transform), evidence.tolerance, max_distance, pool)
     if evidence.is_reliable:
         transform = refit(fixed[0], moving[0], nodes) if len(nodes) >= FEWEST_MATCHES else transform
         transform = refine_alignment(
-            transform, moving[1], fixed[1], max(evidence.tolerance, TOLERANCE * fixed[0].spacing)
+            transform, moving[1], fixed[1], max(evidence.tolerance, POSE_TOLERANCE * fixed[0].spacing)
         )
     transform = transform.then(mirror.matrix)
-    return transform, evidence, nodes, (moving[0].moved(transform), moving[1].moved(transform))
+    return transform, evidence, nodes, (moving[0].apply_transform(transform), moving[1].apply_transform(transform))
 
 
 def _compared(
     pair: tuple[RegistrationInput, RegistrationInput],
-    fixed: Side,
-    moved: Side,
+    fixed: PreparedGraph,
+    moved: PreparedGraph,
     transform: Transform,
     evidence: Evidence,
     nodes: Matches,
@@ -168,7 +168,7 @@ def _totals(nodes: pd.DataFrame, segments: pd.DataFrame, changes: pd.DataFrame) 
         "node_matches": len(nodes),
         "segment_matches": len(segments),
         **{name: float(value) if isfinite(value) else None for name, value in medians.items()},
-        "changes": {kind: int((changes.change == kind).sum()) for kind in KINDS},
+        "changes": {kind: int((changes.change == kind).sum()) for kind in CHANGE_KINDS},
     }
 
 

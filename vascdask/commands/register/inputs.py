@@ -12,9 +12,9 @@ from vascdask.core.sheets import read_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import POINT, POSITION, Graph
-from vascdask.methods.registration.alignment import Side
+from vascdask.methods.registration.alignment import PreparedGraph
 from vascdask.methods.registration.changes import CORNERS, ImagedVolume
-from vascdask.methods.registration.networks import build_network, spacing_of, spread_rows
+from vascdask.methods.registration.networks import build_network, evenly_spaced_rows, spacing_of
 from vascdask.results.loading import GraphLike, load_graph, place_of, summary_of
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class RegistrationInput:
             raise VascdaskError(
                 f"{name} is too small to register: it has {count} segments, of {FEWEST_SEGMENTS} needed"
             )
-        if _is_thin(sample := graph.points[POSITION].to_numpy()[spread_rows(len(graph.points), SAMPLE_POINTS)]):
+        if _is_thin(sample := graph.points[POSITION].to_numpy()[evenly_spaced_rows(len(graph.points), SAMPLE_POINTS)]):
             raise VascdaskError(f"{name} lies along one line, which leaves its rotation open")
         if not spacing_of(graph.nodes[POSITION].to_numpy()[np.unique(graph.ends)]) > 0:
             raise VascdaskError(f"{name} is degenerate: most of its nodes lie on top of each other")
@@ -59,7 +59,7 @@ class RegistrationInput:
         affine = self.summary.get("input", {}).get("affine")
         return None if affine is None else bool(np.linalg.det(np.array(affine)[:3, :3]) < 0)
 
-    def side(self) -> Side:
+    def side(self) -> PreparedGraph:
         graph = self.graph
         return build_network(
             graph.nodes[POSITION].to_numpy(float), graph.ends, graph.points[POINT].to_numpy(float), graph.offsets

@@ -23,11 +23,13 @@ def match_regions(fixed: Network, moving: Network, scatter: float, farthest: flo
         for own in _regions(moving.nodes, np.arange(len(moving.nodes))):
             halo = HALO * max(fixed.spacing, moving.spacing) + (farthest or 0)
             low, high = moving.nodes[own].min(0) - halo, moving.nodes[own].max(0) + halo
-            parts = [side.around(((side.nodes >= low) & (side.nodes <= high)).all(1)) for side in (fixed, moving)]
+            parts = [
+                side.select_around(((side.nodes >= low) & (side.nodes <= high)).all(1)) for side in (fixed, moving)
+            ]
             if all(len(rows) for _, rows in parts):
                 yield *parts[0], *parts[1], own, scatter, farthest
 
-    return Matches.joined(list(in_order(workers, "matching", _match_region, tasks()))).one_to_one()
+    return Matches.concatenate(list(in_order(workers, "matching", _match_region, tasks()))).one_to_one()
 
 
 def in_order(workers: Workers, stage: str, task: Callable[..., Any], arguments: Iterable[tuple]) -> Iterator[Any]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vascdask.graph import polylines
-from vascdask.methods.measures.steps import angles
+from vascdask.methods.measures.steps import angles_between
 
 ANGLES = ("smallest_angle_deg", "median_angle_deg", "largest_angle_deg")
 BATCH_PAIRS = 2**18
@@ -21,6 +21,6 @@ def branching_angles(ends: np.ndarray, arms: np.ndarray, degrees: np.ndarray) ->
         (one, other), alike = np.triu_indices(degree, 1), np.flatnonzero(degrees == degree)
         for rows in np.array_split(alike, len(alike) * len(one) // BATCH_PAIRS + 1):
             own = arms[:, by_node[starts[rows, None] + np.arange(degree)]]
-            between = np.sort(angles(own[..., one], own[..., other]), axis=1)
+            between = np.sort(angles_between(own[..., one], own[..., other]), axis=1)
             found[:, rows] = between[:, 0], between[:, [(len(one) - 1) // 2, len(one) // 2]].mean(1), between[:, -1]
     return np.degrees(found)

@@ -3,14 +3,14 @@
 import numpy as np
 
 from vascdask.graph import polylines
-from vascdask.methods.measures.steps import Steps, norms, ratio
+from vascdask.methods.measures.steps import Steps, column_norms, ratio
 
-PROBES = 500  # for a whole graph, which gives the share to about 0.01
-TANGLED = 0.1  # junctions alone give up to 0.06, in true graphs of cortex, of arteries and of a dense phantom
+OVERLAP_PROBES = 500  # for a whole graph, which gives the share to about 0.01
+WARNING_OVERLAP = 0.1  # junctions alone give up to 0.06, in true graphs of cortex, of arteries and of a dense phantom
 RUN_STEPS = 64  # of a segment share a bounding box
 
 
-def overlap(steps: Steps, probe_count: int = PROBES) -> np.ndarray:
+def overlapping_volume(steps: Steps, probe_count: int = OVERLAP_PROBES) -> np.ndarray:
     """The volume that is counted more than once, and all the volume, from points spread evenly through the frusta."""
     volumes = steps.volume.cumsum()
     if not volumes[-1]:
@@ -19,7 +19,7 @@ def overlap(steps: Steps, probe_count: int = PROBES) -> np.ndarray:
     own = np.searchsorted(volumes, (np.arange(probe_count) + 0.5) * volumes[-1] / probe_count)
     axes = steps.points[:, own] - random.random(probe_count) * steps.moves[:, own]
     across = np.cross(steps.moves[:3, own], random.normal(size=(3, probe_count)), axis=0)
-    probes = axes[:3] + across * axes[3] * np.sqrt(random.random(probe_count)) / norms(across)
+    probes = axes[:3] + across * axes[3] * np.sqrt(random.random(probe_count)) / column_norms(across)
 
     runs = np.union1d(steps.offsets, np.arange(0, steps.offsets[-1], RUN_STEPS))
     segments, starts = np.searchsorted(steps.offsets, runs[:-1], "right"), runs[:-1]
@@ -33,7 +33,7 @@ def overlap(steps: Steps, probe_count: int = PROBES) -> np.ndarray:
     ends, moves = steps.points[:, rows], steps.moves[:, rows]
     to_end = ends[:3] - np.repeat(probes[:, probed], np.diff(offsets), axis=1)
     back = ratio((to_end * moves[:3]).sum(0), steps.length[rows] ** 2)
-    inside = (back >= 0) & (back <= 1) & (norms(to_end - back * moves[:3]) < ends[3] - back * moves[3])
+    inside = (back >= 0) & (back <= 1) & (column_norms(to_end - back * moves[:3]) < ends[3] - back * moves[3])
     hits = np.column_stack([probed, segments[run]])[polylines.sums(inside.astype(int), offsets) > 0]
     others = np.bincount(np.unique(hits, axis=0)[:, 0], minlength=probe_count)
     return volumes[-1] * np.array([np.mean(others / (others + 1)), 1])
@@ -41,7 +41,7 @@ def overlap(steps: Steps, probe_count: int = PROBES) -> np.ndarray:
 
 def overlap_warning(share: float | None) -> str:
     """Empty unless the share of the volume that is counted more than once is more than junctions explain."""
-    if not (share or 0) >= TANGLED:
+    if not (share or 0) >= WARNING_OVERLAP:
         return ""
     return (
         f"{share:.0%} of the segments' volume is counted more than once, so wide or touching vessels were probably "

@@ -34,7 +34,7 @@ class Steps:
 
     @cached_property
     def length(self) -> np.ndarray:
-        return norms(self.moves[:3])
+        return column_norms(self.moves[:3])
 
     @cached_property
     def radius_by_length(self) -> np.ndarray:
@@ -64,7 +64,7 @@ class Steps:
         arc = first + shares * (last - first)
         return np.stack([np.interp(arc, self._arc, axis) for axis in self.points[:3]])
 
-    def no_longer_than(self, longest: float) -> "Steps":
+    def subdivide(self, longest: float) -> "Steps":
         """The same vessels, with long steps cut into equal ones."""
         if self.length.max() <= longest:
             return self
@@ -75,8 +75,8 @@ class Steps:
         return Steps(self.points.take(step, 1) - short_of_end * self.moves.take(step, 1), ends[self.offsets])
 
 
-def norms(vectors: np.ndarray) -> np.ndarray:
-    """Of vectors that run along the first axis."""
+def column_norms(vectors: np.ndarray) -> np.ndarray:
+    """The lengths of vectors that run along the first axis."""
     return np.sqrt(np.einsum("i...,i...->...", vectors, vectors))
 
 
@@ -85,12 +85,12 @@ def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return top / np.where(bottom > 0, bottom, np.nan)
 
 
-def angles(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+def angles_between(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """In radians, between unit vectors."""
-    return 2 * np.arctan2(norms(one - other), norms(one + other))
+    return 2 * np.arctan2(column_norms(one - other), column_norms(one + other))
 
 
-def shapes(steps: Steps, is_loop: np.ndarray, scale: float) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def measure_shapes(steps: Steps, is_loop: np.ndarray, scale: float) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The measures of each segment, with lengths multiplied by `scale`; and the directions of its two arms.
 
     An arm is the unit vector along which a segment leaves a node. They have shape (3, segments, 2).
@@ -99,7 +99,7 @@ def shapes(steps: Steps, is_loop: np.ndarray, scale: float) -> tuple[dict[str, n
     first, last = steps.points[:3, starts], steps.points[:3, steps.offsets[1:] - 1]
     length, volume = steps.sums(steps.length), steps.sums(steps.volume)
     radius = np.where(length > 0, ratio(steps.sums(steps.radius_by_length), length), radii[starts])
-    chord = np.where(is_loop, np.nan, norms(last - first))
+    chord = np.where(is_loop, np.nan, column_norms(last - first))
     columns = {
         "length_um": length * scale,
         "mean_radius_um": radius * scale,
@@ -114,7 +114,7 @@ def shapes(steps: Steps, is_loop: np.ndarray, scale: float) -> tuple[dict[str, n
     }
     share = np.fmin(ratio(ARM_RADII * np.where(radius > 0, radius, np.inf), length), np.where(is_loop, 0.25, 1))
     arms = np.stack([steps.at(every, share) - first, steps.at(every, 1 - share) - last], axis=2)
-    return columns, ratio(arms, norms(arms))
+    return columns, ratio(arms, column_norms(arms))
 
 
 def _curvatures(steps: Steps, length: np.ndarray, radius: np.ndarray, is_loop: np.ndarray) -> np.ndarray:
@@ -124,8 +124,8 @@ def _curvatures(steps: Steps, length: np.ndarray, radius: np.ndarray, is_loop: n
     offsets = polylines.offsets_of(counts + 1)
     segment = polylines.owners(offsets)
     chords = np.diff(steps.at(segment, (np.arange(offsets[-1]) - offsets[segment]) / counts[segment]))
-    chords = ratio(chords, norms(chords))
+    chords = ratio(chords, column_norms(chords))
     turns = np.zeros(offsets[-1])
-    turns[1:-1] = angles(chords[:, :-1], chords[:, 1:])
+    turns[1:-1] = angles_between(chords[:, :-1], chords[:, 1:])
     turns[offsets[:-1]] = turns[offsets[1:] - 1] = 0
     return ratio(polylines.sums(turns, offsets), length * (counts - 1) / counts)

@@ -15,11 +15,11 @@ PASCALS_PER_MMHG = 133.322
 CUBIC_UM_PER_NL = 1e6
 SHEAR_STRESS = 2.0  # Pa at the wall of an end, as in small vessels; sets the scale if nothing given does
 NARROWEST_UM = 2.5  # the diameter below which red cells cannot pass, and the viscosity law no longer holds
-SHORTEST = 0.1  # of its radius; a segment of no length would be a short circuit
+LEAST_LENGTH = 0.1  # of its radius; a segment of no length would be a short circuit
 IMBALANCE = 0.01  # the share by which given inflow and outflow may differ, as rounded figures do
-TOLERANCE = 1e-10  # of the solver's residual
-STILL = 1e-9  # of a bed's inflow; less is rounding error, as in a dead end
-NAMED = 8  # the most ids in a message
+SOLVER_TOLERANCE = 1e-10  # of the solver's residual
+NEGLIGIBLE_FLOW = 1e-9  # of a bed's inflow; less is rounding error, as in a dead end
+MOST_NAMED_IDS = 8  # the most ids in a message
 
 
 @dataclass(frozen=True)
@@ -44,20 +44,20 @@ def relative_viscosity(diameter: np.ndarray) -> np.ndarray:
     """Of blood in a living vessel, over that of plasma: Pries's law of 1994 at a haematocrit of 0.45. In µm."""
     diameter = np.maximum(diameter, NARROWEST_UM)
     in_glass = 6 * np.exp(-0.085 * diameter) + 3.2 - 2.44 * np.exp(-0.06 * diameter**0.645)
-    lining = (diameter / (diameter - 1.1)) ** 2
-    return (1 + (in_glass - 1) * lining) * lining
+    wall_layer = (diameter / (diameter - 1.1)) ** 2
+    return (1 + (in_glass - 1) * wall_layer) * wall_layer
 
 
-def circulate(links: np.ndarray, radius: np.ndarray, length: np.ndarray, node_count: int, ends: Ends) -> Circulation:
+def solve_flow(links: np.ndarray, radius: np.ndarray, length: np.ndarray, node_count: int, ends: Ends) -> Circulation:
     """`links` are the node numbers of each segment, whose radius is positive. Tips that are not `ends` are closed.
 
     Ends with no condition carry flows that give them equal wall shear stress, scaled to fit the rest.
     """
-    resistance = 8 * PLASMA_VISCOSITY * relative_viscosity(2 * radius) * np.maximum(length, SHORTEST * radius)
+    resistance = 8 * PLASMA_VISCOSITY * relative_viscosity(2 * radius) * np.maximum(length, LEAST_LENGTH * radius)
     conductance = np.pi * radius**4 / resistance * PASCALS_PER_MMHG * 60 / CUBIC_UM_PER_NL
-    across = coo_array((np.tile([1.0, -1.0], len(links)), (np.arange(links.size) // 2, links.ravel())))
-    across.resize(len(links), node_count)
-    laplacian = csr_array(across.T @ (across * conductance[:, None]))
+    incidence = coo_array((np.tile([1.0, -1.0], len(links)), (np.arange(links.size) // 2, links.ravel())))
+    incidence.resize(len(links), node_count)
+    laplacian = csr_array(incidence.T @ (incidence * conductance[:, None]))
     labels = connected_components(laplacian, directed=False)[1]
     parts, first, part = np.unique(labels[ends.node], return_index=True, return_inverse=True)
     widest = np.zeros(node_count)
@@ -71,20 +71,21 @@ def circulate(links: np.ndarray, radius: np.ndarray, length: np.ndarray, node_co
     free[ends.node[held]] = free[ends.node[first[floating]]] = False
     given, fed = np.zeros((2, node_count))
     given[ends.node[held]], fed[ends.node] = ends.pressure_mmhg[held], inflow
-    pressed, pumped = _solved(laplacian, free, (given, 0 * fed), (0 * given, fed))
+    from_pressures, from_flows = _solve_pressures(laplacian, free, (given, 0 * fed), (0 * given, fed))
 
     # Where pressures are given and flows are not, scale the estimated flows to agree best with those that they drive.
-    driven, wanting = (laplacian @ pressed)[ends.node] * held, (inflow - (laplacian @ pumped)[ends.node]) * held
-    agreement, size = np.bincount(part, driven * wanting), np.bincount(part, wanting**2)
+    driven = (laplacian @ from_pressures)[ends.node] * held
+    shortfall = (inflow - (laplacian @ from_flows)[ends.node]) * held
+    agreement, size = np.bincount(part, driven * shortfall), np.bincount(part, shortfall**2)
     fitted = (np.bincount(part, np.isfinite(ends.flow_nl_per_min)) == 0) & (np.bincount(part, held) > 1)
-    fitted &= (agreement > STILL * size) & (size > STILL * np.bincount(part, inflow**2))
+    fitted &= (agreement > NEGLIGIBLE_FLOW * size) & (size > NEGLIGIBLE_FLOW * np.bincount(part, inflow**2))
     scale, lowest, entering = np.ones(labels.max() + 1), *np.zeros((2, labels.max() + 1))
     scale[parts[fitted]] = agreement[fitted] / size[fitted]
-    pressure = pressed + scale[labels] * pumped
+    pressure = from_pressures + scale[labels] * from_flows
 
     entering[parts] = np.bincount(part, (laplacian @ pressure)[ends.node].clip(0))
-    flow, whole = conductance * (across @ pressure), entering[labels[links[:, 0]]]
-    flow[np.abs(flow) <= STILL * np.maximum(whole, 1e-3 * conductance * np.abs(pressure[links[:, 0]]))] = 0
+    flow, whole = conductance * (incidence @ pressure), entering[labels[links[:, 0]]]
+    flow[np.abs(flow) <= NEGLIGIBLE_FLOW * np.maximum(whole, 1e-3 * conductance * np.abs(pressure[links[:, 0]]))] = 0
     np.minimum.at(lowest, labels, pressure)
     lowest[parts[~floating]] = 0
     pressure = np.where(np.isin(labels, parts), pressure - lowest[labels], np.nan)
@@ -93,7 +94,9 @@ def circulate(links: np.ndarray, radius: np.ndarray, length: np.ndarray, node_co
 
 def format_ids(ids: Iterable[int]) -> str:
     names = [str(name) for name in ids]
-    return ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED} more" if len(names) > NAMED else "")
+    return ", ".join(names[:MOST_NAMED_IDS]) + (
+        f" and {len(names) - MOST_NAMED_IDS} more" if len(names) > MOST_NAMED_IDS else ""
+    )
 
 
 def _inflows(ends: Ends, part: np.ndarray, usual: np.ndarray) -> np.ndarray:
@@ -111,8 +114,8 @@ def _inflows(ends: Ends, part: np.ndarray, usual: np.ndarray) -> np.ndarray:
     refuse(inlets == 0, "have no inlet; tips that are not listed as ends are closed")
     known, flows = np.isfinite(ends.flow_nl_per_min), np.nan_to_num(ends.flow_nl_per_min)
     given, spare, matched = by_side(flows), by_side(usual * ~known), by_side(usual * known).sum(1)
-    pace = np.divide(given.sum(1), matched, out=np.ones(len(given)), where=given.any(1))
-    closed, guessed = spare == 0, given + pace[:, None] * spare
+    flow_scale = np.divide(given.sum(1), matched, out=np.ones(len(given)), where=given.any(1))
+    closed, guessed = spare == 0, given + flow_scale[:, None] * spare
     total = np.where(closed.any(1), (given * closed).max(1), guessed.max(1))
     gap = total[:, None] - given
     refuse((np.where(closed, np.abs(gap), -gap) > IMBALANCE * total[:, None]).any(1), "have flows that cannot balance")
@@ -120,7 +123,7 @@ def _inflows(ends: Ends, part: np.ndarray, usual: np.ndarray) -> np.ndarray:
     return np.where(ends.inlet, 1, -1) * np.where(known, flows, usual * shares)
 
 
-def _solved(laplacian: csr_array, free: np.ndarray, *cases: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
+def _solve_pressures(laplacian: csr_array, free: np.ndarray, *cases: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
     """The pressures for each case: those of the nodes that are not `free`, and what is fed in at those that are."""
     found = [held.copy() for held, _ in cases]
     if free.any():
@@ -129,7 +132,7 @@ def _solved(laplacian: csr_array, free: np.ndarray, *cases: tuple[np.ndarray, np
         solver = pyamg.ruge_stuben_solver(system, coarse_solver="splu")
         for pressure, (held, fed) in zip(found, cases, strict=True):
             load = (fed - laplacian @ held)[free]
-            pressure[free] = solver.solve(load, tol=TOLERANCE, maxiter=500, accel="cg")
+            pressure[free] = solver.solve(load, tol=SOLVER_TOLERANCE, maxiter=500, accel="cg")
             if not np.linalg.norm(system @ pressure[free] - load) <= 1e-6 * np.linalg.norm(load):
                 raise VascdaskError("the flows did not converge; look for radii or lengths that are far out of scale")
     return found

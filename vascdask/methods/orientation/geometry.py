@@ -12,9 +12,9 @@ SEGMENT_GEOMETRY = np.dtype(
     [("ends", np.int64, 2), ("leaving", np.int8, (2, 3)), ("at_face", bool, 2), ("radius", np.float32)]
 )
 NEAREST = np.dtype([("id", np.int64), ("distance", float)])
-UNIT = 127  # the length of a direction in `leaving`
-CHORD_RADII = 8.0  # an end's direction is that of a chord this long, which clears the junction's own bulge
-BATCH = 50_000  # segments; bounds the temporary arrays
+DIRECTION_LENGTH = 127  # the length of a direction in `leaving`
+END_CHORD_RADII = 8.0  # an end's direction is that of a chord this long, which clears the junction's own bulge
+BATCH_SEGMENTS = 50_000  # segments; bounds the temporary arrays
 FACE_VOXELS = 3  # a vessel that ends this near a face, beyond its own radius, is taken to be cut by it
 FACE_SHARE = 0.03  # of a graph's extent; the same, where there is no volume to go by
 
@@ -25,29 +25,31 @@ def inside_volume(shape: Sequence[int], voxel_size: Sequence[float], origin: Seq
 
 
 def inside_graph(nodes: pd.DataFrame) -> np.ndarray:
-    """The same from the nodes alone. A flat network has no faces on its flat axis."""
+    """The same box as `inside_volume`, from the nodes alone. A flat network has no faces on its flat axis."""
     low, high = nodes[POSITION].min().to_numpy(), nodes[POSITION].max().to_numpy()
     margin = np.where(high > low, FACE_SHARE * (high - low), -np.inf)
     return np.array([low + margin, high - margin])
 
 
 def summarise_segments(graph: Graph, inside: np.ndarray) -> np.ndarray:
-    """An OUTLINE record for each segment."""
+    """A SEGMENT_GEOMETRY record for each segment."""
     found, axes = np.empty(len(graph.segments), SEGMENT_GEOMETRY), [graph.points[name].to_numpy() for name in POSITION]
     found["ends"], found["radius"] = graph.segments[["source", "target"]], graph.segments.mean_radius_um
-    for first in range(0, len(found), BATCH):
-        offsets = graph.offsets[first : first + BATCH + 1]
+    for first in range(0, len(found), BATCH_SEGMENTS):
+        offsets = graph.offsets[first : first + BATCH_SEGMENTS + 1]
         points = np.column_stack([axis[offsets[0] : offsets[-1]] for axis in axes])
-        add_shapes(found[first : first + BATCH], points, offsets - offsets[0], inside)
+        add_shapes(found[first : first + BATCH_SEGMENTS], points, offsets - offsets[0], inside)
     return found
 
 
-def add_shapes(outline: np.ndarray, points: np.ndarray, offsets: np.ndarray, inside: np.ndarray) -> None:
-    """Complete OUTLINE records that have their radii, from the z, y and x of their segments' points."""
-    tips, chords = _end_chords(points, offsets, CHORD_RADII * outline["radius"])
-    outline["leaving"] = np.rint(UNIT * chords / np.maximum(np.linalg.norm(chords, axis=2, keepdims=True), 1e-12))
-    margin = outline["radius"][:, None, None]
-    outline["at_face"] = ((tips - margin < inside[0]) | (tips + margin > inside[1])).any(2)
+def add_shapes(geometry: np.ndarray, points: np.ndarray, offsets: np.ndarray, inside: np.ndarray) -> None:
+    """Complete SEGMENT_GEOMETRY records that have their radii, from the z, y and x of their segments' points."""
+    tips, chords = _end_chords(points, offsets, END_CHORD_RADII * geometry["radius"])
+    geometry["leaving"] = np.rint(
+        DIRECTION_LENGTH * chords / np.maximum(np.linalg.norm(chords, axis=2, keepdims=True), 1e-12)
+    )
+    margin = geometry["radius"][:, None, None]
+    geometry["at_face"] = ((tips - margin < inside[0]) | (tips + margin > inside[1])).any(2)
 
 
 def nearest_node(graph: Graph, position: Sequence[float] | None) -> np.ndarray:

@@ -8,37 +8,38 @@ import numpy as np
 from vascdask.core.jit import kernel
 from vascdask.graph import polylines
 from vascdask.graph.chains import incidence
-from vascdask.methods.orientation.geometry import UNIT
+from vascdask.methods.orientation.geometry import DIRECTION_LENGTH
 from vascdask.methods.orientation.signs import Energy
 
 # Round figures, chosen on traced arteries and capillary beds; benchmarks/flow_orientation.py scores them.
-CURVATURE = 2.0  # of a right-angled turn from the arms that feed a junction into those that it feeds
-WIDENING = 3.5  # of growing e times wider on the way
-STARVING = 2.5  # of feeding e times more than the feeding arms could, by Murray's law and its SLACK
-SLACK = 1.2
-EVEN_CALIBRES = 0.15  # radii whose logarithms spread less were hardly measured, and Murray's law fades out
-CONFLUENCE = 2.5  # of each feeding arm after the first: negative divergence
-SPRING = 10.0  # of a junction that nothing feeds
-ROOT = 6.0  # of a tip of ordinary width that feeds its segment
-WIDE_ROOT = 2.0  # less for each e times that it is wider...
-CUT_ROOT = 6.0  # ...and this much less again if a face of the volume cuts it, as it does a trunk
+TURN_COST = 2.0  # of a right-angled turn from the arms that feed a junction into those that it feeds
+WIDENING_COST = 3.5  # of growing e times wider on the way
+MURRAY_COST = 2.5  # of feeding e times more than the feeding arms could, by Murray's law...
+MURRAY_SLACK = 1.2  # ...times this
+EVEN_CALIBRES = 0.15  # radii whose logarithms vary less were hardly measured, and Murray's law fades out
+CONFLUENCE_COST = 2.5  # of each feeding arm after the first: negative divergence
+SOURCE_COST = 10.0  # of a junction that nothing feeds
+ROOT_COST = 6.0  # of a tip of ordinary width that feeds its segment
+WIDE_ROOT_DISCOUNT = 2.0  # less for each e times that it is wider...
+CUT_ROOT_DISCOUNT = 6.0  # ...and this much less again if a face of the volume cuts it, as it does a trunk
 CHEAPEST_ROOT = 1.0  # as a wide vessel may also be one that leaves
-GIVEN = 60.0  # of flowing into a root that the user named
-MOST_ARMS = 6  # a term has 2 ** arms costs; further arms, the thinnest, are only told to lead away
+GIVEN_ROOT_COST = 60.0  # of flowing into a root that the user named
+MOST_TERM_ARMS = 6  # a term has 2 ** arms costs; further arms, the thinnest, only pay for leading in
 
 
-def junction_energy(ends: np.ndarray, outline: np.ndarray, is_root: np.ndarray) -> tuple[Energy, np.ndarray]:
+def junction_energy(ends: np.ndarray, geometry: np.ndarray, is_root: np.ndarray) -> tuple[Energy, np.ndarray]:
     """The energy, and the node of each of its terms.
 
     `ends` are node numbers, different for the two ends of a segment. A node that `is_root` is known to feed its arms.
     """
     starts, arms = incidence(ends, len(is_root))
     junctions = np.flatnonzero((np.diff(starts) > 1) & ~is_root)
-    sizes, calibre = np.minimum(np.diff(starts)[junctions], MOST_ARMS), _calibres(outline["radius"])
+    sizes, calibre = np.minimum(np.diff(starts)[junctions], MOST_TERM_ARMS), _calibres(geometry["radius"])
     unary, members = np.zeros(len(ends)), np.empty(sizes.sum(), np.int32)
-    costs, starving = np.empty((1 << sizes).sum(), np.float32), STARVING * min(calibre.var() / EVEN_CALIBRES**2, 1)
-    leaving, at_face = (outline[name].copy() for name in ("leaving", "at_face"))
-    _fill(ends, leaving, at_face, calibre, float(starving), is_root, starts, arms, unary, members, costs)
+    costs = np.empty((1 << sizes).sum(), np.float32)
+    murray_cost = MURRAY_COST * min(calibre.var() / EVEN_CALIBRES**2, 1)
+    leaving, at_face = (geometry[name].copy() for name in ("leaving", "at_face"))
+    _fill_costs(ends, leaving, at_face, calibre, float(murray_cost), is_root, starts, arms, unary, members, costs)
     return Energy(unary, polylines.offsets_of(sizes), members, costs), junctions
 
 
@@ -51,12 +52,12 @@ def _calibres(radius: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _fill(
+def _fill_costs(
     ends: np.ndarray,
     leaving: np.ndarray,
     at_face: np.ndarray,
     calibre: np.ndarray,
-    starving: float,
+    murray_cost: float,
     is_root: np.ndarray,
     starts: np.ndarray,
     arms: np.ndarray,
@@ -68,45 +69,49 @@ def _fill(
 
     A junction's turn is the mean over the arms that it feeds, and over the feeding ones by what they can carry.
     """
-    turns, carried, slot, table = np.empty((MOST_ARMS, MOST_ARMS)), np.empty(MOST_ARMS), 0, 0
+    turns, capacity, slot, table = np.empty((MOST_TERM_ARMS, MOST_TERM_ARMS)), np.empty(MOST_TERM_ARMS), 0, 0
     for node in range(len(starts) - 1):
         degree, size, arriving = starts[node + 1] - starts[node], 0, 0
         for k in range(starts[node], starts[node + 1]):
             arm, wider = arms[k], 0
             side = int(ends[arm, 1] == node)
-            for other in arms[starts[node] : starts[node + 1] if degree > MOST_ARMS else 0]:
+            for other in arms[starts[node] : starts[node + 1] if degree > MOST_TERM_ARMS else 0]:
                 wider += calibre[other] > calibre[arm] or (calibre[other] == calibre[arm] and other < arm)
-                if wider == MOST_ARMS:
+                if wider == MOST_TERM_ARMS:
                     break
-            if is_root[node] or wider >= MOST_ARMS:
-                unary[arm] += (2 * side - 1) * (GIVEN if is_root[node] else SPRING)
+            if is_root[node] or wider >= MOST_TERM_ARMS:
+                unary[arm] += (2 * side - 1) * (GIVEN_ROOT_COST if is_root[node] else SOURCE_COST)
             elif degree == 1:
-                cost = ROOT - WIDE_ROOT * calibre[arm] - CUT_ROOT * at_face[arm, side] * max(calibre[arm], 0.0)
+                cost = (
+                    ROOT_COST
+                    - WIDE_ROOT_DISCOUNT * calibre[arm]
+                    - CUT_ROOT_DISCOUNT * at_face[arm, side] * max(calibre[arm], 0.0)
+                )
                 unary[arm] += (1 - 2 * side) * max(cost, CHEAPEST_ROOT)
             else:
                 members[slot + size] = arm
                 arriving += side << size
                 size += 1
         for i in range(size):
-            carried[i] = np.exp(3 * calibre[members[slot + i]])
+            capacity[i] = np.exp(3 * calibre[members[slot + i]])
             for j in range(size):
                 a, b, cosine = members[slot + i], members[slot + j], 0.0
                 for axis in range(3):
                     cosine += float(leaving[a, arriving >> i & 1, axis]) * leaving[b, arriving >> j & 1, axis]
                 widening = min(max(calibre[b] - calibre[a], -1.0), 1.0)
-                turns[i, j] = CURVATURE * (1 + cosine / UNIT**2) + WIDENING * widening
+                turns[i, j] = TURN_COST * (1 + cosine / DIRECTION_LENGTH**2) + WIDENING_COST * widening
         for state in range(1 << size if size else 0):
             feeding, count, total, supply, demand = ~(state ^ arriving), 0, 0.0, 0.0, 0.0
             for i in range(size):
                 if feeding >> i & 1:
-                    count, supply = count + 1, supply + carried[i]
+                    count, supply = count + 1, supply + capacity[i]
                     for j in range(size):
-                        total += carried[i] * turns[i, j] * (1 - (feeding >> j & 1))
+                        total += capacity[i] * turns[i, j] * (1 - (feeding >> j & 1))
                 else:
-                    demand += carried[i]
-            turning = total / (supply * (size - count)) if 0 < count < size else CURVATURE
-            if count and demand > SLACK * supply:
-                turning += starving * min(np.log(demand / SLACK / supply), 3.0)
-            costs[table] = turning + (CONFLUENCE * (count - 1) if count else SPRING)
+                    demand += capacity[i]
+            turning = total / (supply * (size - count)) if 0 < count < size else TURN_COST
+            if count and demand > MURRAY_SLACK * supply:
+                turning += murray_cost * min(np.log(demand / MURRAY_SLACK / supply), 3.0)
+            costs[table] = turning + (CONFLUENCE_COST * (count - 1) if count else SOURCE_COST)
             table += 1
         slot += size

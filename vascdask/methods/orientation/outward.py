@@ -14,19 +14,19 @@ from vascdask.methods.orientation.junctions import junction_energy
 from vascdask.methods.orientation.signs import marginals, minimise
 
 DIRECTION = np.dtype([("outward", np.int8), ("outward_confidence", np.float32), ("branch_order", np.int32)])
-GUESS = np.dtype([("sign", np.int8), ("chance", np.float32), ("misfit", np.float32), ("order", np.int32)])
+SIGN_ESTIMATE = np.dtype([("sign", np.int8), ("chance", np.float32), ("misfit", np.float32), ("order", np.int32)])
 FLOW_SIGNS = {None: 0, "arteries": 1, "veins": -1}  # what `outward` is multiplied by
-SWEEPS = 8  # in breadth-first order; trees have settled by then, and more do not help a mesh
+MESSAGE_SWEEPS = 8  # in breadth-first order; trees have settled by then, and more do not help a mesh
 LEAST_CONFIDENCE = 0.7  # below it, `outward` is 0
-SOUND_FORK = -0.2  # about what a fork of a tree that keeps Murray's law costs
+MURRAY_FORK_COST = -0.2  # about what a fork of a tree that keeps Murray's law costs
 FEW_FORKS = 10  # a connected part with fewer is judged more by the whole graph than by its own
-CAPILLARY_UM = 3.0  # a radius; thinner vessels, and those with none, are doubted no more than this
+CAPILLARY_UM = 3.0  # a radius; thinner vessels, and those with none, have the same odds of being in a mesh
 
 
-class Doubt(NamedTuple):
+class MeshOdds(NamedTuple):
     """The odds that a vessel is in a mesh, whose shape says nothing: `odds * misfit**growth / width**fading`.
 
-    The misfit is how much more than a sound fork those of its connected part cost, and its width is in capillaries.
+    The misfit is how much more than a tree's the forks of its connected part cost. Its width counts in capillaries.
     benchmarks/flow_orientation.py fits the weights by likelihood.
     """
 
@@ -35,49 +35,53 @@ class Doubt(NamedTuple):
     fading: float
 
 
-DOUBT = Doubt(odds=0.1, growth=4.5, fading=1.0)
+MESH_ODDS = MeshOdds(odds=0.1, growth=4.5, fading=1.0)
 
 
-def directions(outline: np.ndarray, roots: Sequence[int] | np.ndarray = ()) -> np.ndarray:
-    """A DIRECTION record for each OUTLINE record. `roots` are the ids of nodes known to be trunks."""
-    guess, found = guesses(outline, roots), np.empty(len(outline), DIRECTION)
-    found["outward_confidence"] = confidences(guess, outline["radius"])
+def infer_directions(geometry: np.ndarray, roots: Sequence[int] | np.ndarray = ()) -> np.ndarray:
+    """A DIRECTION record for each SEGMENT_GEOMETRY record. `roots` are the ids of nodes known to be trunks."""
+    estimate, found = estimate_signs(geometry, roots), np.empty(len(geometry), DIRECTION)
+    found["outward_confidence"] = confidences(estimate, geometry["radius"])
     sure = found["outward_confidence"] >= LEAST_CONFIDENCE
-    found["outward"], found["branch_order"] = guess["sign"] * sure, guess["order"] * sure
+    found["outward"], found["branch_order"] = estimate["sign"] * sure, estimate["order"] * sure
     return found
 
 
-def guesses(outline: np.ndarray, roots: Sequence[int] | np.ndarray = ()) -> np.ndarray:
-    """A GUESS record for each OUTLINE record: the sign of least energy, and its chance if it is not in a mesh."""
-    found = np.zeros(len(outline), GUESS)
-    rows = np.flatnonzero(outline["ends"][:, 0] != outline["ends"][:, 1])  # a closed loop has no direction
+def estimate_signs(geometry: np.ndarray, roots: Sequence[int] | np.ndarray = ()) -> np.ndarray:
+    """A SIGN_ESTIMATE record for each SEGMENT_GEOMETRY record: its best sign, and how likely that is in a tree."""
+    found = np.zeros(len(geometry), SIGN_ESTIMATE)
+    rows = np.flatnonzero(geometry["ends"][:, 0] != geometry["ends"][:, 1])  # a closed loop has no direction
     if not len(rows):
         return found
-    ids, parts, ends, order = _breadth_first(outline["ends"][rows])
+    ids, parts, ends, order = _breadth_first(geometry["ends"][rows])
     rows, is_root = rows[order], np.isin(ids, roots)
-    energy, junctions = junction_energy(ends, outline[rows], is_root)
-    with ThreadPoolExecutor(1) as beside:
-        chances = beside.submit(marginals, energy, SWEEPS)
-        forward, chance = minimise(energy, SWEEPS)[0], chances.result()
+    energy, junctions = junction_energy(ends, geometry[rows], is_root)
+    with ThreadPoolExecutor(1) as pool:
+        chances = pool.submit(marginals, energy, MESSAGE_SWEEPS)
+        forward, chance = minimise(energy, MESSAGE_SWEEPS)[0], chances.result()
     forks = np.diff(energy.starts) > 2
-    misfit = _misfits(energy.term_costs(forward)[forks] - SOUND_FORK, parts[junctions[forks]], parts.max() + 1)
+    misfit = _misfits(energy.term_costs(forward)[forks] - MURRAY_FORK_COST, parts[junctions[forks]], parts.max() + 1)
     del energy
     is_tree = np.bincount(parts[ends[:, 0]]) < np.bincount(parts)
     misfit[parts[is_root & is_tree[parts]]] = 0  # its root settles it, whatever its shape
-    leading, widest = np.where(forward[:, None], ends, ends[:, ::-1]), np.argsort(-outline["radius"][rows])
+    leading, widest = np.where(forward[:, None], ends, ends[:, ::-1]), np.argsort(-geometry["radius"][rows])
     found["sign"][rows], found["chance"][rows] = np.where(forward, 1, -1), np.where(forward, chance, 1 - chance)
     found["misfit"][rows] = misfit[parts[ends[:, 0]]] * ~is_root[leading[:, 0]]
-    found["order"][rows] = _generations(leading, widest, *incidence(ends, len(ids)))
+    found["order"][rows] = _branch_orders(leading, widest, *incidence(ends, len(ids)))
     return found
 
 
-def confidences(guess: np.ndarray, radius: np.ndarray, doubt: Doubt = DOUBT) -> np.ndarray:
-    """The probability that each guessed sign is right."""
-    odds = doubt.odds * guess["misfit"] ** doubt.growth / np.maximum(radius / CAPILLARY_UM, 1) ** doubt.fading
-    return 0.5 + (guess["chance"] - 0.5).clip(0) / (1 + odds)
+def confidences(estimate: np.ndarray, radius: np.ndarray, mesh_odds: MeshOdds = MESH_ODDS) -> np.ndarray:
+    """The probability that each estimated sign is right."""
+    odds = (
+        mesh_odds.odds
+        * estimate["misfit"] ** mesh_odds.growth
+        / np.maximum(radius / CAPILLARY_UM, 1) ** mesh_odds.fading
+    )
+    return 0.5 + (estimate["chance"] - 0.5).clip(0) / (1 + odds)
 
 
-def columns(found: np.ndarray, vessels: str | None) -> dict[str, np.ndarray]:
+def direction_columns(found: np.ndarray, vessels: str | None) -> dict[str, np.ndarray]:
     """DIRECTION records as columns of the table of segments."""
     return {name: found[name] for name in found.dtype.names or ()} | {"flow": found["outward"] * FLOW_SIGNS[vessels]}
 
@@ -104,7 +108,7 @@ def _misfits(costs: np.ndarray, parts: np.ndarray, part_count: int) -> np.ndarra
 
 
 @kernel
-def _generations(leading: np.ndarray, widest: np.ndarray, starts: np.ndarray, arms: np.ndarray) -> np.ndarray:
+def _branch_orders(leading: np.ndarray, widest: np.ndarray, starts: np.ndarray, arms: np.ndarray) -> np.ndarray:
     """1 for a segment that no other feeds, and one more after each junction, by the fewest segments.
 
     Segment i leads from node `leading[i, 0]` to `leading[i, 1]`. What only a ring feeds starts at its `widest`.

@@ -13,7 +13,7 @@ from vascdask.graph import polylines
 
 SETTLED = 1e-6  # a sweep that raises the bound by less than this for each variable is the last
 STEADY = 1e-3  # the same for the greatest change in a probability
-SUREST = 1e12  # odds; keeps their products finite
+GREATEST_ODDS = 1e12  # odds; keeps their products finite
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Energy:
     """A cost `unary[i]` for setting variable i, and terms that each couple a few variables.
 
     Term t has the distinct variables `members[starts[t]:starts[t + 1]]`, in rising order. Its costs are the next
-    2 ** len(members) entries of `costs`; bit j of the place among them is the state of member j.
+    2 ** len(members) entries of `costs`; bit j of the index among them is the state of member j.
     """
 
     unary: np.ndarray
@@ -70,22 +70,22 @@ def marginals(energy: Energy, sweeps: int) -> np.ndarray:
 def _trws(arrays: tuple[np.ndarray, ...], sweeps: int) -> tuple[np.ndarray, np.ndarray]:
     """`moved[slot]` is the cost of a set member that has been moved from the term to the variable."""
     unary, starts, members, costs, tables, terms, slots, groups = arrays
-    count, moved, bounds = len(unary), np.zeros(len(members)), np.zeros(sweeps)
+    count, messages, bounds = len(unary), np.zeros(len(members)), np.zeros(sweeps)
     states = np.zeros(count, np.bool_)
 
     def least(slot: int, fixed: int, known: int) -> tuple[float, float]:
         """A term's least cost with one member clear and set, given the `known` states of its first `fixed` members."""
         first, table = starts[terms[slot]], tables[terms[slot]]
-        size, clear, raised = starts[terms[slot] + 1] - first, np.inf, np.inf
+        size, when_clear, when_set = starts[terms[slot] + 1] - first, np.inf, np.inf
         for state in range(known, 1 << size, 1 << fixed):
             cost = float(costs[table + state])
             for j in range(fixed, size):
-                cost -= (state >> j & 1) * moved[first + j]
+                cost -= (state >> j & 1) * messages[first + j]
             if state >> (slot - first) & 1:
-                raised = min(raised, cost)
+                when_set = min(when_set, cost)
             else:
-                clear = min(clear, cost)
-        return clear, raised + moved[slot]
+                when_clear = min(when_clear, cost)
+        return when_clear, when_set + messages[slot]
 
     for sweep in range(sweeps):
         for backward in range(2):
@@ -98,16 +98,16 @@ def _trws(arrays: tuple[np.ndarray, ...], sweeps: int) -> tuple[np.ndarray, np.n
                     low, high = starts[terms[slot]], starts[terms[slot] + 1] - 1
                     last = slot == (low if backward else high)
                     if last or slot != (high if backward else low):  # else it is as the pass before left it
-                        clear, raised = least(slot, 0, 0)
-                        moved[slot] = raised - clear
-                        bound += clear * last
-                    belief += moved[slot]
+                        when_clear, when_set = least(slot, 0, 0)
+                        messages[slot] = when_set - when_clear
+                        bound += when_clear * last
+                    belief += messages[slot]
                     onward += not last
                 share = belief / max(onward, groups[i + 1] - groups[i] - onward, 1)
                 for k in range(groups[i], groups[i + 1]):
                     slot = slots[k]
                     if slot != (starts[terms[slot]] if backward else starts[terms[slot] + 1] - 1):
-                        moved[slot] -= share
+                        messages[slot] -= share
                 bound += min(belief - onward * share, 0.0)
             bounds[sweep] = bound
         if sweep and bounds[sweep] - bounds[sweep - 1] <= SETTLED * count:
@@ -119,17 +119,17 @@ def _trws(arrays: tuple[np.ndarray, ...], sweeps: int) -> tuple[np.ndarray, np.n
             first, known = starts[terms[slots[k]]], 0
             for j in range(slots[k] - first):
                 known += states[members[first + j]] << j
-            clear, raised = least(slots[k], slots[k] - first, known)
-            belief += raised - clear
+            when_clear, when_set = least(slots[k], slots[k] - first, known)
+            belief += when_set - when_clear
         states[i] = belief < 0
     return states, bounds
 
 
 @kernel
 def _propagate(arrays: tuple[np.ndarray, ...], sweeps: int) -> np.ndarray:
-    """Messages are odds: `told` from a term to its member, and `heard` the other way."""
+    """Messages are odds: `to_variable` from a term to its member, and `to_term` the other way."""
     prior, starts, members, weights, tables, terms, slots, groups = arrays
-    count, told, heard = len(prior), np.ones(len(members)), prior[members]
+    count, to_variable, to_term = len(prior), np.ones(len(members)), prior[members]
     chance, change = np.zeros(count), 0.0
     for sweep in range(2 * sweeps):
         change = 0.0
@@ -141,19 +141,19 @@ def _propagate(arrays: tuple[np.ndarray, ...], sweeps: int) -> np.ndarray:
                 first, table = starts[terms[slot]], tables[terms[slot]]
                 size, bit = starts[terms[slot] + 1] - first, 1 << (slot - first)
                 if not sweep or slot != (first if sweep % 2 else first + size - 1):
-                    heard[slot], clear, raised = 1.0, 0.0, 0.0
+                    to_term[slot], when_clear, when_set = 1.0, 0.0, 0.0
                     for state in range(1 << size):
                         weight = float(weights[table + state])
                         for j in range(size):
-                            weight *= heard[first + j] if state >> j & 1 else 1.0
+                            weight *= to_term[first + j] if state >> j & 1 else 1.0
                         if state & bit:
-                            raised += weight
+                            when_set += weight
                         else:
-                            clear += weight
-                    told[slot] = min(max(raised / clear, 1 / SUREST), SUREST)
-                odds *= told[slot]
+                            when_clear += weight
+                    to_variable[slot] = min(max(when_set / when_clear, 1 / GREATEST_ODDS), GREATEST_ODDS)
+                odds *= to_variable[slot]
             for k in range(groups[i], groups[i + 1]):
-                heard[slots[k]] = odds / told[slots[k]]
+                to_term[slots[k]] = odds / to_variable[slots[k]]
             change = max(change, abs(odds / (1 + odds) - chance[i]))
             chance[i] = odds / (1 + odds)
         if change < STEADY:

@@ -7,12 +7,12 @@ import numpy as np
 
 from vascdask.errors import VascdaskError
 from vascdask.methods.registration import poses
-from vascdask.methods.registration.evidence import RELIABLE_STRENGTH, Evidence, weigh
-from vascdask.methods.registration.growth import drawn, grow_alignment
-from vascdask.methods.registration.networks import CentrelineSamples, Network, norms, spread_rows
-from vascdask.methods.registration.transforms import Transform, fit_affine, fit_smooth, similarities
+from vascdask.methods.registration.evidence import RELIABLE_STRENGTH, Evidence, weigh_evidence
+from vascdask.methods.registration.growth import closest_points, grow_alignment
+from vascdask.methods.registration.networks import CentrelineSamples, Network, evenly_spaced_rows, norms
+from vascdask.methods.registration.transforms import Transform, fit_affine, fit_similarities, fit_smooth
 
-Side = tuple[Network, CentrelineSamples]
+PreparedGraph = tuple[Network, CentrelineSamples]
 
 PATCH_SAMPLES = 3000  # a pose is judged on this much of a graph, some 500 nodes, which an affine map can fit
 FITTED_SAMPLES = 500  # of a patch, at each step of refining a pose
@@ -22,7 +22,7 @@ RIVAL_SHARE = 0.85  # of the best pose's strength; another pose that reaches it 
 MIRROR, MIRROR_LEAD = Transform(np.diag([-1.0, 1, 1])), 3.0  # two symmetric subjects fit about alike either way
 TRIED_POSES = 4  # distinct ones, from each search
 RETRIES = 2
-GUESSES = (1500, 30_000)  # in the first and second search of junctions, at least
+CANDIDATE_POSES = (1500, 30_000)  # in the first and second search of junctions, at least
 MOST_STRETCH = 2.0  # of one axis against another; more is a fit that has collapsed
 MOST_STRAIN = 0.25  # that a warp is taken to have, in telling poses apart
 INVERSION_SAMPLES = 200_000
@@ -33,13 +33,15 @@ class NoAlignment(VascdaskError):
 
 
 @dataclass(frozen=True)
-class Trial:
+class ScoredPose:
     transform: Transform
     evidence: Evidence
     centre: np.ndarray  # of the patch, in the source's frame
 
 
-def align(fixed: Side, moving: Side, landmarks: np.ndarray | None = None) -> tuple[Transform, Evidence]:
+def align(
+    fixed: PreparedGraph, moving: PreparedGraph, landmarks: np.ndarray | None = None
+) -> tuple[Transform, Evidence]:
     """The map from moving to fixed, near enough to match nodes. `landmarks` is (2, k, 3): fixed, then moving."""
     swapped = len(moving[1]) > 2 * len(fixed[1])  # the search places the smaller graph in the larger
     source, target = (fixed, moving) if swapped else (moving, fixed)
@@ -47,36 +49,38 @@ def align(fixed: Side, moving: Side, landmarks: np.ndarray | None = None) -> tup
         best = _search(source, target)
     else:
         mine, theirs = landmarks if swapped else landmarks[::-1]
-        start = Transform(*similarities(mine, theirs, np.ones(len(mine))))
-        best = _tried(start, mine.mean(0), source[1], target[1], False)
-        if not best.evidence.is_reliable:  # the user's word is then all that there is
-            best = Trial(start, weigh(_patch(source[1], best.centre).moved(start), target[1]), best.centre)
+        start = Transform(*fit_similarities(mine, theirs, np.ones(len(mine))))
+        best = _refine_pose(start, mine.mean(0), source[1], target[1], False)
+        if not best.evidence.is_reliable:  # the landmarks are then taken as they are
+            best = ScoredPose(
+                start, weigh_evidence(_patch(source[1], best.centre).apply_transform(start), target[1]), best.centre
+            )
     transform = best.transform
     if best.evidence.is_reliable:
-        tolerance = max(best.evidence.tolerance, poses.TOLERANCE * target[0].spacing)
+        tolerance = max(best.evidence.tolerance, poses.POSE_TOLERANCE * target[0].spacing)
         transform = grow_alignment(transform, _patch(source[1], best.centre), source[1], target[1], tolerance)
     if swapped:
-        points = source[1].points[spread_rows(len(source[1]), INVERSION_SAMPLES)]
+        points = source[1].points[evenly_spaced_rows(len(source[1]), INVERSION_SAMPLES)]
         transform = fit_smooth(transform(points), points, np.ones(len(points)), moving[0].spacing)
     return transform, best.evidence
 
 
-def _search(source: Side, target: Side) -> Trial:
-    """Try the pose as given and then ever costlier guesses, until one is clearly right."""
+def _search(source: PreparedGraph, target: PreparedGraph) -> ScoredPose:
+    """Try the pose as given and then ever costlier candidates, until one is clearly right."""
     mine, theirs = source[1], target[1]
-    sample = mine.points[spread_rows(len(mine), PATCH_SAMPLES)]
+    sample = mine.points[evenly_spaced_rows(len(mine), PATCH_SAMPLES)]
     shared = sample[theirs.tree.query(sample, distance_upper_bound=theirs.spacing)[0] < np.inf]
-    given = [_tried(Transform(), np.median(shared, axis=0), mine, theirs, False)] if len(shared) else []
-    trials = [Trial(Transform(), Evidence(), sample[0]), *given]
-    for guesses, local in _guesses(source, target):
-        trials += _distinct_trials(guesses, local, trials, mine, theirs)
-        best = max(trials, key=lambda trial: trial.evidence.strength)
+    given = [_refine_pose(Transform(), np.median(shared, axis=0), mine, theirs, False)] if len(shared) else []
+    scored_poses = [ScoredPose(Transform(), Evidence(), sample[0]), *given]
+    for candidates, local in _candidate_poses(source, target):
+        scored_poses += _refine_distinct_poses(candidates, local, scored_poses, mine, theirs)
+        best = max(scored_poses, key=lambda scored: scored.evidence.strength)
         if best.evidence.strength >= CLEAR_STRENGTH:
             break
     else:  # two subjects agree only loosely, and a pose settles slowly between them
         for _ in range(RETRIES):
-            trials.append(_tried(best.transform, best.centre, mine, theirs, False))
-            best = max(best, trials[-1], key=lambda trial: trial.evidence.strength)
+            scored_poses.append(_refine_pose(best.transform, best.centre, mine, theirs, False))
+            best = max(best, scored_poses[-1], key=lambda scored: scored.evidence.strength)
     if _mirror_strength(source, target, best.centre) > max(MIRROR_LEAD * best.evidence.strength, CLEAR_STRENGTH):
         raise NoAlignment("no reliable alignment: the graphs fit far better mirrored; add --mirrored, or take it away")
     if not best.evidence.is_reliable:
@@ -86,54 +90,61 @@ def _search(source: Side, target: Side) -> Trial:
             "needed); if the graphs do overlap, check their voxel sizes or give --landmarks"
         )
     rivals = [
-        trial
-        for trial in trials
-        if trial.evidence.strength >= RIVAL_SHARE * best.evidence.strength
-        and not _alike(trial.transform, best, trial.centre, theirs)
+        scored
+        for scored in scored_poses
+        if scored.evidence.strength >= RIVAL_SHARE * best.evidence.strength
+        and not _are_alike(scored.transform, best, scored.centre, theirs)
     ]
-    if rivals and not (given and _alike(given[0].transform, best, given[0].centre, theirs)):
+    if rivals and not (given and _are_alike(given[0].transform, best, given[0].centre, theirs)):
         raise NoAlignment("no reliable alignment: several poses fit as well, as in a symmetric graph; give --landmarks")
     return best
 
 
-def _distinct_trials(
-    guesses: poses.Poses, local: bool, earlier: list[Trial], source: CentrelineSamples, target: CentrelineSamples
-) -> list[Trial]:
-    """Refine the first few guesses that are no repeat. A pose from one junction may fail where its like succeeds."""
-    trials: list[Trial] = []
-    for matrix, shift, centre in zip(guesses.matrices, guesses.shifts, guesses.centres, strict=True):
-        guess, known = Transform(matrix, shift), [] if local else list(trials)
-        known += [trial for trial in earlier + trials if trial.evidence.is_reliable]
-        if len(trials) < TRIED_POSES and not any(_alike(guess, trial, centre, target) for trial in known):
-            trials.append(_tried(guess, centre, source, target, local))
-    return trials
+def _refine_distinct_poses(
+    candidates: poses.Poses,
+    local: bool,
+    earlier: list[ScoredPose],
+    source: CentrelineSamples,
+    target: CentrelineSamples,
+) -> list[ScoredPose]:
+    """Refine the first few new candidates. A pose from one junction may fail where a similar one succeeds."""
+    scored_poses: list[ScoredPose] = []
+    for matrix, shift, centre in zip(candidates.matrices, candidates.shifts, candidates.centres, strict=True):
+        candidate, known = Transform(matrix, shift), [] if local else list(scored_poses)
+        known += [scored for scored in earlier + scored_poses if scored.evidence.is_reliable]
+        if len(scored_poses) < TRIED_POSES and not any(
+            _are_alike(candidate, scored, centre, target) for scored in known
+        ):
+            scored_poses.append(_refine_pose(candidate, centre, source, target, local))
+    return scored_poses
 
 
-def _mirror_strength(source: Side, target: Side, centre: np.ndarray) -> float:
+def _mirror_strength(source: PreparedGraph, target: PreparedGraph, centre: np.ndarray) -> float:
     """How well a patch fits in mirror image. A stack taken back to front can half fit by its symmetric parts."""
     patch = _patch(source[1], centre)
     near = norms(source[0].nodes - centre) <= norms(patch.points[-1] - centre)
-    mirrored = source[0].around(near)[0].moved(MIRROR), patch.moved(MIRROR)
-    guesses = next(_guesses(mirrored, target))[0][:2]
+    mirrored = source[0].select_around(near)[0].apply_transform(MIRROR), patch.apply_transform(MIRROR)
+    candidates = next(_candidate_poses(mirrored, target))[0][:2]
     return max(
-        (trial.evidence.strength for trial in _distinct_trials(guesses, True, [], mirrored[1], target[1])), default=0
+        (scored.evidence.strength for scored in _refine_distinct_poses(candidates, True, [], mirrored[1], target[1])),
+        default=0,
     )
 
 
-def _guesses(source: Side, target: Side) -> Iterator[tuple[poses.Poses, bool]]:
+def _candidate_poses(source: PreparedGraph, target: PreparedGraph) -> Iterator[tuple[poses.Poses, bool]]:
     """Batches of poses, and whether they hold only near their centres."""
     lines, more = (source[1], target[1]), len(target[0].nodes) // 30
-    for count in GUESSES:
-        yield poses.from_junctions(source[0], target[0], lines, count + more, whole_arms=True), True
-    yield poses.from_junctions(source[0], target[0], lines, GUESSES[1] + more, whole_arms=False), True
-    yield poses.from_outlines(*lines), False
+    for count in CANDIDATE_POSES:
+        yield poses.poses_from_junctions(source[0], target[0], lines, count + more, whole_arms=True), True
+    yield poses.poses_from_junctions(source[0], target[0], lines, CANDIDATE_POSES[1] + more, whole_arms=False), True
+    yield poses.poses_from_principal_axes(*lines), False
 
 
-def _alike(pose: Transform, trial: Trial, centre: np.ndarray, target: CentrelineSamples) -> bool:
-    """Could a pose that holds at `centre` and a trial be two views of one warped map?"""
-    other = trial.transform
+def _are_alike(pose: Transform, scored: ScoredPose, centre: np.ndarray, target: CentrelineSamples) -> bool:
+    """Could a pose that holds at `centre` and a scored pose belong to one warped map?"""
+    other = scored.transform
     turned = np.linalg.norm(pose.matrix - other.matrix, 2) > 2 * MOST_STRAIN * other.scale
-    slack = target.spacing + MOST_STRAIN * other.scale * norms(centre - trial.centre)
+    slack = target.spacing + MOST_STRAIN * other.scale * norms(centre - scored.centre)
     return not turned and bool(norms(pose(centre) - other(centre)) < slack)
 
 
@@ -142,9 +153,9 @@ def _patch(lines: CentrelineSamples, centre: np.ndarray) -> CentrelineSamples:
     return lines[lines.tree.query(centre, min(PATCH_SAMPLES, len(lines)))[1]]
 
 
-def _tried(
+def _refine_pose(
     transform: Transform, centre: np.ndarray, source: CentrelineSamples, target: CentrelineSamples, local: bool
-) -> Trial:
+) -> ScoredPose:
     """Refine a pose by iterated closest points: outwards from its centre if `local`, or else from coarse to fine."""
     patch = _patch(source, centre)
     if local:
@@ -153,10 +164,10 @@ def _tried(
     else:
         steps = [(len(patch), widening) for widening in (4, 3, 3, 2, 2, 1.5, 1.5, 1, 1)]
     for count, widening in steps:
-        samples = patch[spread_rows(min(count, len(patch)), FITTED_SAMPLES)]
-        tolerance = widening * poses.TOLERANCE * min(source.spacing * transform.scale, target.spacing)
-        transform = fit_affine(samples.points, *drawn(samples, transform, target, tolerance), source.spacing)
+        samples = patch[evenly_spaced_rows(min(count, len(patch)), FITTED_SAMPLES)]
+        tolerance = widening * poses.POSE_TOLERANCE * min(source.spacing * transform.scale, target.spacing)
+        transform = fit_affine(samples.points, *closest_points(samples, transform, target, tolerance), source.spacing)
         most, _, least = np.linalg.svd(transform.matrix, compute_uv=False)
         if not (most < MOST_STRETCH * least and poses.SCALES[0] < transform.scale < poses.SCALES[1]):
-            return Trial(Transform(), Evidence(), centre)
-    return Trial(transform, weigh(patch.moved(transform), target), centre)
+            return ScoredPose(Transform(), Evidence(), centre)
+    return ScoredPose(transform, weigh_evidence(patch.apply_transform(transform), target), centre)

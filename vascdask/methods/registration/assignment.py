@@ -6,22 +6,22 @@ import numpy as np
 
 from vascdask.methods.registration import signatures
 from vascdask.methods.registration.networks import SPACING_RANK, Network, norms
-from vascdask.methods.registration.signatures import ATTRIBUTES, LOCAL, ArmPairs, likelihood_ratio
+from vascdask.methods.registration.signatures import ATTRIBUTES, LOCAL_ATTRIBUTES, ArmPairs, likelihood_ratio
 from vascdask.methods.registration.transforms import Transform, fit_smooth
 
 CANDIDATES = (10, 40)  # the nearest fixed nodes of each moving one: the fewest, and the most under a wide scatter
 GATE = 6.0  # in scatters; farther nodes are no candidates
 LEAST_GATE = 0.5  # in spacings: a junction can slide this far along a vessel in an otherwise exact pair
 LEAST_SCATTER = 0.01  # in spacings; identical graphs have none
-TAILS = 8.0  # degrees of freedom of the Student's t that nodes scatter by
+DEGREES_OF_FREEDOM = 8.0  # of the Student's t that nodes scatter by
 MEDIAN_SCATTERS = 1.6  # the median length of such a vector
-TWINNED = (0.05, 0.7, 0.9)  # the share of nodes that have a twin: the least believed, the first guess, the most
-FATES = (0.25, 0.15, 0.6)  # first guess at how often an arm has no twin, one that ends elsewhere, or a whole one
-FATE_PRIOR_ARMS = 20  # the weight of that guess
+MATCHED_SHARE = (0.05, 0.7, 0.9)  # the share of nodes that have a match: the least believed, the first guess, the most
+ARM_OUTCOMES = (0.25, 0.15, 0.6)  # first guess at how often an arm has no match, a partial one, or a whole one
+OUTCOME_PRIOR_ARMS = 20  # the weight of that guess
 CHANCE_NEIGHBOURS = 0.15  # how often two unrelated arms that look alike lead to nodes that match
 ANNEALING = (0.3, 0.45, 0.6, 0.8, 1.0, 1.0, 1.0, 1.0)  # 1 / β
 NORMALISATIONS = 3  # of rows and columns, at each temperature
-ROUNDS = 4  # of assignment, with the transform and the tolerances fitted between them
+ASSIGNMENT_ROUNDS = 4  # of assignment, with the transform and the tolerances fitted between them
 LARGEST_SCORE = 32.0  # keeps a sum of odds exact enough to take one term out again
 FEWEST_MATCHES = 4  # to fit anything to
 
@@ -41,7 +41,7 @@ class Matches:
         return Matches(self.fixed[rows], self.moving[rows], self.confidence[rows])
 
     @classmethod
-    def joined(cls, parts: list["Matches"]) -> "Matches":
+    def concatenate(cls, parts: list["Matches"]) -> "Matches":
         columns = zip(*((part.fixed, part.moving, part.confidence) for part in [NO_MATCHES, *parts]), strict=True)
         return cls(*map(np.concatenate, columns))
 
@@ -56,28 +56,29 @@ NO_MATCHES = Matches(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
 
 @dataclass(frozen=True)
-class Model:
-    """How twins differ: guessed at first, and then learned from the matches."""
+class MatchModel:
+    """How matching nodes differ: guessed at first, and then learned from the matches."""
 
     scatter: float  # of their positions along each axis, in µm
     farthest: float | None
-    surprise: np.ndarray  # the mean for each of `ATTRIBUTES`
-    fates: np.ndarray
-    twinned: float
+    surprisal: np.ndarray  # the mean for each of `ATTRIBUTES`
+    outcomes: np.ndarray
+    matched_share: float
 
 
 def match_nodes(fixed: Network, moving: Network, scatter: float, farthest: float | None = None) -> Matches:
     """Match two networks that share a frame, roughly.
 
-    `scatter` is a first guess at how far twins lie apart along each axis, and `farthest` a limit on that distance.
+    `scatter` is a first guess at how far matching nodes lie apart along each axis, and `farthest` a limit on it.
     """
     scatter = max(scatter, min((farthest or 0) / 4, fixed.spacing))  # whoever allows so much expects a wide scatter
-    model, moved = Model(scatter, farthest, np.full(len(ATTRIBUTES), 2.0), np.array(FATES), TWINNED[1]), moving
+    model = MatchModel(scatter, farthest, np.full(len(ATTRIBUTES), 2.0), np.array(ARM_OUTCOMES), MATCHED_SHARE[1])
+    moved = moving
     found, learned = _assign(fixed, moved, model)
-    for _ in range(ROUNDS - 1):
+    for _ in range(ASSIGNMENT_ROUNDS - 1):
         if len(found) < FEWEST_MATCHES:
             break
-        moved = moving.moved(refit(fixed, moving, found))
+        moved = moving.apply_transform(refit(fixed, moving, found))
         moved = replace(moved, radius=moved.radius * _radius_ratio(fixed, moved, found))
         apart = np.median(norms(fixed.nodes[found.fixed] - moved.nodes[found.moving])) / MEDIAN_SCATTERS
         model = replace(learned, scatter=max(apart, LEAST_SCATTER * fixed.spacing))
@@ -85,24 +86,26 @@ def match_nodes(fixed: Network, moving: Network, scatter: float, farthest: float
     return found
 
 
-def _assign(fixed: Network, moving: Network, model: Model) -> tuple[Matches, Model]:
+def _assign(fixed: Network, moving: Network, model: MatchModel) -> tuple[Matches, MatchModel]:
     """The matches under a model, and the model with what they tell of the arms."""
     gate = min(model.farthest or np.inf, max(GATE * model.scatter, LEAST_GATE * fixed.spacing))
-    pairs, distance, density = _candidates(fixed, moving, gate, model.scatter)
+    pairs, distance, density = _candidate_pairs(fixed, moving, gate, model.scatter)
     if not len(distance):
         return NO_MATCHES, model
-    arms = signatures.compare(fixed, moving, pairs)
-    closeness = (1 + (distance / model.scatter) ** 2 / TAILS) ** (-(TAILS + 3) / 2) / (
+    arms = signatures.compare_arms(fixed, moving, pairs)
+    closeness = (1 + (distance / model.scatter) ** 2 / DEGREES_OF_FREEDOM) ** (-(DEGREES_OF_FREEDOM + 3) / 2) / (
         2 * np.pi * model.scatter**2
     ) ** 1.5
-    # The odds of a match against two lone nodes take the place of the thesis's λ.
-    belief, counts = _anneal(pairs, np.log(closeness / density * model.twinned / (1 - model.twinned) ** 2), arms, model)
+    # The odds of a match against two unmatched nodes take the place of the thesis's λ.
+    belief, counts = _anneal(
+        pairs, np.log(closeness / density * model.matched_share / (1 - model.matched_share) ** 2), arms, model
+    )
     both = belief[arms.near] * belief[arms.far]
-    surprise = np.maximum((arms.surprise @ both + model.surprise) / (both.sum() + 1), 1)
-    fates = (counts + FATE_PRIOR_ARMS * np.array(FATES)) / (counts.sum() + FATE_PRIOR_ARMS)
-    twinned = np.clip(belief.sum() / _overlapping(fixed, moving), TWINNED[0], TWINNED[2])
+    surprisal = np.maximum((arms.surprisal @ both + model.surprisal) / (both.sum() + 1), 1)
+    outcomes = (counts + OUTCOME_PRIOR_ARMS * np.array(ARM_OUTCOMES)) / (counts.sum() + OUTCOME_PRIOR_ARMS)
+    matched_share = np.clip(belief.sum() / _overlapping(fixed, moving), MATCHED_SHARE[0], MATCHED_SHARE[2])
     found = Matches(pairs[0], pairs[1], belief)[belief > 0.5].one_to_one()
-    return found, replace(model, surprise=surprise, fates=fates, twinned=twinned)
+    return found, replace(model, surprisal=surprisal, outcomes=outcomes, matched_share=matched_share)
 
 
 def refit(fixed: Network, moving: Network, matches: Matches) -> Transform:
@@ -124,7 +127,7 @@ def _radius_ratio(fixed: Network, moving: Network, matches: Matches) -> float:
     return float(mine / theirs) if mine > 0 and theirs > 0 else 1.0
 
 
-def _candidates(
+def _candidate_pairs(
     fixed: Network, moving: Network, gate: float, scatter: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pairs of rows in ascending order, their distances, and the nodes per µm³ around each."""
@@ -138,45 +141,45 @@ def _candidates(
     return np.array([near[theirs, rank], theirs]), distance[theirs, rank], density[theirs]
 
 
-def _anneal(pairs: np.ndarray, prior: np.ndarray, arms: ArmPairs, model: Model) -> tuple[np.ndarray, np.ndarray]:
-    """The probability of each candidate, given the log odds from its position; and how many arms met each fate.
+def _anneal(pairs: np.ndarray, prior: np.ndarray, arms: ArmPairs, model: MatchModel) -> tuple[np.ndarray, np.ndarray]:
+    """The probability of each candidate, given the log odds from its position; and how many arms had each outcome.
 
-    Each arm adds the odds that it has a twin among the other node's arms, which stands for the thesis's permutation B.
+    Each arm adds the odds that it has a match among the other node's arms, which stands for the thesis's permutation B.
     Those odds grow with the belief in the far ends, less what that belief owes to this very arm.
     """
-    fates, expected = model.fates, model.surprise
-    split = fates[1] * likelihood_ratio(arms.local_surprise, expected[:LOCAL])
+    outcomes, expected = model.outcomes, model.surprisal
+    split = outcomes[1] * likelihood_ratio(arms.local_surprisal, expected[:LOCAL_ATTRIBUTES])
     chance = min(CHANCE_NEIGHBOURS, len(np.unique(pairs[1])) / len(prior))  # less, the more candidates a node has
-    whole = fates[2] / chance * likelihood_ratio(arms.surprise, expected)
+    whole = outcomes[2] / chance * likelihood_ratio(arms.surprisal, expected)
     sides = [
-        (fates[0] + np.bincount(line, split) / size, line[arms.whole], size, owner, far_line)
+        (outcomes[0] + np.bincount(line, split) / size, line[arms.whole], size, owner, far_line)
         for line, size, owner, far_line in (
             (arms.row, arms.row_size, arms.row_owner, arms.far_row),
             (arms.column, arms.column_size, arms.column_owner, arms.far_column),
         )
     ]
     support, free = np.full(len(whole), chance), np.ones(len(prior))
-    for coolness in ANNEALING:
-        score, owed = prior.copy(), np.zeros(len(whole))
+    for inverse_temperature in ANNEALING:
+        score, own_gain = prior.copy(), np.zeros(len(whole))
         for base, line, size, owner, far_line in sides:
             gain = np.log(base + np.bincount(line, whole * support, len(base)) / size) / 2
             score += np.bincount(owner, gain)
-            owed += gain[far_line]
-        weight = np.exp(np.minimum(coolness * score, LARGEST_SCORE))
+            own_gain += gain[far_line]
+        weight = np.exp(np.minimum(inverse_temperature * score, LARGEST_SCORE))
         # (5.10), with each entry left out of its own sums: belief propagation. The 1 in each sum is the slack.
         for _ in range(NORMALISATIONS):
-            claim = weight / _others(pairs[0], weight * free)
-            free = 1 / _others(pairs[1], claim)
+            claim = weight / _sum_of_others(pairs[0], weight * free)
+            free = 1 / _sum_of_others(pairs[1], claim)
         odds = claim * free
-        support = (support + odds[arms.far] / (odds[arms.far] + np.exp(coolness * owed))) / 2
-    belief, counts = odds / (1 + odds), np.zeros(len(fates))
+        support = (support + odds[arms.far] / (odds[arms.far] + np.exp(inverse_temperature * own_gain))) / 2
+    belief, counts = odds / (1 + odds), np.zeros(len(outcomes))
     for base, line, size, owner, _ in sides:
         parts = np.array(
-            [np.full(len(base), fates[0]), base - fates[0], np.bincount(line, whole * support, len(base)) / size]
+            [np.full(len(base), outcomes[0]), base - outcomes[0], np.bincount(line, whole * support, len(base)) / size]
         )
         counts += parts / parts.sum(0) @ belief[owner]
     return belief, counts
 
 
-def _others(group: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _sum_of_others(group: np.ndarray, values: np.ndarray) -> np.ndarray:
     return 1 + np.maximum(np.bincount(group, values)[group] - values, 0)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import rel_entr
 
-from vascdask.methods.registration.networks import CentrelineSamples, norms, units
+from vascdask.methods.registration.networks import CentrelineSamples, norms, unit_vectors
 
 TOLERANCES = np.array([0.05, 0.1, 0.2, 0.4])  # in spacings: from a repeated scan to another subject
-AGREEING_MISFIT = 2.0  # a sample agrees within this; see `Centrelines.nearest`
-DECOY_SHIFTS = (1.0, 3.0)  # in spacings: far enough to part twins, near enough to stay among vessels of one kind
+AGREEING_MISFIT = 2.0  # a sample agrees within this; see `CentrelineSamples.nearest`
+DECOY_SHIFTS = (1.0, 3.0)  # in spacings: far enough to part matches, near enough to stay among like vessels
 DECOY_SAMPLES, MOST_DECOYS = 9000, 30  # a small graph is shifted more often
 FITTED_VESSELS = 4  # an affine map can lay this many vessels on any others, so as many hits prove nothing
 RELIABLE_STRENGTH = 35.0  # see docs/registration.md for what unrelated graphs reach
@@ -30,17 +30,17 @@ class Evidence:
         return self.strength >= RELIABLE_STRENGTH
 
 
-def weigh(samples: CentrelineSamples, target: CentrelineSamples) -> Evidence:
+def weigh_evidence(samples: CentrelineSamples, target: CentrelineSamples) -> Evidence:
     """Judge samples that are in the target's frame already."""
     spacing = min(samples.spacing, target.spacing)
-    points, middling = samples.points + _shifts(samples.points, spacing), np.median(TOLERANCES) * spacing
-    _, feet, misfit = target.nearest(points, np.broadcast_to(samples.chords, points.shape), middling)
-    distance = norms(feet - points)
-    misfits = misfit + distance**2 * (1 / (TOLERANCES[:, None, None] * spacing) ** 2 - 1 / middling**2)
+    points, middle_tolerance = samples.points + _shifts(samples.points, spacing), np.median(TOLERANCES) * spacing
+    _, closest, misfit = target.nearest(points, np.broadcast_to(samples.chords, points.shape), middle_tolerance)
+    distance = norms(closest - points)
+    misfits = misfit + distance**2 * (1 / (TOLERANCES[:, None, None] * spacing) ** 2 - 1 / middle_tolerance**2)
     # Samples of one vessel agree or not together, so all of it counts once, or each two spacings of a long one.
     _, owner, counts = np.unique(samples.segment, return_inverse=True, return_counts=True)
-    worth = np.maximum(1 / counts[owner], norms(samples.chords) / (2 * samples.spacing)) * (distance < spacing)
-    hits, vessels = ((misfits < AGREEING_MISFIT) * worth).sum(2), worth.sum(1)
+    weight = np.maximum(1 / counts[owner], norms(samples.chords) / (2 * samples.spacing)) * (distance < spacing)
+    hits, vessels = ((misfits < AGREEING_MISFIT) * weight).sum(2), weight.sum(1)
     agreement = hits[:, 0] / (vessels[0] + 1e-9)
     chance = (hits[:, 1:].sum(1) + PRIOR_CHANCE * PRIOR_VESSELS) / (vessels[1:].sum() + PRIOR_VESSELS)
     trials = max(vessels[0] - FITTED_VESSELS, 1e-9)
@@ -54,8 +54,13 @@ def weigh(samples: CentrelineSamples, target: CentrelineSamples) -> Evidence:
 def _shifts(points: np.ndarray, spacing: float) -> np.ndarray:
     """No shift, and then those of the decoys, which keep to any sheet or slab that the points lie in."""
     rng, shape = np.random.default_rng(0), (1 + min(DECOY_SAMPLES // len(points), MOST_DECOYS), len(points))
-    spread, axes = np.linalg.eigh(np.cov(points.T))
-    room = np.minimum(np.sqrt(np.abs(spread)) / (DECOY_SHIFTS[1] * spacing), 1)
-    shifts = units(rng.normal(size=(*shape, 3)) * room) @ axes.T * rng.uniform(*DECOY_SHIFTS, (*shape, 1)) * spacing
+    variances, axes = np.linalg.eigh(np.cov(points.T))
+    extents = np.minimum(np.sqrt(np.abs(variances)) / (DECOY_SHIFTS[1] * spacing), 1)
+    shifts = (
+        unit_vectors(rng.normal(size=(*shape, 3)) * extents)
+        @ axes.T
+        * rng.uniform(*DECOY_SHIFTS, (*shape, 1))
+        * spacing
+    )
     shifts[0] = 0
     return shifts

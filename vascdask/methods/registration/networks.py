@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from vascdask.graph import polylines
-from vascdask.methods.registration.sampling import PLACE, RADIUS, equal_pieces, follower
-from vascdask.methods.registration.transforms import BATCH, Transform
+from vascdask.methods.registration.sampling import POSITION_COLUMNS, RADIUS_COLUMN, equal_pieces, make_interpolator
+from vascdask.methods.registration.transforms import POINTS_AT_ONCE, Transform
 
 SPACING_RANK = 4  # the spacing is the distance to this nearest node: past the tight clusters that tracing leaves
 SPACING_SAMPLE = 5000  # nodes; enough for a median
@@ -16,8 +16,8 @@ STATIONS = np.linspace(0, 1, 5)  # shares of its length at which a segment's sha
 HEADING_REACH = 0.5  # spacings from a node, over which a vessel's heading is taken
 SAMPLE_STEP = 0.3  # spacings between samples of the centrelines; chords this short follow a vessel's bends
 NEAREST_SAMPLES = 3  # the nearest sample may belong to a crossing vessel
-TURN = 0.45  # the sine of the angle between two tangents that counts as one tolerance
-SMALL = np.float32  # for what is bulky and need not be exact: a whole brain has tens of millions of samples
+ANGLE_TOLERANCE = 0.45  # the sine of the angle between two tangents that counts as one tolerance
+COMPACT_FLOAT = np.float32  # for what is bulky and need not be exact: a whole brain has tens of millions of samples
 
 
 def tree_of(points: np.ndarray) -> KDTree:
@@ -28,11 +28,11 @@ def norms(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...i,...i", vectors, vectors))
 
 
-def units(vectors: np.ndarray) -> np.ndarray:
+def unit_vectors(vectors: np.ndarray) -> np.ndarray:
     return vectors / (norms(vectors)[..., None] + 1e-12)
 
 
-def spread_rows(count: int, most: int) -> np.ndarray:
+def evenly_spaced_rows(count: int, most: int) -> np.ndarray:
     """At most so many of the rows, evenly spaced."""
     return np.linspace(0, count - 1, min(count, most)).astype(np.int64)
 
@@ -66,12 +66,12 @@ class Network:
     def tree(self) -> KDTree:
         return tree_of(self.nodes)
 
-    def moved(self, transform: Transform) -> "Network":
-        places = {name: transform(getattr(self, name)).astype(SMALL) for name in ("stations", "headings")}
+    def apply_transform(self, transform: Transform) -> "Network":
+        positions = {name: transform(getattr(self, name)).astype(COMPACT_FLOAT) for name in ("stations", "headings")}
         sizes = {name: getattr(self, name) * transform.scale for name in ("length", "radius", "spacing")}
-        return replace(self, nodes=transform(self.nodes), **places, **sizes)  # type: ignore[arg-type]
+        return replace(self, nodes=transform(self.nodes), **positions, **sizes)  # type: ignore[arg-type]
 
-    def around(self, chosen: np.ndarray) -> tuple["Network", np.ndarray]:
+    def select_around(self, chosen: np.ndarray) -> tuple["Network", np.ndarray]:
         """The segments that touch the nodes of a boolean mask, and the row here of each node of that network."""
         kept = np.flatnonzero(chosen[self.ends].any(1))
         rows, ends = np.unique(self.ends[kept], return_inverse=True)
@@ -101,9 +101,9 @@ class CentrelineSamples:
     def tree(self) -> KDTree:
         return tree_of(self.points)
 
-    def moved(self, transform: Transform) -> "CentrelineSamples":
+    def apply_transform(self, transform: Transform) -> "CentrelineSamples":
         """The chords follow the affine part alone: a smooth displacement barely turns them."""
-        chords, scale = self.chords @ transform.matrix.T.astype(SMALL), transform.scale
+        chords, scale = self.chords @ transform.matrix.T.astype(COMPACT_FLOAT), transform.scale
         return CentrelineSamples(
             transform(self.points), chords, self.radius * scale, self.segment, self.spacing * scale
         )
@@ -111,24 +111,24 @@ class CentrelineSamples:
     def nearest(
         self, points: np.ndarray, chords: np.ndarray, tolerance: float | np.ndarray, count: int = NEAREST_SAMPLES
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each point, the sample that best agrees in place and direction, its foot there, and the misfit.
+        """For each point: the sample that best agrees in position and direction, its closest point, and the misfit.
 
-        The misfit is the squared distance in tolerances, plus the squared angle in `TURN`s.
+        The misfit is the squared distance in tolerances, plus the squared angle in `ANGLE_TOLERANCE`s.
         """
         shape, tolerance = points.shape[:-1], np.broadcast_to(tolerance, points.shape[:-1]).reshape(-1, 1)
-        points, tangents = points.reshape(-1, 1, 3), units(chords.reshape(-1, 1, 3))
-        rows, feet, misfits = np.zeros(len(points), np.int64), np.zeros((len(points), 3)), np.zeros(len(points))
-        for start in range(0, len(points), BATCH):
-            part = slice(start, start + BATCH)
+        points, tangents = points.reshape(-1, 1, 3), unit_vectors(chords.reshape(-1, 1, 3))
+        rows, closest, misfits = np.zeros(len(points), np.int64), np.zeros((len(points), 3)), np.zeros(len(points))
+        for start in range(0, len(points), POINTS_AT_ONCE):
+            part = slice(start, start + POINTS_AT_ONCE)
             near = self.tree.query(points[part, 0], list(range(1, min(count, len(self)) + 1)))[1]
             gap, chord = points[part] - self.points[near], self.chords[near].astype(float)
             squared = np.einsum("...i,...i", chord, chord) + 1e-24
             gap -= chord * np.clip(np.einsum("...i,...i", gap, chord) / squared, -0.5, 0.5)[..., None]
             turn = 1 - np.einsum("...i,...i", chord, tangents[part]) ** 2 / squared
-            misfit = np.einsum("...i,...i", gap, gap) / tolerance[part] ** 2 + turn / TURN**2
+            misfit = np.einsum("...i,...i", gap, gap) / tolerance[part] ** 2 + turn / ANGLE_TOLERANCE**2
             best = np.arange(len(near)), misfit.argmin(1)
-            rows[part], feet[part], misfits[part] = near[best], points[part, 0] - gap[best], misfit[best]
-        return rows.reshape(shape), feet.reshape(*shape, 3), misfits.reshape(shape)
+            rows[part], closest[part], misfits[part] = near[best], points[part, 0] - gap[best], misfit[best]
+        return rows.reshape(shape), closest.reshape(*shape, 3), misfits.reshape(shape)
 
 
 def build_network(
@@ -136,27 +136,28 @@ def build_network(
 ) -> tuple[Network, CentrelineSamples]:
     """A graph made ready to match. Segment i runs through `points[offsets[i]:offsets[i + 1]]` (z, y, x, radius)."""
     length, rows = polylines.lengths(points, offsets), np.arange(len(ends))
-    along, spacing = follower(points, offsets), spacing_of(nodes[np.unique(ends)])
+    along, spacing = make_interpolator(points, offsets), spacing_of(nodes[np.unique(ends)])
     reach = np.minimum(HEADING_REACH * spacing, length)
-    stations = along(rows[:, None], length[:, None] * STATIONS, PLACE).astype(SMALL)
-    headings = along(rows[:, None], np.column_stack([reach, length - reach]), PLACE).astype(SMALL)
+    stations = along(rows[:, None], length[:, None] * STATIONS, POSITION_COLUMNS).astype(COMPACT_FLOAT)
+    headings = along(rows[:, None], np.column_stack([reach, length - reach]), POSITION_COLUMNS).astype(COMPACT_FLOAT)
     network = Network(nodes, ends, stations, headings, length, polylines.means(points[:, 3], points, offsets), spacing)
 
     # Nodes may crowd while their vessels are long; the mean length then bounds the number of samples.
     counts = np.maximum(np.round(length / (SAMPLE_STEP * max(spacing, length.mean() / 10))), 1).astype(np.int64)
     segment, start, piece = equal_pieces(length, counts)
-    chords = along(segment, start + piece, PLACE) - along(segment, start, PLACE)
-    middles, radius = along(segment, start + piece / 2, PLACE), along(segment, start + piece / 2, RADIUS)
+    chords = along(segment, start + piece, POSITION_COLUMNS) - along(segment, start, POSITION_COLUMNS)
+    middles = along(segment, start + piece / 2, POSITION_COLUMNS)
+    radius = along(segment, start + piece / 2, RADIUS_COLUMN)
     return network, CentrelineSamples(
-        middles, chords.astype(SMALL), radius[:, 0].astype(SMALL), segment.astype(np.int32), spacing
+        middles, chords.astype(COMPACT_FLOAT), radius[:, 0].astype(COMPACT_FLOAT), segment.astype(np.int32), spacing
     )
 
 
 def total_turn(network: Network) -> np.ndarray:
     """Each segment's curvature summed along it, in about radians. Fixed stations keep it free of the sampling."""
-    return norms(np.diff(units(np.diff(network.stations, axis=1)), axis=1)).sum(1)
+    return norms(np.diff(unit_vectors(np.diff(network.stations, axis=1)), axis=1)).sum(1)
 
 
 def spacing_of(nodes: np.ndarray) -> float:
-    sample = nodes[spread_rows(len(nodes), SPACING_SAMPLE)]
+    sample = nodes[evenly_spaced_rows(len(nodes), SPACING_SAMPLE)]
     return float(np.median(tree_of(nodes).query(sample, [min(SPACING_RANK + 1, len(nodes))])[0]))

@@ -1,4 +1,4 @@
-"""Places along polylines. Line i runs through `points[offsets[i]:offsets[i + 1]]`: z, y, x and radius."""
+"""Positions along polylines. Line i runs through `points[offsets[i]:offsets[i + 1]]`: z, y, x and radius."""
 
 from collections.abc import Callable
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from vascdask.graph import polylines
 
-PLACE, RADIUS, BOTH = slice(3), slice(3, 4), slice(4)  # columns of the points
+POSITION_COLUMNS, RADIUS_COLUMN, ALL_COLUMNS = slice(3), slice(3, 4), slice(4)  # columns of the points
 
 
-def follower(points: np.ndarray, offsets: np.ndarray) -> Callable[[np.ndarray, np.ndarray, slice], np.ndarray]:
+def make_interpolator(points: np.ndarray, offsets: np.ndarray) -> Callable[[np.ndarray, np.ndarray, slice], np.ndarray]:
     """A function of lines and distances along them, that gives some columns of `points` there."""
     # One axis for all lines, with a space after each so that none is interpolated into the next.
     travelled = np.cumsum(polylines.steps(points, offsets)) + polylines.owners(offsets)

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 SHEAR_PRIOR_POINTS = 20.0  # a similarity is trusted as much as this many pairs, a spacing from the centre
-MOST_CELLS = 50**3  # of the displacement grid; keeps a fit under a second
+MOST_DISPLACEMENT_CELLS = 50**3  # of the displacement grid; keeps a fit under a second
 EMPTY_WEIGHT = 0.5  # pairs' worth of belief in no further displacement, under each smoothing kernel
-SWEEPS = 3  # per smoothing width; each recovers what the one before flattened
-BATCH = 2**18  # points handled at once, to bound memory
+SMOOTHING_SWEEPS = 3  # per smoothing width; each recovers what the one before flattened
+POINTS_AT_ONCE = 2**18  # points handled at once, to bound memory
 INVERSE_STEPS = 12  # each shrinks the error by the local strain, which is well under a half
 
 
@@ -30,7 +30,7 @@ class Transform:
     def __call__(self, points: Any) -> np.ndarray:
         """Moving points of shape (..., 3), in the fixed frame."""
         points = np.asarray(points, float)
-        moved = self._displaced(points)
+        moved = self._displacement_at(points)
         moved += points @ self.matrix.T
         moved += self.shift
         return moved
@@ -40,7 +40,7 @@ class Transform:
         back, unshifted = np.linalg.inv(self.matrix).T, np.asarray(points, float) - self.shift
         found = unshifted @ back
         for _ in range(INVERSE_STEPS * self.is_warped):
-            found = (unshifted - self._displaced(found)) @ back
+            found = (unshifted - self._displacement_at(found)) @ back
         return found
 
     @property
@@ -56,16 +56,16 @@ class Transform:
         displacement = np.tensordot(matrix, self.displacement, 1)
         return replace(self, matrix=matrix @ self.matrix, shift=matrix @ self.shift, displacement=displacement)
 
-    def _displaced(self, points: np.ndarray) -> np.ndarray:
+    def _displacement_at(self, points: np.ndarray) -> np.ndarray:
         flat, moves = points.reshape(-1, 3), np.zeros((points.size // 3, 3))
-        for start in range(0, len(flat) * self.is_warped, BATCH):
-            index = (flat[start : start + BATCH] - self.origin).T / self.step
+        for start in range(0, len(flat) * self.is_warped, POINTS_AT_ONCE):
+            index = (flat[start : start + POINTS_AT_ONCE] - self.origin).T / self.step
             for axis, part in enumerate(self.displacement):
-                moves[start : start + BATCH, axis] = map_coordinates(part, index, order=1, mode="nearest")
+                moves[start : start + POINTS_AT_ONCE, axis] = map_coordinates(part, index, order=1, mode="nearest")
         return moves.reshape(points.shape)
 
 
-def similarities(
+def fit_similarities(
     source: np.ndarray, target: np.ndarray, weights: np.ndarray, scale: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The matrices and shifts that best turn, scale and move each set of points (..., k, 3) onto its target.
@@ -85,11 +85,11 @@ def similarities(
 
 def fit_affine(source: np.ndarray, target: np.ndarray, weights: np.ndarray, spacing: float) -> Transform:
     """An affine map that stays a similarity along any axis that the points do not span, as in a flat network."""
-    matrix, shift = similarities(source, target, weights)
+    matrix, shift = fit_similarities(source, target, weights)
     centre = np.average(source, axis=0, weights=weights + 1e-12)
     arms = source - centre
-    spread = (arms.T * weights) @ arms + SHEAR_PRIOR_POINTS * spacing**2 * np.eye(3)
-    shear = np.linalg.solve(spread, (arms.T * weights) @ (target - source @ matrix.T - shift)).T
+    covariance = (arms.T * weights) @ arms + SHEAR_PRIOR_POINTS * spacing**2 * np.eye(3)
+    shear = np.linalg.solve(covariance, (arms.T * weights) @ (target - source @ matrix.T - shift)).T
     return Transform(matrix + shear, shift - shear @ centre)
 
 
@@ -101,25 +101,25 @@ def fit_smooth(source: np.ndarray, target: np.ndarray, weights: np.ndarray, spac
     """
     affine = fit_affine(source, target, weights, spacing)
     step, extent = spacing, np.ptp(source, axis=0)
-    while np.prod(extent / step + 1) > min(MOST_CELLS, 4 * len(source)):
+    while np.prod(extent / step + 1) > min(MOST_DISPLACEMENT_CELLS, 4 * len(source)):
         step *= 1.1
     origin, shape = source.min(0) - step, tuple((extent / step).round().astype(int) + 3)
     cells = np.ravel_multi_index(tuple(((source - origin) / step).round().astype(int).T), shape)
     cells += np.random.default_rng(0).integers(2, size=len(cells)) * np.prod(shape)
     columns = [weights, *((target - affine(source)).T * weights)]
     sums = np.array([np.bincount(cells, column, 2 * np.prod(shape)) for column in columns]).reshape(4, 2, *shape)
-    mass, pull = sums[0].astype(np.float32), sums[1:].astype(np.float32)
-    halves, best, least = np.zeros_like(pull), affine, 0.0
+    mass, residuals = sums[0].astype(np.float32), sums[1:].astype(np.float32)
+    halves, best, least = np.zeros_like(residuals), affine, 0.0
     for width in 2.0 ** np.arange(max(np.log2(max(shape) / 4) // 1, 0), -1, -1):
-        support = _blurred(mass, width) + EMPTY_WEIGHT
-        for _ in range(SWEEPS):
-            halves += _blurred(pull - mass * halves, width) / support
-            if (error := np.sum(halves * (mass[::-1] * halves - 2 * pull[:, ::-1]), dtype=float)) < least:
+        support = _blur_grids(mass, width) + EMPTY_WEIGHT
+        for _ in range(SMOOTHING_SWEEPS):
+            halves += _blur_grids(residuals - mass * halves, width) / support
+            if (error := np.sum(halves * (mass[::-1] * halves - 2 * residuals[:, ::-1]), dtype=float)) < least:
                 least, best = error, replace(affine, displacement=halves.mean(1), origin=origin, step=step)
     return best
 
 
-def _blurred(grids: np.ndarray, width: float) -> np.ndarray:
+def _blur_grids(grids: np.ndarray, width: float) -> np.ndarray:
     """Sums under a Gaussian of height 1 over the last three axes. Matrix products beat filters at these widths."""
     for _ in range(3):
         index = np.arange(grids.shape[-1], dtype=np.float32)

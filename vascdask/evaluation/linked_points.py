@@ -13,20 +13,20 @@ ROUNDING_STEPS = 6  # of averaging with the neighbours: spreads a corner over so
 
 
 @dataclass(frozen=True, eq=False)
-class Beads:
+class LinkedPoints:
     points: np.ndarray  # (n, 4): z, y, x and radius in µm
     links: np.ndarray  # (m, 2): rows of `points`
 
     @classmethod
-    def strung(cls, sites: np.ndarray, ends: np.ndarray, paths: np.ndarray) -> "Beads":
-        """Path i, of shape (beads, 4), runs between the two `sites` named by `ends[i]`."""
+    def from_paths(cls, sites: np.ndarray, ends: np.ndarray, paths: np.ndarray) -> "LinkedPoints":
+        """Path i, of shape (points, 4), runs between the two `sites` named by `ends[i]`."""
         inner = paths[:, 1:-1]
         rows = len(sites) + np.arange(inner.shape[0] * inner.shape[1]).reshape(inner.shape[:2])
         rows = np.column_stack([ends[:, 0], rows, ends[:, 1]])
         links = np.column_stack([rows[:, :-1].ravel(), rows[:, 1:].ravel()])
         return cls(np.concatenate([sites, inner.reshape(-1, 4)]), links)
 
-    def rounded(self) -> "Beads":
+    def smooth(self) -> "LinkedPoints":
         """With the capillaries' corners and steps in radius smoothed. Wide vessels and tips stay where they are."""
         count = len(self.points)
         rows, columns = self.links.ravel(), self.links[:, ::-1].ravel()
@@ -38,22 +38,22 @@ class Beads:
         points = self.points
         for _ in range(ROUNDING_STEPS):
             points = np.where(free, (points + neighbours @ points / np.maximum(degree, 1)[:, None]) / 2, points)
-        return Beads(points, self.links)
+        return LinkedPoints(points, self.links)
 
-    def cut(self, extent: np.ndarray) -> "Beads":
+    def clip(self, extent: np.ndarray) -> "LinkedPoints":
         """What lies in the box from 0 to `extent`. A link that crosses a face ends on it."""
         points, links = self.points, self.links
         for axis in range(3):
             for face, inward in ((0.0, 1), (extent[axis], -1)):
-                depth = inward * (points[links, axis] - face)
-                links, depth = links[depth.max(axis=1) > 0], depth[depth.max(axis=1) > 0]
-                link, end = np.nonzero(depth < 0)
+                inside = inward * (points[links, axis] - face)
+                links, inside = links[inside.max(axis=1) > 0], inside[inside.max(axis=1) > 0]
+                link, end = np.nonzero(inside < 0)
                 inner, outer = points[links[link, 1 - end]], points[links[link, end]]
                 crossings = inner + ((face - inner[:, axis]) / (outer - inner)[:, axis])[:, None] * (outer - inner)
                 crossings[:, axis], crossings[:, 3] = face, np.minimum(inner[:, 3], outer[:, 3])
                 links[link, end] = len(points) + np.arange(len(link))
                 points = np.concatenate([points, crossings])
-        return Beads(points, links)
+        return LinkedPoints(points, links)
 
     def graph(self) -> Graph:
         """Whole segments between junctions and tips. Each keeps its own radius right up to its ends."""
@@ -62,6 +62,6 @@ class Beads:
         for end, beside in ((first, first + 1), (last, last - 1)):
             on_trunk = (points[end, 3] >= WIDE_RADIUS_UM) & (points[beside, 3] < WIDE_RADIUS_UM)
             points[end[on_trunk], 3] = points[beside[on_trunk], 3]
-        beads, ends = np.unique(found.ends, return_inverse=True)
+        rows, ends = np.unique(found.ends, return_inverse=True)
         graph = Graph.from_arrays(ends, points, found.offsets)
-        return Graph(graph.nodes.assign(radius_um=self.points[beads, 3]), graph.segments, graph.points)
+        return Graph(graph.nodes.assign(radius_um=self.points[rows, 3]), graph.segments, graph.points)
