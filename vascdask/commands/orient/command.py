@@ -41,10 +41,8 @@ def orient(
     given, outline = outlined(graph, source, _inside(summary) if summary else None)
     known = None if ends is None else _read_ends(StorePath.of(ends), given)
     found = direction_columns(infer_directions(outline, nearest_node(given, chosen.root)["id"]), vessels)
-    nodes = given.nodes.drop(direction_columns="pressure_mmhg", errors="ignore")
-    segments = given.segments.drop(direction_columns=["flow_nl_per_min", "relative_flow"], errors="ignore").assign(
-        **found
-    )
+    nodes = given.nodes.drop(columns="pressure_mmhg", errors="ignore")
+    segments = given.segments.drop(columns=["flow_nl_per_min", "relative_flow"], errors="ignore").assign(**found)
     if known:
         nodes, segments = _with_flows(nodes, segments, given.ends, known)
     if isinstance(given, LargeGraph):
@@ -66,7 +64,7 @@ def _inside(summary: dict) -> np.ndarray:
 
 def _read_ends(file: StorePath, graph: Graph) -> Ends:
     table = read_sheet(file, {"node_id": int, "kind": str}, dict.fromkeys(CONDITIONS, float))
-    table = table.reindex(direction_columns=["node_id", "kind", *CONDITIONS]).assign(kind=table.kind.str.casefold())
+    table = table.reindex(columns=["node_id", "kind", *CONDITIONS]).assign(kind=table.kind.str.casefold())
     table = table.drop_duplicates()
     if table.empty:
         raise VascdaskError(f"{file} lists no ends")
