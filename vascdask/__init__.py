@@ -6,7 +6,7 @@ from typing import Any
 # Each name is imported when it is first used, so that `vascdask --help` is quick.
 _HOMES = {
     "Graph": "graph.tables",
-    "Plan": "commands.plan.command",
+    "Plan": "commands.plan",
     "Registration": "commands.register.outputs",
     "Result": "results.result",
     "VascdaskError": "errors",
@@ -22,7 +22,7 @@ _HOMES = {
     "open_result": "results.result",
     "open_volume": "volumes",
     "orient": "commands.orient.command",
-    "plan": "commands.plan.command",
+    "plan": "commands.plan",
     "register": "commands.register.command",
     "report": "commands.report",
     "run": "commands.run.command",

@@ -16,9 +16,9 @@ import tifffile
 import vascdask
 from tests.services import has_ended, status_of, until
 from vascdask import VascdaskError
+from vascdask.core.lease import Busy
 from vascdask.core.storage import StorePath
 from vascdask.engine import cluster
-from vascdask.engine.lease import Busy
 from vascdask.engine.runner import StageRunner
 from vascdask.pipeline.workspace import Workspace
 from vascdask.results.loading import load_graph

@@ -15,8 +15,8 @@ import trustme
 import vascdask
 from tests.services import LOOPBACK, serving, status_of
 from vascdask import VascdaskError
+from vascdask.core.lease import EXPIRY_SECONDS, Busy, lease
 from vascdask.core.storage import StorePath
-from vascdask.engine.lease import EXPIRY_SECONDS, Busy, lease
 
 
 @pytest.fixture(params=["disk", "s3", "gs"])

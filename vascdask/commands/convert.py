@@ -8,10 +8,10 @@ from uuid import uuid4
 import numpy as np
 
 from vascdask.core.failures import explain_failure
+from vascdask.core.lease import lease
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.checkpoints import FencingToken, as_json
 from vascdask.engine.copying import THIN_CHUNK_VOXELS, copy_layout, copy_to_zarr
-from vascdask.engine.lease import lease
 from vascdask.engine.pyramid import build_pyramid
 from vascdask.engine.runner import StageRunner
 from vascdask.errors import VascdaskError

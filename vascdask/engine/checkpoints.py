@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from vascdask.core.lease import Busy
 from vascdask.core.storage import StorePath
-from vascdask.engine.lease import Busy
 from vascdask.errors import VascdaskError
 
 Arrays = dict[str, np.ndarray]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
+from vascdask.core.lease import lease
 from vascdask.core.storage import StorePath
 from vascdask.engine.checkpoints import FencingToken, as_json
-from vascdask.engine.lease import lease
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import TABLES
 from vascdask.results.result import MASK_NAME, SUMMARY_NAME, WORK_NAME, is_result

@@ -104,7 +104,7 @@ def test_a_passing_fault_is_retried_a_bounded_number_of_times(places, stack, mon
 
     (places[0] / "a.tif").write(stack())
     with monkeypatch.context() as broken:
-        broken.setattr(processing, "follow", fail)
+        broken.setattr(processing, "run_workflow", fail)
         assert [main(command(places)) for _ in range(4)] == [75, 75, 3, 0]
     assert states(places[1]) == [["failed", 3]] and "Stale" in cohort(places[1]).cause.item()
     assert vascdask.ingest(*places, retry_failed=True).done == ["a.tif"]
@@ -115,7 +115,7 @@ def test_a_stores_reply_reaches_no_log_or_record(places, stack, monkeypatch, cap
         raise PermissionDeniedError("<AWSAccessKeyId>dummy-key</AWSAccessKeyId>")
 
     (places[0] / "a.tif").write(stack())
-    monkeypatch.setattr(processing, "follow", fail)
+    monkeypatch.setattr(processing, "run_workflow", fail)
     assert main(command(places)) == 3
     assert "PermissionDenied" in (cause := cohort(places[1]).cause.item())
     assert "dummy-key" not in cause + capsys.readouterr().err

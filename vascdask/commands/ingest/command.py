@@ -14,11 +14,12 @@ from vascdask.commands.ingest.inbox import Dataset, Inbox
 from vascdask.commands.ingest.ledger import DONE, FAILED, INTERRUPTED, RETRYING, RUNNING, Ledger, Record, now
 from vascdask.commands.ingest.overview import publish
 from vascdask.commands.ingest.processing import cause_of, is_passing, is_small, process, process_alone
-from vascdask.commands.run.settings_file import Policy, merged, read_settings
-from vascdask.commands.run.workflow import check, with_slurm
+from vascdask.commands.run.command import gather_options
+from vascdask.commands.run.settings_file import IngestPolicy
+from vascdask.commands.run.workflow import check_workflow, start_slurm
+from vascdask.core.lease import Busy
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine import cluster
-from vascdask.engine.lease import Busy
 from vascdask.engine.runner import POLL_SECONDS, TASKS_PER_SLOT
 from vascdask.errors import VascdaskError
 from vascdask.pipeline import sizing
@@ -67,11 +68,10 @@ def ingest(
     folder, archive = StorePath.of(inbox), StorePath.of(output)
     if folder.is_within(archive):
         raise VascdaskError(f"the inbox {folder} is inside the archive {archive}; choose another archive")
-    given = {name: value for name, value in (("workers", workers), ("scheduler", scheduler)) if value is not None}
-    source = Inbox(folder, merged(read_settings(settings_file) if settings_file else {}, given))
-    check(source.options)
+    source = Inbox(folder, gather_options(settings_file, workers=workers, scheduler=scheduler))
+    check_workflow(source.options)
     Settings.of({name: value for name, value in source.options.items() if hasattr(Settings, name)})
-    policy = Policy(**source.options.get("ingest", {}))
+    policy = IngestPolicy(**source.options.get("ingest", {}))
     if settle_seconds is not None:
         policy = replace(policy, settle_seconds=settle_seconds)
     datasets = list(source.datasets())
@@ -82,7 +82,7 @@ def ingest(
 class _Pass:
     inbox: Inbox
     ledger: Ledger
-    policy: Policy
+    policy: IngestPolicy
     retry_failed: bool
     reprocess: bool
     outcome: Outcome = field(default_factory=Outcome)
@@ -112,7 +112,7 @@ class _Pass:
     @cached_property
     def workers(self) -> cluster.Workers:
         """Started for the first dataset that needs them."""
-        options = self.stack.enter_context(with_slurm(self.inbox.options))
+        options = self.stack.enter_context(start_slurm(self.inbox.options))
         endless = (2**20,) * 3  # not known to be small
         return self.stack.enter_context(sizing.workers_for(endless, options.get("workers"), options.get("scheduler")))
 

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from vascdask.commands.run.settings_file import CLUSTER, Options, merged, read_settings
+from vascdask.commands.run.command import read_settings
+from vascdask.commands.run.settings_file import CLUSTER, Options, merge_options
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.results.result import WORK_NAME
@@ -80,7 +81,7 @@ class Inbox:
         self.folder, self.unreadable, self._read = folder, list[str](), dict[StorePath, Options]()
         self._links: dict[str, StorePath] = {}
         top = _settings_files(folder.names()).get(SETTINGS_NAME)
-        self.options = merged(given, settings_in_inbox(folder / top, at_top=True) if top else {})
+        self.options = merge_options(given, settings_in_inbox(folder / top, at_top=True) if top else {})
         named = [self.options.get("register_to"), *self.options.get("measure", {}).values()]
         self._named = {path for path in named if isinstance(path, str)}  # an atlas in the inbox is no dataset
 
@@ -89,7 +90,7 @@ class Inbox:
         for file in dataset.layers:
             if file not in self._read:
                 self._read[file] = settings_in_inbox(file, at_top=False)
-        options = merged(self.options, *(self._read[file] for file in dataset.layers))
+        options = merge_options(self.options, *(self._read[file] for file in dataset.layers))
         return {name: value for name, value in options.items() if name not in (*CLUSTER, "ingest")}
 
     def datasets(self) -> Iterator[Dataset]:

@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from vascdask.commands.ingest.inbox import ARCHIVE_NAME
+from vascdask.core.lease import is_held, lease
 from vascdask.core.storage import StorePath
-from vascdask.engine.lease import is_held, lease
 from vascdask.errors import VascdaskError
 
 FORMAT_VERSION = 1

@@ -8,7 +8,8 @@ from dask.local import SynchronousExecutor
 from obstore.exceptions import BaseError, GenericError
 
 from vascdask.commands.run.settings_file import Options
-from vascdask.commands.run.workflow import follow
+from vascdask.commands.run.tracing import VIEW_OPTIONS
+from vascdask.commands.run.workflow import run_workflow
 from vascdask.core.storage import StorePath
 from vascdask.engine import cluster
 from vascdask.errors import VascdaskError
@@ -20,13 +21,13 @@ LASTING_ERRNOS = {None, errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EINVAL,
 
 
 def is_small(place: StorePath, options: Options) -> bool:
-    view = {name: options[name] for name in ("voxel_size", "channel", "time", "series", "roi") if name in options}
+    view = {name: options[name] for name in VIEW_OPTIONS if name in options}
     return math.prod(open_source(place, **view, is_mask=True).array.shape) <= SMALL_VOXELS  # a mask is not sampled
 
 
 def process(place: StorePath, output: StorePath, options: Options, workers: cluster.Workers) -> dict[str, Any]:
     """Returns the dataset's figures in the cohort table."""
-    result = follow(place, output, options | {"scheduler": workers})
+    result = run_workflow(place, output, options | {"scheduler": workers})
     measures = open_measures(result.folder)
     totals = (measures.summary["totals"] if measures else {}) | result.summary["totals"]
     return {"vascdask_version": result.summary["vascdask_version"]} | totals

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from vascdask.commands.plan.crops import CROP_VOXELS, Crop, crops, middle
 from vascdask.core.boxes import Box
 from vascdask.core.storage import StorePath
 from vascdask.engine import cluster
@@ -20,6 +19,7 @@ from vascdask.engine.runner import StageRunner
 from vascdask.methods.image_model import Calibration
 from vascdask.pipeline import trace
 from vascdask.pipeline.compilation import ensure_compiled
+from vascdask.pipeline.forecast.crops import CROP_VOXELS, Crop, crops, middle
 from vascdask.pipeline.workspace import Workspace
 from vascdask.reporting.page import REPORT_NAME
 from vascdask.settings import GRAPH, Settings

@@ -9,11 +9,11 @@ import tifffile
 
 import vascdask
 from vascdask.cli import main
-from vascdask.commands.plan import crops, disk
-from vascdask.commands.plan.scaling import stage_seconds
-from vascdask.commands.plan.trial import Traced, Trial, stored_bytes
 from vascdask.core.storage import StorePath
 from vascdask.methods.image_model import Calibration
+from vascdask.pipeline.forecast import crops, disk
+from vascdask.pipeline.forecast.scaling import stage_seconds
+from vascdask.pipeline.forecast.trial import Traced, Trial, stored_bytes
 from vascdask.settings import Settings
 from vascdask.volumes import open_source
 

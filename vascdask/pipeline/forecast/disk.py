@@ -3,12 +3,12 @@
 import shutil
 from math import prod
 
-from vascdask.commands.plan.scaling import stored
-from vascdask.commands.plan.trial import Trial, conversion, stored_bytes, trials
 from vascdask.core.boxes import Index
 from vascdask.core.storage import StorePath
 from vascdask.engine.cluster import Workers
 from vascdask.errors import VascdaskError
+from vascdask.pipeline.forecast.scaling import stored
+from vascdask.pipeline.forecast.trial import Trial, conversion, stored_bytes, trials
 from vascdask.pipeline.memory import format_bytes
 from vascdask.pipeline.sizing import SMALL_VOLUME
 from vascdask.pipeline.trace import Request

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from vascdask.commands.plan.trial import Traced, Trial
 from vascdask.core.boxes import Grid, Index
 from vascdask.methods.extraction.block import contrast_map_halo
 from vascdask.methods.extraction.thinning import thinning_halo
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.block import segmentation_halo
 from vascdask.methods.segmentation.crever import WIDENING_STEPS
+from vascdask.pipeline.forecast.trial import Traced, Trial
 from vascdask.pipeline.job import REGION_VOXELS, statistics_task_edge
 
 SERIAL = ("stitch", "orient")  # they grow with the graph, and do not gain from more workers

@@ -6,25 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from vascdask.commands.plan.crops import OCCUPIED_CROPS
-from vascdask.commands.plan.disk import disk_bytes
-from vascdask.commands.plan.scaling import in_all, stage_seconds
-from vascdask.commands.plan.trial import conversion, trials
-from vascdask.commands.run.command import announce
-from vascdask.commands.run.settings_file import merged, read_settings
+from vascdask.commands.run.command import gather_options
+from vascdask.commands.run.tracing import announce, open_request
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.copying import copy_layout
 from vascdask.engine.slurm import Slurm
 from vascdask.errors import VascdaskError
 from vascdask.pipeline import sizing
 from vascdask.pipeline.compilation import ensure_compiled
+from vascdask.pipeline.forecast.crops import OCCUPIED_CROPS
+from vascdask.pipeline.forecast.disk import disk_bytes
+from vascdask.pipeline.forecast.scaling import in_all, stage_seconds
+from vascdask.pipeline.forecast.trial import conversion, trials
 from vascdask.pipeline.memory import SEGMENT_BYTES
 from vascdask.pipeline.trace import Request
-from vascdask.settings import Settings
-from vascdask.volumes import open_source
-
-_VIEW = ("voxel_size", "channel", "time", "series", "roi")
-_NOT_FORECAST = ("register_to", "overwrite", "measure", "exports", "ingest")
 
 
 @dataclass(frozen=True)
@@ -49,13 +44,9 @@ def plan(
     A few crops are traced in temporary folders, on the workers that the run would use. No SLURM job is submitted:
     the trial is then made on this machine. What `run` would refuse for lack of memory is refused here too.
     """
-    given = {name: value for name, value in options.items() if value is not None}
-    options = merged(read_settings(settings_file) if settings_file else {}, given)
-    options = {name: value for name, value in options.items() if name not in _NOT_FORECAST}
-    view, slurm = {name: options.pop(name, None) for name in _VIEW}, options.pop("slurm", None)
-    resources = sizing.Resources.of(*(options.pop(name, None) for name in ("chunk", "workers", "scheduler")))
-    settings = Settings.of(options)
-    request = Request(open_source(input, **view, is_mask=settings.segmented), settings)
+    options = gather_options(settings_file, **options)
+    (request, resources), slurm = open_request(input, options), options.get("slurm")
+    settings = request.settings
     on_slurm = None if slurm is None else _sizes_on_slurm(Slurm(**slurm), resources, request)
     if progress:
         announce(request.source)

@@ -1,0 +1,86 @@
+"""Trace an input into a result folder."""
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+from vascdask.commands.measure.command import measure_if_small
+from vascdask.commands.run.derived_outputs import discard_derived_outputs
+from vascdask.commands.run.settings_file import Options
+from vascdask.core.storage import Location, StorePath
+from vascdask.engine.checkpoints import as_json
+from vascdask.engine.runner import StageRunner
+from vascdask.errors import VascdaskError
+from vascdask.pipeline.compilation import ensure_compiled, is_compiled
+from vascdask.pipeline.forecast.disk import check_room
+from vascdask.pipeline.sizing import Resources
+from vascdask.pipeline.trace import Request, trace
+from vascdask.pipeline.workspace import Workspace
+from vascdask.results.result import Result, is_result, open_result
+from vascdask.settings import MASK, Settings
+from vascdask.volumes import Source, open_source
+
+VIEW_OPTIONS = ("voxel_size", "channel", "time", "series", "roi")  # which voxels of the input are read, and their size
+_RESOURCE_OPTIONS = ("chunk", "workers", "scheduler")
+_WORKFLOW_OPTIONS = ("register_to", "overwrite", "progress", "measure", "exports", "ingest", "slurm")
+_NOT_SETTINGS = (*VIEW_OPTIONS, *_RESOURCE_OPTIONS, *_WORKFLOW_OPTIONS)
+
+
+def open_request(input: Any, options: Options) -> tuple[Request, Resources]:
+    """Check the options of a run, and open its input."""
+    settings = Settings.of({name: value for name, value in options.items() if name not in _NOT_SETTINGS})
+    resources = Resources.of(*map(options.get, _RESOURCE_OPTIONS))
+    view = {name: options.get(name) for name in VIEW_OPTIONS}
+    return Request(open_source(input, **view, is_mask=settings.segmented), settings), resources
+
+
+def make_result(input: Any, output: Location | StorePath, options: Options) -> Result:
+    """Trace the input, unless the output already holds its result, and register the graph if that is asked for."""
+    request, resources = open_request(input, options)
+    source, workspace, register_to = request.source, Workspace(StorePath.of(output)), options.get("register_to")
+    if register_to is not None:
+        from vascdask.commands.register.command import check_fixed, register_result
+
+        check_fixed(register_to, workspace.folder)
+    with workspace.claimed(source.files):
+        if options.get("overwrite") or not _is_done(request, workspace):
+            _make(request, workspace, resources, options.get("progress", False))
+        measure_if_small(result := open_result(workspace.folder))
+    if register_to is not None:
+        register_result(register_to, result, source, options.get("workers"), options.get("scheduler"))
+    return result
+
+
+def _make(request: Request, workspace: Workspace, resources: Resources, progress: bool) -> None:
+    """Nothing that the folder holds is discarded until the run is known to fit."""
+    source, record, earlier = request.source, request.record, workspace.recipe(MASK)
+    if earlier.get("input") == record["input"]:  # work is reused only at its own chunk
+        resources = replace(resources, chunk=resources.chunk or earlier["chunk"])
+    if progress:
+        announce(source)
+    with resources.started(request.memory) as (pool, sizes):
+        check_room(request, workspace.folder, pool)
+        if is_result(workspace.folder):
+            discard_derived_outputs(workspace.folder)
+        workspace.prepare(request.recipes(sizes.chunk))
+        runner = StageRunner(pool, progress, workspace.issue_token(), ensure_compiled)
+        summary = trace(request, sizes.chunk, workspace, runner)
+    if source.files and as_json(source.identity()) != record["input"]:
+        raise VascdaskError(f"{source.name} changed during the run; repeat the command once it is complete")
+    workspace.finish(summary)
+
+
+def _is_done(request: Request, workspace: Workspace) -> bool:
+    if not is_result(workspace.folder):
+        return False
+    if workspace.summary.read_json().get("request") != request.record:
+        raise VascdaskError(f"{workspace.folder} holds a result of another input or settings; --overwrite replaces it")
+    return True
+
+
+def announce(source: Source) -> None:
+    shape = " x ".join(map(str, source.array.shape))
+    size = ", ".join(f"{axis} {side:g}" for axis, side in zip("zyx", source.voxel_size, strict=True))
+    print(f"{source.name}: {shape} voxels; voxel size {size} µm", file=sys.stderr)
+    if not is_compiled():
+        print("compiling the kernels, once for this install; it takes under a minute", file=sys.stderr)
