@@ -1,4 +1,7 @@
-"""The options of a run that can change its result."""
+"""The options of a run that can change its result, and the defaults of the other commands.
+
+The command line shows these without importing the commands, which is slow.
+"""
 
 from dataclasses import asdict, dataclass, field, fields
 from math import isfinite
@@ -7,6 +10,11 @@ from typing import Any
 
 from vascdask.errors import VascdaskError
 
+SETTLE_SECONDS = 120  # of `ingest`: a dataset that has changed within this time is taken to be still arriving
+NO_SHRINKAGE = 1.0  # of `measure`: a length in the image over the same length in life
+PHANTOM_KIND, PHANTOM_SHAPE, PHANTOM_SEED = "lightsheet", (128, 128, 128), 0  # of `synth`
+
+MOST_VESSELNESS = 0.85  # a perfect tube scores 0.86
 MASK, GRAPH = "mask", "graph"  # the first thing that an option changes
 CALIBRATED = (
     "background",
@@ -56,12 +64,14 @@ class Settings:
             if "choices" in rules and value not in (*rules["choices"], option.default):
                 raise VascdaskError(f"{flag(option.name)} must be {' or '.join(rules['choices'])}, not {value!r}")
             if value is not None and rules.keys() & {"least", "above"}:
-                object.__setattr__(self, option.name, _numbers(option.name, value, dict(rules)))
+                object.__setattr__(self, option.name, _check_numbers(option.name, value, dict(rules)))
         for name in ("points",) if self.method == "tree" else ("least_vesselness", "curvature", "topology"):
             if getattr(self, name) != getattr(Settings, name):
                 raise VascdaskError(f"{flag(name)} does not apply to --method {self.method}")
-        if not 0 < (self.least_vesselness or 0) <= 0.85:  # a perfect tube scores 0.86
-            raise VascdaskError(f"--least-vesselness must be above 0 and at most 0.85, not {self.least_vesselness}")
+        if not 0 < (self.least_vesselness or 0) <= MOST_VESSELNESS:
+            raise VascdaskError(
+                f"--least-vesselness must be above 0 and at most {MOST_VESSELNESS}, not {self.least_vesselness}"
+            )
         if not self.orient and (self.vessels or self.root):
             raise VascdaskError("--vessels and --root need the orientation that --no-orient turns off")
         if self.threshold is not None and not self.segmented:
@@ -88,11 +98,15 @@ class Settings:
         return {option.name: asdict(self)[option.name] for option in fields(self) if option.metadata["changes"] == what}
 
 
+def choices_of(name: str) -> tuple[str, ...]:
+    return next(option.metadata["choices"] for option in fields(Settings) if option.name == name)
+
+
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _numbers(name: str, value: Any, rules: dict[str, Any]) -> float | tuple[float, ...]:
+def _check_numbers(name: str, value: Any, rules: dict[str, Any]) -> float | tuple[float, ...]:
     count, values = rules.get("count", 1), tuple(value) if hasattr(value, "__iter__") else (value,)
     least, above = rules.get("least", -float("inf")), rules.get("above", -float("inf"))
     if len(values) != count or not all(

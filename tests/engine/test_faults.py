@@ -83,7 +83,7 @@ def test_no_worker_outlives_its_run(small, undisturbed, tmp_path, forked, same_t
 
 def test_one_private_cluster_serves_many_runs_and_replaces_a_dead_worker(small, undisturbed, tmp_path, same_tables):
     with cluster.on_this_machine(1) as workers:
-        psutil.Process(workers.submit(os.getpid).result()).kill()
+        psutil.Process(workers.submit("pid", os.getpid).result()).kill()
         for name in "ab":
             same_tables(vascdask.run(small, tmp_path / name, scheduler=workers, chunk=64), undisturbed)
 

@@ -3,12 +3,12 @@ import sys
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, system
+from distributed import Client, LocalCluster
 
 import vascdask
 from vascdask.pipeline import sizing
 from vascdask.pipeline.memory import MemoryModel, format_bytes
-from vascdask.pipeline.sizing import Resources
+from vascdask.pipeline.sizing import ComputeOptions
 
 GIB = 2**30
 BRAIN = MemoryModel((4000, 6000, 8000), (1.0, 1.0, 1.0), 2, False)
@@ -19,6 +19,7 @@ def machine(monkeypatch):
     def sized(cores, gibibytes):
         monkeypatch.setattr(sizing, "core_count", lambda: cores)
         monkeypatch.setattr(sizing, "machine_bytes", lambda: int(gibibytes * GIB))
+        monkeypatch.setattr(sizing, "SMALL_RUN_BYTES", 0)
 
     return sized
 
@@ -27,7 +28,7 @@ def test_the_chunk_shrinks_before_the_workers_do(machine):
     chosen = []
     for gibibytes in (256, *np.geomspace(64, 0.9, 30)):
         machine(16, gibibytes)
-        chosen.append(sizes := Resources(None, None, None).on_this_machine(BRAIN))
+        chosen.append(sizes := ComputeOptions().sizes_on_this_machine(BRAIN))
         assert sizes.total_bytes <= gibibytes * GIB
     steps = list(dict.fromkeys((sizes.chunk, sizes.workers) for sizes in chosen))
     assert steps[:3] == [(512, 16), (384, 16), (256, 16)] and steps[-1] == (128, 1)
@@ -35,15 +36,15 @@ def test_the_chunk_shrinks_before_the_workers_do(machine):
 
 def test_what_is_given_is_kept_or_refused(machine):
     machine(16, 8)
-    assert 1 < Resources(512, None, None).on_this_machine(BRAIN).workers < 8
-    assert Resources(None, 6, None).on_this_machine(BRAIN).chunk < 512
+    assert 1 < ComputeOptions(512).sizes_on_this_machine(BRAIN).workers < 8
+    assert ComputeOptions.of(None, 6, None).sizes_on_this_machine(BRAIN).chunk < 512
     with pytest.raises(vascdask.VascdaskError, match="allows 8 GiB; lower --chunk or lower --workers"):
-        Resources(512, 16, None).on_this_machine(BRAIN)
+        ComputeOptions.of(512, 16, None).sizes_on_this_machine(BRAIN)
 
 
 def test_a_cluster_is_sized_by_its_tightest_worker():
     def chunk(*limits):
-        return Resources(None, None, None).on_cluster(BRAIN, 8, limits).chunk
+        return ComputeOptions().sizes_on_cluster(BRAIN, 8, limits).chunk
 
     assert chunk() == chunk((0, 64)) == chunk((4 * GIB, 1)) == 512
     assert chunk((4 * GIB, 1), (4 * GIB, 4)) < 512
@@ -69,12 +70,15 @@ def test_the_limits_of_real_workers_are_read():
         vascdask.plan(image, voxel_size=(1, 1, 1), chunk=1024, scheduler=client)
 
 
-def test_the_machines_limit_is_distributeds_and_does_not_import_it():
-    code = "import sys, vascdask.pipeline.sizing as s; print(s.machine_bytes(), 'distributed' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [
-        f"{system.MEMORY_LIMIT}",
-        "False",
-    ]
+def test_a_small_run_is_sized_without_importing_distributed():
+    code = """
+import sys
+from vascdask.pipeline.sizing import ComputeOptions, MemoryModel
+for edge in (256, 1024):
+    ComputeOptions().sizes_on_this_machine(MemoryModel((edge,) * 3, (1, 1, 1), 2, False))
+    print("distributed" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["False", "True"]
 
 
 def test_bytes_are_spelled_to_three_figures():

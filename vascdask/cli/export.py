@@ -2,17 +2,19 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 import vascdask
+from vascdask.cli.options import given_options
 
 
 def export(
+    context: Context,
     graph: Annotated[str, Argument(metavar="GRAPH", help="A result, a folder of tables, or a file such as a.swc:mm.")],
     file: Annotated[str, Argument(metavar="FILE", help="A .csv, .graphml, .swc, .vtp, .geff or .precomputed.")],
-    world: Annotated[bool, Option(help="Apply the image's affine, if it had one.")] = True,
+    world: Annotated[bool | None, Option(help="--no-world leaves out the image's affine, if it had one.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace FILE.")] = False,
 ) -> None:
     """Write a graph for another tool, in the format of the extension."""
-    written = vascdask.export(graph, file, world=world, overwrite=overwrite)
+    written = vascdask.export(**given_options(context))
     print(*(f"wrote {place}" for place in written.files), *written.notes, sep="\n")

@@ -9,13 +9,12 @@ from typing import Annotated, Any
 from typer import Argument, Context, Exit, Option
 
 import vascdask
-from vascdask.cli.options import Scheduler, Workers
+from vascdask.cli.options import Dashboard, DashboardAddress, Scheduler, SettingsFile, Workers, given_options
 from vascdask.errors import VascdaskError
+from vascdask.settings import SETTLE_SECONDS
 
 SOME_FAILED = 3
 TRY_AGAIN = 75  # EX_TEMPFAIL of sysexits.h
-
-SettingsFile = Annotated[str | None, Option("--settings", metavar="FILE.toml", help="Options, kept in a file.")]
 
 log = logging.getLogger("vascdask")
 
@@ -25,11 +24,13 @@ def ingest(
     inbox: Annotated[str, Argument(metavar="INBOX", help="A folder of volumes: a path or a URL.")],
     output: Annotated[str, Option("--output", "-o", metavar="ARCHIVE", help="Where results are kept.")],
     settings_file: SettingsFile = None,
-    settle_seconds: Annotated[float | None, Option(help="Wait until a dataset is this old; default 120.")] = None,
+    settle_seconds: Annotated[float, Option(help="Wait until a dataset is this old.")] = SETTLE_SECONDS,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Try again those that failed.")] = False,
     reprocess: Annotated[bool, Option("--reprocess", help="Also redo those done with other settings.")] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    dashboard: Dashboard = False,
+    dashboard_address: DashboardAddress = None,
     watch: Annotated[bool, Option("--watch", help="Repeat the pass until stopped.")] = False,
     interval: Annotated[float, Option(min=0, help="Seconds between passes, with --watch.")] = 300,
     as_json: Annotated[bool, Option("--json", help="Log JSON lines.")] = False,
@@ -39,7 +40,7 @@ def ingest(
     The exit status is 0 if all went well, 3 if a dataset failed for good, 75 if a passing fault leaves work for the
     next pass, and 1 if the pass could not be made.
     """
-    options = {name: value for name, value in context.params.items() if name not in ("watch", "interval", "as_json")}
+    options = given_options(context, "watch", "interval", "as_json")
     handler, level = logging.StreamHandler(), log.level
     handler.setFormatter(_Lines(as_json))
     log.addHandler(handler)

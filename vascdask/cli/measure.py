@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 import vascdask
-from vascdask.cli.options import Triple
+from vascdask.cli.options import Triple, given_options
+from vascdask.settings import NO_SHRINKAGE
 
 HEADLINES = (
     "tissue_volume_mm3",
@@ -35,15 +36,15 @@ def measure(
     tissue: Annotated[str | None, Option(metavar="MASK", help="Nonzero where there is tissue.")] = None,
     exclude: Annotated[str | None, Option(metavar="MASK", help="Nonzero at tears, bubbles and the like.")] = None,
     mask_voxel_size: Annotated[Triple | None, Option(metavar="Z Y X", help="The same for both masks.")] = None,
-    shrinkage: Annotated[float, Option(help="A length in the image over the same length in life.")] = 1.0,
+    shrinkage: Annotated[float, Option(help="A length in the image over the same length in life.")] = NO_SHRINKAGE,
     intensity: Annotated[str | None, Option(metavar="IMAGE", help="A stain to average over each segment.")] = None,
     intensity_channel: Annotated[int | None, Option(help="Its channel, counted from 0.")] = None,
-    maps: Annotated[bool, Option(help="Make density maps, and distances to the nearest vessel.")] = True,
+    maps: Annotated[bool | None, Option(help="--no-maps skips the density maps and the distances.")] = None,
     map_cell: Annotated[float | None, Option(help="The edge of a map's cells in µm; by default 50 or more.")] = None,
     csv: Annotated[bool, Option("--csv", help="Also write the segments and junctions as CSV.")] = False,
 ) -> None:
     """Measure a graph's segments, junctions and regions."""
-    measures = vascdask.measure(**context.params)
+    measures = vascdask.measure(**given_options(context))
     figures = measures.summary["totals"] | measures.summary["network"]
     for name in HEADLINES:
         if figures[name] is not None:

@@ -1,8 +1,10 @@
 """Arguments and options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
+
+from vascdask.settings import choices_of
 
 Triple = tuple[float, float, float]
 
@@ -14,4 +16,28 @@ Series = Annotated[str | None, Option(help="Which image of the file: its number 
 Time = Annotated[int | None, Option(help="Which time point, counted from 0.")]
 Workers = Annotated[int | None, Option(help="Worker processes to start on this machine.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A dask.distributed scheduler to run on.")]
+Dashboard = Annotated[bool, Option("--dashboard", help="Serve Dask's dashboard on loopback, and print its link.")]
+DashboardAddress = Annotated[str | None, Option(metavar="HOST:PORT", help="Serve the dashboard at this address.")]
+SettingsFile = Annotated[str | None, Option("--settings", metavar="FILE.toml", help="Options, kept in a file.")]
 Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
+
+
+def choice_option(setting: str, help: str) -> Any:
+    """An option that lists the values of a setting. The setting itself checks them, for Python callers too."""
+    return Option(metavar="|".join(choices_of(setting)), help=help)
+
+
+Vessels = Annotated[str | None, choice_option("vessels", "Turns `outward` into `flow`.")]
+Root = Annotated[Triple | None, Option(metavar="Z Y X", help="Near where the tree starts, in µm; else it is found.")]
+
+
+def given_options(context: Context, *without: str) -> dict[str, Any]:
+    """The keyword arguments for a command's function. Options that the user left out are left to its own defaults."""
+    options = {
+        name: value
+        for name, value in context.params.items()
+        if name not in without and getattr(context.get_parameter_source(name), "name", "") != "DEFAULT"
+    }
+    if address := options.pop("dashboard_address", None):
+        options["dashboard"] = address
+    return options

@@ -5,13 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import vascdask
-from vascdask.cli.options import Output, Triple
-
-LeastVesselness = Annotated[float, Option(help="For trees: the faintest that counts, up to 0.85.")]
-Curvature = Annotated[str, Option(help="For trees: absolute, quadratic, unoriented or none.")]
-Topology = Annotated[str, Option(help="For trees: spanning or arborescence.")]
-Vessels = Annotated[str | None, Option(help="arteries or veins: turns `outward` into `flow`.")]
-Root = Annotated[Triple | None, Option(metavar="Z Y X", help="Near where the tree starts, in µm; else it is found.")]
+from vascdask.cli.options import Output, Root, Vessels
 
 
 def orient(

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 import vascdask
-from vascdask.cli.run import run, typed_options
+from vascdask.cli.options import given_options
+from vascdask.cli.run import run
 
 Output = Annotated[str | None, Option("--output", "-o", metavar="FOLDER", help="Ignored: nothing is written.")]
 WHERE = {"threads": "as threads of one process", "processes": "on this machine", "cluster": "on the cluster"}
@@ -20,8 +21,7 @@ def plan(context: Context, quiet: bool, **_: Any) -> None:
     from vascdask.pipeline.memory import format_bytes
 
     forecast, importing = vascdask.plan, time.perf_counter() - start
-    options = {name: value for name, value in typed_options(context).items() if name != "output"}
-    found = forecast(**options, progress=not quiet)
+    found = forecast(**given_options(context, "output", "quiet"), progress=not quiet)
     seconds = found.seconds + importing
     rows = {
         "chunk": f"{found.chunk} voxels",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Context, Option
 
 import vascdask
-from vascdask.cli.options import Output, Scheduler, Workers
+from vascdask.cli.options import Dashboard, DashboardAddress, Output, Scheduler, Workers, given_options
 
 if TYPE_CHECKING:
     from vascdask.results.result import Result
@@ -27,10 +27,12 @@ def register(
     resample: Annotated[bool, Option("--resample", help="Also write the moving image in the fixed frame.")] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    dashboard: Dashboard = False,
+    dashboard_address: DashboardAddress = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier registration.")] = False,
 ) -> None:
     """Match two graphs vessel by vessel, and list what changed."""
-    _print_summary(vascdask.register(**context.params).summary, output)
+    _print_summary(vascdask.register(**given_options(context)).summary, output)
 
 
 def print_registration(result: "Result") -> None:

@@ -2,19 +2,38 @@
 
 import sys
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
 import vascdask
-from vascdask.cli.ingest import SettingsFile
-from vascdask.cli.options import Channel, Input, Output, Quiet, Scheduler, Series, Time, Triple, VoxelSize, Workers
-from vascdask.cli.orient import Curvature, LeastVesselness, Root, Topology, Vessels
+from vascdask.cli.options import (
+    Channel,
+    Dashboard,
+    DashboardAddress,
+    Input,
+    Output,
+    Quiet,
+    Root,
+    Scheduler,
+    Series,
+    SettingsFile,
+    Time,
+    Triple,
+    Vessels,
+    VoxelSize,
+    Workers,
+    choice_option,
+    given_options,
+)
 from vascdask.cli.register import print_registration
+from vascdask.pipeline.preload import preload
+from vascdask.settings import MOST_VESSELNESS, Settings
 
 if TYPE_CHECKING:
     from vascdask.results.result import Result
 
+LeastVesselness = Annotated[float, Option(help=f"For trees: the faintest that counts, up to {MOST_VESSELNESS}.")]
 Roi = Annotated[
     tuple[int, int, int, int, int, int] | None,
     Option(metavar="Z0 Z1 Y0 Y1 X0 X1", help="Trace only this box, in voxels; each end is left out."),
@@ -34,14 +53,14 @@ def run(
     segmented: Annotated[bool, Option("--segmented", help="The input is a mask: nonzero is vessel.")] = False,
     threshold: Annotated[float | None, Option(help="With --segmented: only values above this are vessel.")] = None,
     dark_vessels: Annotated[bool, Option("--dark-vessels", help="Vessels are darker than the tissue.")] = False,
-    method: Annotated[str, Option(help="network, or tree for thin trees.")] = "network",
-    segmenter: Annotated[str, Option(help="crever or level-set.")] = "crever",
-    points: Annotated[str, Option(help="How critical points are found: medial or convexity.")] = "medial",
+    method: Annotated[str, choice_option("method", "Looped networks, or thin trees.")] = Settings.method,
+    segmenter: Annotated[str, choice_option("segmenter", "How an image becomes a mask.")] = Settings.segmenter,
+    points: Annotated[str, choice_option("points", "How critical points are found.")] = Settings.points,
     longest_bridge: Annotated[float | None, Option(help="The longest gap to close, in µm; 0 closes none.")] = None,
-    least_vesselness: LeastVesselness = 0.3,
-    curvature: Curvature = "absolute",
-    topology: Topology = "spanning",
-    orient: Annotated[bool, Option(help="Find which way each segment leads, from trunk to periphery.")] = True,
+    least_vesselness: LeastVesselness = Settings.least_vesselness,
+    curvature: Annotated[str, choice_option("curvature", "For trees: the prior on bends.")] = Settings.curvature,
+    topology: Annotated[str, choice_option("topology", "For trees: how points are linked.")] = Settings.topology,
+    orient: Annotated[bool, Option(help="Find each segment's direction, from trunk to periphery.")] = Settings.orient,
     vessels: Vessels = None,
     root: Root = None,
     background: Annotated[float | None, Option(help="The typical grey level of the tissue.")] = None,
@@ -49,29 +68,25 @@ def run(
     noise_growth: Annotated[float | None, Option(help="The variance added per grey level of background.")] = None,
     contrast: Annotated[float | None, Option(help="Grey levels by which a typical vessel stands out.")] = None,
     smoothing: Annotated[float | None, Option(help="The standard deviation of the smoothing, in µm.")] = None,
-    blur: Annotated[Triple | None, Option(metavar="Z Y X", help="The same of the point spread, in µm.")] = None,
-    smallest_radius: Annotated[float | None, Option(help="Of the thin vessels, in µm.")] = None,
-    largest_radius: Annotated[float | None, Option(help="Of the widest vessel, in µm.")] = None,
+    blur: Annotated[Triple | None, Option(metavar="Z Y X", help="The standard deviation of the PSF, in µm.")] = None,
+    smallest_radius: Annotated[float | None, Option(help="The radius of the thin vessels, in µm.")] = None,
+    largest_radius: Annotated[float | None, Option(help="The radius of the widest vessel, in µm.")] = None,
     register_to: Annotated[str | None, Option(metavar="FIXED", help="Also register the result to this graph.")] = None,
     chunk: Annotated[int | None, Option(help="The edge of a task's cube, in voxels.")] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    dashboard: Dashboard = False,
+    dashboard_address: DashboardAddress = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a finished result.")] = False,
     quiet: Quiet = False,
 ) -> None:
     """Turn an image or a mask into a measured graph. Figures that are not given are estimated."""
     from vascdask.engine.cluster import head_start
 
-    with head_start() if workers else nullcontext():
-        print_totals(result := vascdask.run(**typed_options(context), progress=not quiet))
+    with head_start(preload) if workers else nullcontext():
+        print_totals(result := vascdask.run(**given_options(context, "quiet"), progress=not quiet))
     if register_to is not None:
         print_registration(result)
-
-
-def typed_options(context: Context) -> dict[str, Any]:
-    """The rest may be in a settings file."""
-    typed = (name for name in context.params if getattr(context.get_parameter_source(name), "name", "") != "DEFAULT")
-    return {name: context.params[name] for name in typed if name != "quiet"}
 
 
 def print_totals(result: "Result") -> None:

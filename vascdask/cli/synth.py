@@ -2,22 +2,23 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 import vascdask
-from vascdask.cli.options import Output, VoxelSize
+from vascdask.cli.options import Output, VoxelSize, given_options
+from vascdask.settings import PHANTOM_KIND, PHANTOM_SEED, PHANTOM_SHAPE
 
 
 def synth(
+    context: Context,
     output: Output,
-    kind: Annotated[str, Option(help="lightsheet, twophoton, hollow, noisy, empty, mask or broken.")] = "lightsheet",
-    shape: Annotated[tuple[int, int, int], Option(metavar="Z Y X", help="Voxels.")] = (128, 128, 128),
+    kind: Annotated[str, Option(help="lightsheet, twophoton, hollow, noisy, empty, mask or broken.")] = PHANTOM_KIND,
+    shape: Annotated[tuple[int, int, int], Option(metavar="Z Y X", help="Voxels.")] = PHANTOM_SHAPE,
     voxel_size: VoxelSize = None,
-    seed: int = 0,
+    seed: int = PHANTOM_SEED,
     snr_db: Annotated[float | None, Option(help="Peak signal to noise ratio, in decibels.")] = None,
-    artefact: Annotated[list[str] | None, Option(help="A flaw to add; may be repeated.")] = None,
+    artefacts: Annotated[list[str] | None, Option("--artefact", help="A flaw to add; may be repeated.")] = None,
 ) -> None:
     """Write a phantom and its true graph."""
-    options = {"kind": kind, "shape": shape, "voxel_size": voxel_size, "seed": seed, "snr_db": snr_db}
-    phantom = vascdask.synth(output, **options, artefacts=artefact or ())
+    phantom = vascdask.synth(**given_options(context))
     print(f"{len(phantom.truth.segments):,} segments; image and truth in {output}")

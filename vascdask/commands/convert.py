@@ -34,6 +34,7 @@ def convert(
     segmented: bool = False,
     workers: int | None = None,
     scheduler: Any = None,
+    dashboard: bool | str | None = None,
     overwrite: bool = False,
     progress: bool = False,
 ) -> str:
@@ -43,7 +44,7 @@ def convert(
     Repeating an interrupted call resumes it. `overwrite` replaces an earlier conversion, and nothing else.
     """
     source = open_source(input, voxel_size, channel=channel, time=time, series=series, is_mask=segmented)
-    folder, starting = StorePath.of(output), sizing.workers_for(source.array.shape, workers, scheduler)
+    folder, starting = StorePath.of(output), sizing.start_workers(source.array.shape, workers, scheduler, dashboard)
     pyramid = Pyramid(folder, source.array.shape, source.voxel_size, segmented or source.array.dtype == bool)
     placed = {"voxel_size": source.voxel_size, "origin": source.origin, "segmented": pyramid.is_mask}
     request = as_json({"input": source.identity()} | placed | source.chosen)

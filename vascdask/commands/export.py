@@ -60,8 +60,8 @@ def _check_free(target: StorePath, mark: tuple[str, bytes] | None, inputs: list[
 
 def _check_fits(points: int) -> None:
     if points > FEW_POINTS:
+        from vascdask.engine.machine import machine_bytes
         from vascdask.pipeline.memory import format_bytes
-        from vascdask.pipeline.sizing import machine_bytes
 
         if points * POINT_BYTES > machine_bytes():
             raise VascdaskError(

@@ -10,7 +10,10 @@ from vascdask.commands.run.command import gather_options
 from vascdask.commands.run.tracing import announce, open_request
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.copying import copy_layout
+from vascdask.engine.machine import core_count
+from vascdask.engine.options import CLUSTER, THREADS, ClusterOptions
 from vascdask.engine.slurm import Slurm
+from vascdask.engine.window import run_tasks
 from vascdask.errors import VascdaskError
 from vascdask.pipeline import sizing
 from vascdask.pipeline.compilation import ensure_compiled
@@ -45,25 +48,25 @@ def plan(
     the trial is then made on this machine. What `run` would refuse for lack of memory is refused here too.
     """
     options = gather_options(settings_file, **options)
-    (request, resources), slurm = open_request(input, options), options.get("slurm")
+    (request, compute), slurm = open_request(input, options), options.get("slurm")
     settings = request.settings
-    on_slurm = None if slurm is None else _sizes_on_slurm(Slurm(**slurm), resources, request)
+    on_slurm = None if slurm is None else _sizes_on_slurm(Slurm(**slurm), compute, request)
     if progress:
         announce(request.source)
     ensure_compiled()
 
     start = perf_counter()
-    with (sizing.Resources(None, 1, None) if on_slurm else resources).started(
-        request.memory, OCCUPIED_CROPS
-    ) as started:
+    if on_slurm:
+        compute = sizing.ComputeOptions(cluster=ClusterOptions(workers=1, dashboard=compute.cluster.dashboard))
+    with compute.start(request.memory, OCCUPIED_CROPS) as started:
         pool, sizes = started[0], on_slurm or started[1]
-        pool.result(pool.submit(ensure_compiled), "the trial")
+        run_tasks(pool, "trial", ensure_compiled, [()])
         starting = perf_counter() - start
         found = trials(request, pool)
 
     array = request.source.array
-    slots = sizes.workers if sizes.where == sizing.CLUSTER else min(sizes.workers, sizing.core_count())
-    copying, copy_bytes = conversion(array, sizes.where == sizing.THREADS)
+    slots = sizes.workers if sizes.where == CLUSTER else min(sizes.workers, core_count())
+    copying, copy_bytes = conversion(array, sizes.where == THREADS)
     seconds = {"start": starting + found[0].loading_seconds, "convert": copying / _converters(array, slots)}
     seconds |= stage_seconds(found, array, sizes.chunk, slots, settings.method == "tree")
     peak, kept = disk_bytes(found, array.shape, copy_bytes)
@@ -72,14 +75,14 @@ def plan(
     return Plan(**vars(sizes), stage_seconds=seconds, disk_bytes=peak, result_bytes=kept, segments=segments)
 
 
-def _sizes_on_slurm(slurm: Slurm, resources: sizing.Resources, request: Request) -> sizing.Sizes:
+def _sizes_on_slurm(slurm: Slurm, compute: sizing.ComputeOptions, request: Request) -> sizing.Sizes:
     from dask.utils import parse_bytes
 
     try:
         each = parse_bytes(slurm.memory) // slurm.cores
     except ValueError:
         raise VascdaskError(f"memory under [slurm] must be a size such as 16GiB, not {slurm.memory!r}") from None
-    return resources.on_cluster(request.memory, count := slurm.jobs * slurm.cores, [(each, 1)] * count)
+    return compute.sizes_on_cluster(request.memory, count := slurm.jobs * slurm.cores, [(each, 1)] * count)
 
 
 def _converters(array: Any, slots: int) -> int:

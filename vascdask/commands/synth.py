@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from vascdask.core.failures import explain_failure
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
-from vascdask.evaluation.phantoms import DEFAULT_SHAPE, Phantom, make_phantom
+from vascdask.evaluation.phantoms import Phantom, make_phantom
+from vascdask.settings import PHANTOM_KIND, PHANTOM_SEED, PHANTOM_SHAPE
 from vascdask.volumes.ome import write_ome_zarr
 
 IMAGE = "image.ome.zarr"
@@ -15,10 +16,10 @@ TRUTH = "truth"
 def synth(
     output: Location | StorePath,
     *,
-    kind: str = "lightsheet",
-    shape: Sequence[int] = DEFAULT_SHAPE,
+    kind: str = PHANTOM_KIND,
+    shape: Sequence[int] = PHANTOM_SHAPE,
     voxel_size: Sequence[float] | None = None,
-    seed: int = 0,
+    seed: int = PHANTOM_SEED,
     snr_db: float | None = None,
     artefacts: Sequence[str] = (),
 ) -> Phantom:

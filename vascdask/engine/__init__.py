@@ -1,1 +1,1 @@
-"""Stages over chunks: their tasks, checkpoints, workers and progress."""
+"""Run stages of tasks on Dask: workers, the task window, checkpoints, leases and progress."""

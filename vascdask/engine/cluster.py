@@ -7,34 +7,40 @@ import pickle
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
+from vascdask.engine.dashboard import LOOPBACK, Dashboard, log_link, scheduler_options
 from vascdask.engine.frames import guard_current_frames
+from vascdask.engine.machine import worker_memory_limit
 from vascdask.errors import VascdaskError
 
 if TYPE_CHECKING:
     from distributed import Client
 
-LOOPBACK = "127.0.0.1"
+Resources = Mapping[str, float]  # Dask's abstract resources, such as {"GPU": 1}
+Preload = Callable[[], None]  # a function at the top level of a module, which another process can import
+
 CONNECT_SECONDS = 15
 COUNT_SECONDS = 1  # between counts of a cluster's workers
-LOST = "lost the scheduler; repeat the command to resume"
+SCHEDULER_LOST = "lost the scheduler; repeat the command to resume"
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
-# Each task needs the same few large arrays, and fresh pages cost as much as filling them: glibc is to keep and reuse.
-# Huge pages gain nothing here, and a virtual machine can take five times as long to provide them.
+# Each task needs the same few large arrays, and new pages cost as much as filling them, so glibc is told to keep freed
+# memory for reuse. Huge pages gain nothing here, and a virtual machine can take five times as long to provide them.
 KEEP_MEMORY = {
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
     "NUMPY_MADVISE_HUGEPAGE": "0",
 }
-NO_PROFILER = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}  # it would interrupt tasks 100 times a second
 
-_waiting: list[subprocess.Popen] = []  # parents of workers, started ahead of need
+log = logging.getLogger("vascdask")
+_early_supervisors: dict[Preload, subprocess.Popen] = {}  # started by `head_start`, and not yet used
 
 guard_current_frames()  # in the client, and in any worker that is sent a task
 
@@ -45,26 +51,74 @@ class ClusterFault(VascdaskError):
 
 @dataclass(frozen=True)
 class Workers:
-    executor: Executor
-    slots: Callable[[], int]  # how many tasks can run at once, just now
-    client: "Client | None" = None
+    """Threads of this process or, if there is a `client`, the workers of a Dask cluster."""
 
-    def submit(self, task: Callable[..., Any], *arguments: Any) -> Future:
-        if self.client and self.client.status != "running":
-            raise ClusterFault(LOST)
-        return self.executor.submit(task, *arguments)
+    executor: Executor
+    slots: Callable[[], int]  # how many tasks can run at once just now; raises ClusterFault if the cluster has failed
+    client: "Client | None" = None
+    resources: Resources | None = None  # of each worker, if we started them
+
+    def submit(
+        self, stage: str, task: Callable[..., Any], *arguments: Any, resources: Resources | None = None
+    ) -> Future:
+        """Start a task. Dask shows it under the name `stage`, which must be one word. Threads ignore `resources`."""
+        if not self.client:
+            return self.executor.submit(task, *arguments)
+        if self.client.status != "running":
+            raise ClusterFault(SCHEDULER_LOST)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # arguments are sent once, to one task
+            return self.executor.submit(task, *arguments, key=f"{stage}-{uuid4().hex}", resources=resources)
 
     def result(self, future: Future, stage: str) -> Any:
         try:
             return future.result()
         except CancelledError:
-            raise ClusterFault(LOST) from None
+            raise ClusterFault(SCHEDULER_LOST) from None
         except ModuleNotFoundError as error:
             raise VascdaskError(f"a worker lacks {error.name}; install the same vascdask on every worker") from error
         except Exception as error:
             if type(error).__name__ == "KilledWorker" or isinstance(error, MemoryError):
-                raise ClusterFault(f"workers keep dying during {stage}; if memory ran out, lower --chunk") from error
+                raise ClusterFault(
+                    f"workers keep dying in the {stage} stage; if memory ran out, lower --chunk"
+                ) from error
             raise
+
+    def check_resources(self, stage: str, needed: Resources) -> None:
+        """Dask holds a task back, in silence, until a worker has its resources. Ours never will, but others may."""
+        if not self.client:
+            return
+
+        def suffices(offered: Resources) -> bool:
+            return all(offered.get(name, 0) >= amount for name, amount in needed.items())
+
+        lack = f"the {stage} stage needs a worker with the resources {format_resources(needed)}"
+        if self.resources is None:
+            if not any(suffices(worker["resources"]) for worker in self.describe()):
+                log.warning("%s; waiting for one to join the cluster", lack)
+        elif not suffices(self.resources):
+            raise VascdaskError(f"{lack}, and these workers were started without them")
+
+    def describe(self) -> list[dict[str, Any]]:
+        """What the scheduler knows of each worker, such as its `memory_limit`, `nthreads` and `resources`."""
+        return list(self.client.scheduler_info(n_workers=-1)["workers"].values()) if self.client else []
+
+
+@dataclass(frozen=True)
+class WorkerSpec:
+    """What the supervisor of a private cluster needs to start its workers."""
+
+    scheduler_address: str
+    security: Any
+    count: int
+    memory_limit: int  # bytes, for each worker
+    resources: Resources
+    profile: bool  # Dask's profiler interrupts tasks 100 times a second, so it runs only for the dashboard
+
+
+def format_resources(resources: Resources) -> str:
+    """As `dask worker --resources` takes them."""
+    return ",".join(f"{name}={amount}" for name, amount in resources.items())
 
 
 def callers_client() -> "Client | None":
@@ -75,6 +129,13 @@ def callers_client() -> "Client | None":
         return sys.modules["distributed"].default_client()
     except ValueError:
         return None
+
+
+def in_this_thread() -> Workers:
+    """Run each task as it is submitted. This is for work that is itself a task on a worker."""
+    from dask.local import SynchronousExecutor
+
+    return Workers(SynchronousExecutor(), lambda: 1)
 
 
 @contextmanager
@@ -99,44 +160,52 @@ def on_scheduler(scheduler: "str | Client | Workers") -> Iterator[Workers]:
                 raise ClusterFault(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
         else:
             client = scheduler
-        asked, threads = -math.inf, 1
+        counted_at, threads = -math.inf, 1
 
         def slots() -> int:
-            nonlocal asked, threads
-            if time.monotonic() - asked > COUNT_SECONDS:
+            nonlocal counted_at, threads
+            if time.monotonic() - counted_at > COUNT_SECONDS:
                 if client.status != "running":
-                    raise ClusterFault(LOST)
+                    raise ClusterFault(SCHEDULER_LOST)
                 try:
-                    asked, before, threads = time.monotonic(), threads, sum(client.nthreads().values())
+                    counted_at, before, threads = time.monotonic(), threads, sum(client.nthreads().values())
                 except OSError as error:
-                    raise ClusterFault(LOST) from error
+                    raise ClusterFault(SCHEDULER_LOST) from error
                 if before and not threads:
-                    logging.getLogger("vascdask").warning("waiting for a worker to join the cluster")
+                    log.warning("waiting for a worker to join the cluster")
             return max(threads, 1)
 
         yield Workers(client.get_executor(pure=False), slots, client)
 
 
 @contextmanager
-def head_start() -> Iterator[None]:
-    """Have the next `on_this_machine` import its workers' libraries from now on, while the caller imports its own."""
-    _waiting.append(_spawn())
+def head_start(preload: Preload) -> Iterator[None]:
+    """Start the supervisor for the next `on_this_machine` now, so that it preloads while the caller imports."""
+    _early_supervisors[preload] = _start_supervisor(preload)
     try:
         yield
     finally:
-        while _waiting:
-            _waiting[-1].kill()
-            _waiting.pop().communicate()
+        if unused := _early_supervisors.pop(preload, None):
+            unused.kill()
+            unused.communicate()
 
 
 @contextmanager
-def on_this_machine(count: int) -> Iterator[Workers]:
-    """A private cluster: on loopback, and behind a throwaway certificate, as other users share the loopback.
+def on_this_machine(
+    count: int,
+    *,
+    preload: Preload | None = None,
+    dashboard: Dashboard | None = None,
+    resources: Resources | None = None,
+    memory_limit: int | None = None,
+) -> Iterator[Workers]:
+    """Start a private cluster, on loopback and behind a throwaway certificate, as other users share the loopback.
 
-    The workers' parent is a fresh interpreter, so the caller's script needs no `__main__` guard. It ends them when its
-    standard input closes, so none outlives us however we end.
+    A supervisor process calls `preload` and then forks the workers. It is a fresh interpreter, so the caller's script
+    needs no `__main__` guard. It ends the workers when its standard input closes, so that none outlives the caller.
+    Each worker has one thread, the given `resources`, and `memory_limit` bytes: by default an equal share.
     """
-    parent = _waiting.pop() if _waiting else _spawn()
+    supervisor = (preload and _early_supervisors.pop(preload, None)) or _start_supervisor(preload)
     try:
         from distributed import Client, LocalCluster
 
@@ -148,38 +217,40 @@ def on_this_machine(count: int) -> Iterator[Workers]:
             host=LOOPBACK,
             protocol="tls://",
             security=security,
-            dashboard_address=f"{LOOPBACK}:0",
             silence_logs=logging.CRITICAL,
-            scheduler_kwargs={"dashboard": False},
+            scheduler_kwargs=scheduler_options(dashboard),
         )
+        limit, offered = memory_limit or worker_memory_limit(count), dict(resources or {})
+        spec = WorkerSpec(cluster.scheduler_address, security, count, limit, offered, profile=bool(dashboard))
 
-        def invite() -> None:
-            assert parent.stdin
-            pickle.dump((cluster.scheduler_address, security, count), parent.stdin)
+        def send_spec() -> None:
+            assert supervisor.stdin
+            pickle.dump(spec, supervisor.stdin)
 
         def slots() -> int:
-            nonlocal parent
-            if parent.poll() is not None:
-                parent.communicate()
-                parent = _spawn()  # for the next run on this cluster
-                invite()
+            nonlocal supervisor
+            if supervisor.poll() is not None:
+                supervisor.communicate()
+                supervisor = _start_supervisor(preload)  # for the next run on this cluster
+                send_spec()
                 raise ClusterFault("worker processes keep dying; if memory ran out, lower --chunk")
             return count
 
         with cluster, ExitStack() as stack:
-            invite()
+            send_spec()
             client = stack.enter_context(Client(cluster, set_as_default=False))
-            stack.callback(lambda: parent.communicate())  # before the scheduler would wait for its workers
-            yield Workers(client.get_executor(pure=False), slots, client)
+            stack.callback(lambda: supervisor.communicate())  # before the scheduler would wait for its workers
+            if dashboard:
+                log_link(dashboard.link(client))
+            yield Workers(client.get_executor(pure=False), slots, client, offered)
     finally:
-        parent.kill()
-        parent.wait()
+        supervisor.kill()
+        supervisor.wait()
 
 
-def _spawn() -> subprocess.Popen:
-    # Its own session keeps Ctrl-C from it. The path lets it import whatever the caller's arrays are made of.
-    environment = (
-        KEEP_MEMORY | NO_PROFILER | os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    )
-    command = [sys.executable, "-P", "-m", "vascdask.engine.worker"]
+def _start_supervisor(preload: Preload | None) -> subprocess.Popen:
+    # A session of its own keeps Ctrl-C from it. The caller's path lets it import whatever the caller's arrays need.
+    environment = KEEP_MEMORY | os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    names = [f"{preload.__module__}:{preload.__name__}"] if preload else []
+    command = [sys.executable, "-P", "-m", "vascdask.engine.worker", *names]
     return subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, env=environment, start_new_session=True)

@@ -16,7 +16,8 @@ from typing import Any
 import psutil
 
 from vascdask.core.storage import Location, StorePath
-from vascdask.engine.cluster import LOOPBACK, ONE_THREAD, ClusterFault, Workers, on_scheduler
+from vascdask.engine.cluster import ONE_THREAD, ClusterFault, Resources, Workers, format_resources, on_scheduler
+from vascdask.engine.dashboard import NO_DASHBOARD_ADDRESS, Dashboard, log_link, scheduler_options
 from vascdask.errors import VascdaskError
 
 IDLE_SECONDS = 60  # before a job is given back: it is slow to get another, and stages have short gaps between them
@@ -53,8 +54,11 @@ class Slurm:
 
 
 @contextmanager
-def on_slurm(slurm: Slurm) -> Iterator[Workers]:
-    """The scheduler runs here, on one interface and behind a throwaway certificate. No job outlives it for long."""
+def on_slurm(slurm: Slurm, dashboard: Dashboard | None = None, resources: Resources | None = None) -> Iterator[Workers]:
+    """Start a scheduler here, on one interface and behind a throwaway certificate. No job outlives it for long.
+
+    Each worker has one thread, the given `resources`, and an equal share of its job's memory.
+    """
     if not shutil.which("sbatch"):
         raise VascdaskError("the settings have a table [slurm], but there is no sbatch on this machine")
     try:
@@ -63,6 +67,9 @@ def on_slurm(slurm: Slurm) -> Iterator[Workers]:
         raise VascdaskError("[slurm] needs dask-jobqueue; install it with: pip install 'vascdask[slurm]'") from None
     from distributed import Client
 
+    worker_arguments = ["--no-dashboard", "--dashboard-address", NO_DASHBOARD_ADDRESS]
+    if resources:
+        worker_arguments += ["--resources", format_resources(resources)]
     (folder := Path(str(StorePath.of(slurm.folder)))).mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(prefix="keys-", dir=folder) as keys,
@@ -78,14 +85,16 @@ def on_slurm(slurm: Slurm) -> Iterator[Workers]:
             job_script_prologue=[*(f"export {name}={value}" for name, value in ONE_THREAD.items()), *slurm.prologue],
             log_directory=str(folder),
             interface=slurm.interface,
-            security=_security(Path(keys)),
-            scheduler_options={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
-            worker_extra_args=["--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"],
+            security=_create_certificate(Path(keys)),
+            scheduler_options=scheduler_options(dashboard),
+            worker_extra_args=worker_arguments,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
         on_scheduler(client) as workers,
     ):
-        scaling = asyncio.run_coroutine_threadsafe(_follow_the_backlog(cluster, slurm), cluster.loop.asyncio_loop)
+        if dashboard:
+            log_link(dashboard.link(client))
+        scaling = asyncio.run_coroutine_threadsafe(_scale_with_backlog(cluster, slurm), cluster.loop.asyncio_loop)
 
         def slots() -> int:
             if scaling.done():
@@ -93,13 +102,13 @@ def on_slurm(slurm: Slurm) -> Iterator[Workers]:
             return workers.slots()
 
         try:
-            yield replace(workers, slots=slots)
+            yield replace(workers, slots=slots, resources=resources or {})
         finally:
             scaling.cancel()
 
 
-def _security(folder: Path) -> Any:
-    """A new certificate, in files that jobs can read. `folder` is open to its owner alone."""
+def _create_certificate(folder: Path) -> Any:
+    """Create a certificate, in files that jobs can read. `folder` is open to its owner alone."""
     from vascdask.engine.tls import Security
 
     made, file = Security.temporary().get_tls_config_for_role("worker"), folder / "dask.pem"
@@ -108,31 +117,31 @@ def _security(folder: Path) -> Any:
     return Security(require_encryption=True, tls_ca_file=str(file), **files)
 
 
-async def _follow_the_backlog(cluster: Any, slurm: Slurm) -> None:
+async def _scale_with_backlog(cluster: Any, slurm: Slurm) -> None:
     """Keep as many jobs as there is work for.
 
     Dask's own `adapt` counts workers, not jobs, and waits for ever for those of a job that has ended.
     """
-    scheduler, jobs, served = cluster.scheduler, cluster.worker_spec, set[str]()
-    failed, asked, needed = 0, time.monotonic(), time.monotonic()
+    scheduler, jobs, connected = cluster.scheduler, cluster.worker_spec, set[str]()
+    failed, queried_at, needed_at = 0, time.monotonic(), time.monotonic()
     while True:
         await asyncio.sleep(SCALE_SECONDS)
         now, working = time.monotonic(), dict[str, bool]()
         for worker in scheduler.workers.values():
             name = worker.name if worker.name in jobs else worker.name.rpartition("-")[0]
             working[name] = working.get(name, False) or bool(worker.processing)
-        if working.keys() - served:
+        if working.keys() - connected:
             failed = 0
-        served |= working.keys()
+        connected |= working.keys()
 
-        if (absent := cluster.workers.keys() - working) and now - asked > QUEUE_SECONDS:
-            asked, queue = now, await asyncio.to_thread(subprocess.run, SQUEUE, capture_output=True, text=True)
+        if (absent := cluster.workers.keys() - working) and now - queried_at > QUEUE_SECONDS:
+            queried_at, queue = now, await asyncio.to_thread(subprocess.run, SQUEUE, capture_output=True, text=True)
             for name in absent & cluster.workers.keys():
                 if not queue.returncode and cluster.workers[name].job_id not in queue.stdout.split():
                     del jobs[name]
-                    failed += name not in served
+                    failed += name not in connected
             await cluster  # forgets them, before their names are used again
-        served &= jobs.keys()
+        connected &= jobs.keys()
         if failed >= FAILED_JOBS:
             raise ClusterFault(f"SLURM jobs end before their workers connect; see the logs in {slurm.folder}")
 
@@ -141,8 +150,8 @@ async def _follow_the_backlog(cluster: Any, slurm: Slurm) -> None:
         while len(jobs) < wanted:
             jobs.update(cluster.new_worker_spec())
         if len(jobs) == wanted:
-            needed = now
-        elif now - needed > IDLE_SECONDS:
+            needed_at = now
+        elif now - needed_at > IDLE_SECONDS:
             idle = sorted((name for name in jobs if not working.get(name)), key=working.__contains__)  # queued first
             for name in idle[: len(jobs) - wanted]:
                 del jobs[name]

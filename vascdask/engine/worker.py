@@ -1,81 +1,123 @@
-"""The parent of the private cluster's workers. It imports the libraries once, and keeps so many workers running.
+"""The supervisor of a private cluster's workers, which takes the place of Dask's nannies.
 
-It reads the scheduler's address, its certificate and the count from standard input, and ends when that closes.
+It calls the preload functions that its arguments name, reads a `WorkerSpec` from standard input, and forks that many
+workers. It replaces those that die, enforces their memory limits, and ends them all when its standard input closes.
 """
 
 import asyncio
+import ctypes
 import gc
 import logging
 import multiprocessing
 import os
 import pickle
+import pkgutil
+import platform
 import sys
 import threading
 import time
 from contextlib import suppress
-from importlib import import_module
 from typing import Any
 
-from vascdask.engine.cluster import LOOPBACK
+import psutil
+
+from vascdask.engine.cluster import WorkerSpec
+from vascdask.engine.dashboard import LOOPBACK, NO_DASHBOARD_ADDRESS
 
 RESTARTS, RESTART_SECONDS = 5, 600  # more deaths per worker in this time are taken for a lasting fault
-WATCH_SECONDS = 0.2  # between looks for a dead worker
-PRELOADED = ("distributed", "dask.array", "ortools.sat.python.cp_model", "vascdask.pipeline.tasks")
+WATCH_SECONDS = 0.2  # between checks of the workers
+TERMINATE_SHARE = 0.95  # of the memory limit, as for Dask's nanny
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # elsewhere, the system's libraries do not survive a fork
+# A worker holds no results that it could spill, and pausing frees none of the memory that it keeps for reuse. It would
+# therefore stay paused for ever.
+NO_SPILL_OR_PAUSE = {f"distributed.worker.memory.{name}": False for name in ("target", "spill", "pause")}
 
 
-def _preload() -> None:
-    """What every worker would otherwise do for itself. Nothing here may start a thread, which a fork would lose."""
+def _preload(functions: list[str]) -> None:
+    """Do once what every worker would otherwise do. Nothing here may start a thread, which a fork would lose."""
     gc.disable()  # nothing that is imported becomes garbage
-    for module in PRELOADED:
-        import_module(module)
-    from vascdask.pipeline.compilation import load_kernels
+    import distributed  # noqa: F401
 
-    load_kernels()
+    for name in functions:
+        pkgutil.resolve_name(name)()
     gc.freeze()
     gc.enable()
 
 
-def _keep_running(address: str, security: Any, count: int) -> None:
+def _supervise(spec: WorkerSpec) -> None:
     listener, starts = threading.Thread(target=os.read, args=(0, 1), daemon=True), list[float]()
     listener.start()
     while listener.is_alive():
-        now, missing = time.monotonic(), count - len(multiprocessing.active_children())
+        now, missing = time.monotonic(), spec.count - len(multiprocessing.active_children())
         starts = [then for then in starts if now - then < RESTART_SECONDS] + [now] * missing
-        if len(starts) > (1 + RESTARTS) * count:
+        if len(starts) > (1 + RESTARTS) * spec.count:
             break
         for _ in range(missing):
-            multiprocessing.Process(target=_work, args=(address, security)).start()
+            multiprocessing.Process(target=_run_worker, args=(spec,)).start()
         listener.join(WATCH_SECONDS)
+        with suppress(psutil.Error):  # a worker has just died
+            _enforce_memory_limit(TERMINATE_SHARE * spec.memory_limit * spec.count)
     for worker in (workers := multiprocessing.active_children()):
         worker.kill()
     for worker in workers:
         worker.join()
 
 
-def _work(address: str, security: Any) -> None:
-    from distributed import Worker
+def _enforce_memory_limit(total_bytes: float) -> None:
+    """Kill the largest worker if together they hold too much. Dask gives its tasks to another, or to its replacement.
+
+    One task can need far more than the rest, so a worker may exceed its own limit by what the others leave unused.
+    """
+    workers = {worker: psutil.Process(worker.pid) for worker in multiprocessing.active_children()}
+    # The resident sizes are quick to read, but each counts the libraries that all the workers share.
+    if sum(process.memory_info().rss for process in workers.values()) > total_bytes:
+        unshared = {worker: process.memory_full_info().uss for worker, process in workers.items()}
+        if sum(unshared.values()) > total_bytes:
+            largest = max(unshared, key=unshared.__getitem__)
+            largest.kill()
+            largest.join()
+
+
+def _run_worker(spec: WorkerSpec) -> None:
+    import dask.config
+    from distributed import Worker, WorkerPlugin
+
+    class TrimMemory(WorkerPlugin):
+        """After a task that took the worker over its limit, hand back the freed memory that glibc keeps for reuse."""
+
+        def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
+            if start == "executing" and psutil.Process().memory_info().rss > spec.memory_limit:
+                ctypes.CDLL(None).malloc_trim(0)
 
     async def serve() -> None:
-        options = {"host": LOOPBACK, "dashboard_address": f"{LOOPBACK}:0", "http_prefix": "/", "memory_limit": 0}
-        async with Worker(address, security=security, nthreads=1, dashboard=False, **options) as worker:  # type: ignore[arg-type]
+        async with Worker(
+            spec.scheduler_address,
+            security=spec.security,
+            host=LOOPBACK,
+            dashboard_address=NO_DASHBOARD_ADDRESS,
+            nthreads=1,
+            memory_limit=spec.memory_limit,
+            resources=dict(spec.resources),
+            plugins=(TrimMemory(),) if platform.libc_ver()[0] == "glibc" else (),
+        ) as worker:
             await worker.finished()
 
+    dask.config.set(NO_SPILL_OR_PAUSE | {"distributed.worker.profile.enabled": spec.profile})
     logging.disable(logging.ERROR)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_supervisor, daemon=True).start()
     asyncio.run(serve())
 
 
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
+def _exit_with_supervisor() -> None:
+    supervisor = multiprocessing.parent_process()
+    assert supervisor
+    supervisor.join()
     os._exit(0)
 
 
 if __name__ == "__main__":
     multiprocessing.set_start_method(START_METHOD)
-    _preload()
+    _preload(sys.argv[1:])
     with suppress(EOFError):
-        _keep_running(*pickle.load(sys.stdin.buffer))
+        _supervise(pickle.load(sys.stdin.buffer))
     os._exit(0)  # without tearing down the libraries, which the caller would wait for

@@ -16,8 +16,8 @@ from vascdask.evaluation.recipes import KINDS, Lengths, Recipe
 from vascdask.evaluation.rendering import render
 from vascdask.evaluation.staining import vessel_brightness
 from vascdask.graph.tables import Graph
+from vascdask.settings import PHANTOM_KIND, PHANTOM_SEED, PHANTOM_SHAPE
 
-DEFAULT_SHAPE = (128, 128, 128)
 SIDE_VOXELS = (8, 4096)
 MOST_VOXELS = 512**3  # a phantom is made in memory, at some 30 bytes a voxel
 MOST_VOLUME_MM3 = 2.0  # some 50,000 capillaries, which are tried one by one
@@ -35,10 +35,10 @@ class Phantom:
 
 
 def make_phantom(
-    kind: str = "lightsheet",
-    shape: Sequence[int] = DEFAULT_SHAPE,
+    kind: str = PHANTOM_KIND,
+    shape: Sequence[int] = PHANTOM_SHAPE,
     voxel_size: Sequence[float] | None = None,
-    seed: int = 0,
+    seed: int = PHANTOM_SEED,
     **options: Any,
 ) -> Phantom:
     """A phantom of one of the `KINDS`, with any field of its `Recipe` overridden by name.

@@ -6,10 +6,9 @@ from vascdask.core.boxes import Grid, Index
 from vascdask.methods.segmentation.lumens import lumen_reach
 
 # Fitted to the peaks of real runs at 2.5% vessel; see "Planning a run" in docs/running.md.
-CLIENT_BYTES = 360 * 2**20
 WORKER_BYTES = 320 * 2**20  # the interpreter, the libraries and the kernels
-SEGMENT_BYTES = 250  # in the client, while it orients the graph
-WINDOW_BYTES = 2.0  # a voxel, besides the input: the field, and the arrays that are made from it
+SEGMENT_BYTES = 250  # for each segment, in the client, while it orients the graph
+WINDOW_BYTES = 2.0  # for each voxel, besides the input: the contrast map, and the arrays that are made from it
 IMAGE_SHARE = 0.5  # of an image's window, that is held at once; a mask is packed before it is read with halos
 
 
@@ -20,11 +19,11 @@ class MemoryModel:
     itemsize: int
     is_mask: bool
 
-    def tasks(self, chunk: int) -> int:
+    def task_count(self, chunk: int) -> int:
         return len(Grid.of(self.shape, chunk))
 
     def task_bytes(self, chunk: int) -> int:
-        """The peak of the hungriest task, above its process's baseline."""
+        """The peak of the largest task, above its process's baseline."""
         halos, window = lumen_reach(self.voxel_size), 1
         for size, halo in zip(self.shape, halos, strict=True):
             window *= min(size, chunk + halo * (1 if size <= 2 * chunk else 2))

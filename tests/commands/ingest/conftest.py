@@ -37,5 +37,5 @@ def places(request, tmp_path):
 @pytest.fixture
 def threads(monkeypatch):
     """A thread in place of the private cluster, which is slow to start. The value is code that does the same."""
-    monkeypatch.setattr(cluster, "on_this_machine", lambda _: cluster.in_this_process(1))
-    return "from vascdask.engine import cluster; cluster.on_this_machine = lambda _: cluster.in_this_process(1)\n"
+    monkeypatch.setattr(cluster, "on_this_machine", lambda _, **__: cluster.in_this_process(1))
+    return "from vascdask.engine import cluster; cluster.on_this_machine = lambda _, **__: cluster.in_this_process(1)\n"

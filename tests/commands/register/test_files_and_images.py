@@ -95,7 +95,7 @@ def test_object_stores_and_a_scheduler(bed, bucket):  # noqa: F811
         images = ["--fixed-image", f"{a}.zarr", "--moving-image", f"{b}.zarr", "--resample"]
         command = ["register", str(a), str(b), "-o", str(out), *images, "--scheduler", cluster.scheduler_address]
         assert [main(command), main(command)] == [0, 1]
-        assert {"match_region", "resample_box"} <= {key_split(move.key) for move in cluster.scheduler.transition_log}
+        assert {"match", "resample"} <= {key_split(move.key) for move in cluster.scheduler.transition_log}
     assert vascdask.open_registration(out).changes.set_index("fixed_id").change.to_dict() == {closed: "lost"}
     moved = vascdask.open_volume(out / "moved.ome.zarr").values
     assert np.corrcoef(moved.ravel(), photograph(without(graph, closed)).ravel())[0, 1] > 0.99

@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import time
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,7 +19,7 @@ from vascdask.commands.run.workflow import check_workflow, start_slurm
 from vascdask.core.lease import Busy
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine import cluster
-from vascdask.engine.runner import POLL_SECONDS, TASKS_PER_SLOT
+from vascdask.engine.window import TaskWindow
 from vascdask.errors import VascdaskError
 from vascdask.pipeline import sizing
 from vascdask.settings import Settings
@@ -59,6 +58,7 @@ def ingest(
     reprocess: bool = False,
     workers: int | None = None,
     scheduler: Any = None,
+    dashboard: bool | str | None = None,
 ) -> Outcome:
     """Process each new or changed dataset in `inbox` into the archive `output`, and return what became of each.
 
@@ -68,7 +68,7 @@ def ingest(
     folder, archive = StorePath.of(inbox), StorePath.of(output)
     if folder.is_within(archive):
         raise VascdaskError(f"the inbox {folder} is inside the archive {archive}; choose another archive")
-    source = Inbox(folder, gather_options(settings_file, workers=workers, scheduler=scheduler))
+    source = Inbox(folder, gather_options(settings_file, workers=workers, scheduler=scheduler, dashboard=dashboard))
     check_workflow(source.options)
     Settings.of({name: value for name, value in source.options.items() if hasattr(Settings, name)})
     policy = IngestPolicy(**source.options.get("ingest", {}))
@@ -88,7 +88,6 @@ class _Pass:
     outcome: Outcome = field(default_factory=Outcome)
     stack: ExitStack = field(default_factory=ExitStack)
     claims: dict[str, tuple[ExitStack, Record]] = field(default_factory=dict)
-    running: dict[Future, Dataset] = field(default_factory=dict)
     published: float = field(default_factory=time.monotonic)
 
     def over(self, datasets: list[Dataset]) -> Outcome:
@@ -97,9 +96,10 @@ class _Pass:
             with self.stack:
                 for dataset in due:
                     # A worker that dies takes its other tasks with it, so a second attempt has no company.
-                    self._collect(0 if self._is_retry(dataset) else TASKS_PER_SLOT * self.workers.slots() - 1)
+                    self._collect(until_empty=self._is_retry(dataset))
                     self._begin(dataset)
-                self._collect(0)
+                if due:
+                    self._collect(until_empty=True)
         finally:
             self._hand_back()
             publish(self.ledger)
@@ -114,7 +114,13 @@ class _Pass:
         """Started for the first dataset that needs them."""
         options = self.stack.enter_context(start_slurm(self.inbox.options))
         endless = (2**20,) * 3  # not known to be small
-        return self.stack.enter_context(sizing.workers_for(endless, options.get("workers"), options.get("scheduler")))
+        where = options.get("workers"), options.get("scheduler"), options.get("dashboard")
+        return self.stack.enter_context(sizing.start_workers(endless, *where))
+
+    @cached_property
+    def window(self) -> TaskWindow[Dataset]:
+        """The small datasets that are running."""
+        return self.stack.enter_context(TaskWindow(self.workers, "ingest"))
 
     def _is_retry(self, dataset: Dataset) -> bool:
         last = self.ledger.latest(dataset.name)
@@ -181,23 +187,21 @@ class _Pass:
             options = self.inbox.options_of(dataset) | {"overwrite": record.overwrite}
             work = dataset.place, self.ledger.archive / record.result, options
             if is_small(dataset.place, options):
-                self.running[workers.submit(process_alone, *work)] = dataset
+                self.window.submit(dataset, process_alone, *work)
                 return None
             figures = process(*work, workers)
         except Exception as error:
             return self._end(dataset, error)
         return self._end(dataset, figures)
 
-    def _collect(self, leave: int) -> None:
-        """Record small datasets as they end, until at most `leave` are running."""
-        while len(self.running) > leave:
-            self.workers.slots()  # raises if the cluster has failed
-            for future in wait(self.running, POLL_SECONDS, FIRST_COMPLETED).done:
-                try:
-                    ending = self.workers.result(future, "this dataset")
-                except Exception as error:
-                    ending = error
-                self._end(self.running.pop(future), ending)
+    def _collect(self, *, until_empty: bool) -> None:
+        """Record small datasets as they end, until there is room for another or none is left."""
+        for dataset, result in self.window.collect(until_empty=until_empty):
+            try:
+                ending = result()
+            except Exception as error:
+                ending = error
+            self._end(dataset, ending)
 
     def _end(self, dataset: Dataset, ending: dict[str, Any] | Exception) -> None:
         claim, record = self.claims.pop(dataset.name)
@@ -223,8 +227,6 @@ class _Pass:
         self.ledger.write(replace(record, state=INTERRUPTED, attempts=record.attempts - 1))
 
     def _hand_back(self) -> None:
-        for future in self.running:
-            future.cancel()
         with ExitStack() as every:
             for claim, record in self.claims.values():
                 every.enter_context(claim)

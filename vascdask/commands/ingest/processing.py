@@ -4,7 +4,6 @@ import errno
 import math
 from typing import Any
 
-from dask.local import SynchronousExecutor
 from obstore.exceptions import BaseError, GenericError
 
 from vascdask.commands.run.settings_file import Options
@@ -35,7 +34,7 @@ def process(place: StorePath, output: StorePath, options: Options, workers: clus
 
 def process_alone(place: StorePath, output: StorePath, options: Options) -> dict[str, Any]:
     """The task for a small dataset: all of it, on the worker's own thread."""
-    return process(place, output, options, cluster.Workers(SynchronousExecutor(), lambda: 1))
+    return process(place, output, options, cluster.in_this_thread())
 
 
 def is_passing(error: BaseException | None) -> bool:

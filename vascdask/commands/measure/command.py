@@ -23,6 +23,7 @@ from vascdask.results.measured_space import MeasuredSpace, read_tissue_map
 from vascdask.results.measures import Measures
 from vascdask.results.result import Result
 from vascdask.results.streaming import Stream
+from vascdask.settings import NO_SHRINKAGE
 from vascdask.volumes.arrays import store_path
 from vascdask.volumes.rasters import Frame, Raster, open_raster
 from vascdask.volumes.source import name_of, path_of
@@ -43,7 +44,7 @@ def measure(
     tissue: Any = None,
     exclude: Any = None,
     mask_voxel_size: Sequence[float] | None = None,
-    shrinkage: float = 1.0,
+    shrinkage: float = NO_SHRINKAGE,
     intensity: Any = None,
     intensity_channel: int | None = None,
     maps: bool = True,

@@ -26,7 +26,7 @@ from vascdask.methods.registration.networks import norms
 from vascdask.methods.registration.poses import POSE_TOLERANCE
 from vascdask.methods.registration.transforms import Transform
 from vascdask.methods.registration.vessels import match_segments
-from vascdask.pipeline.sizing import workers_for
+from vascdask.pipeline.sizing import start_workers
 from vascdask.results.loading import GraphLike
 from vascdask.results.result import Result
 
@@ -46,6 +46,7 @@ def register(
     resample: bool = False,
     workers: int | None = None,
     scheduler: Any = None,
+    dashboard: bool | str | None = None,
     overwrite: bool = False,
 ) -> Registration:
     """Match two vessel graphs, node by node and vessel by vessel, and write the outcome to `output` if it is given.
@@ -67,7 +68,7 @@ def register(
     if folder:
         graphs = [specimen.place for specimen in pair if specimen.place]
         outputs.check_output(folder, graphs, [file for image in images for file in image.files], overwrite)
-    starting = workers_for((len(pair[1].graph.nodes), *VOXELS_PER_NODE), workers, scheduler)
+    starting = start_workers((len(pair[1].graph.nodes), *VOXELS_PER_NODE), workers, scheduler, dashboard)
     mirrored ^= {specimen.is_left_handed for specimen in pair} == {False, True}
 
     one = pair[0].side()
@@ -91,7 +92,9 @@ def register(
         outputs.write(registration, folder, overlay_png(pair[0].graph, registration.moved, centre, spacing))
         if resample:
             volume = folder / outputs.RESAMPLED
-            registration.resample(images[1], images[0], volume, workers=workers, scheduler=scheduler)
+            registration.resample(
+                images[1], images[0], volume, workers=workers, scheduler=scheduler, dashboard=dashboard
+            )
         outputs.finish(registration, folder)
     return registration
 
@@ -102,11 +105,22 @@ def check_fixed(fixed: GraphLike, output: StorePath) -> None:
         raise VascdaskError(f"the graph {place} and the output {output} overlap; choose another output")
 
 
-def register_result(fixed: GraphLike, result: Result, source: Any, workers: int | None, scheduler: Any) -> None:
+def register_result(
+    fixed: GraphLike, result: Result, source: Any, workers: int | None, scheduler: Any, dashboard: bool | str | None
+) -> None:
     """The last step of `run --register-to`. `source` is what the result was traced from."""
     image, folder = None if result.summary["settings"]["segmented"] else source, result.folder / outputs.IN_RESULT
     try:
-        register(fixed, result, folder, moving_image=image, workers=workers, scheduler=scheduler, overwrite=True)
+        register(
+            fixed,
+            result,
+            folder,
+            moving_image=image,
+            workers=workers,
+            scheduler=scheduler,
+            dashboard=dashboard,
+            overwrite=True,
+        )
     except VascdaskError as error:
         raise VascdaskError(f"the graph is in {result.folder}, but it was not registered: {error}") from error
 

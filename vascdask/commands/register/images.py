@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from vascdask.commands.register.matching import in_order
 from vascdask.core.boxes import Box, Grid, voxel_keys
 from vascdask.core.storage import StorePath
 from vascdask.engine.cluster import Workers
+from vascdask.engine.window import run_tasks
 from vascdask.methods.registration.transforms import Transform
 
 if TYPE_CHECKING:
@@ -45,8 +45,7 @@ def write_resampled(
     dtype = np.uint8 if moving.array.dtype == bool else moving.array.dtype
     stored = StoredArray.create(place / "0", grid.shape, dtype, grid.box(0).shape)
     tasks = ((moving, transform, stored, grid.box(number), size, origin, order) for number in grid)
-    for _ in in_order(workers, "resampling", _resample_box, tasks):
-        pass
+    run_tasks(workers, "resample", _resample_box, tasks)
     describe_ome_zarr(place, size, origin)  # last, so that half of one never opens
 
 

@@ -1,14 +1,12 @@
 """Match the nodes of two aligned networks region by region."""
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, wait
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from vascdask.engine.cluster import Workers
-from vascdask.engine.runner import POLL_SECONDS, TASKS_PER_SLOT
+from vascdask.engine.window import run_tasks
 from vascdask.methods.registration.assignment import Matches, match_nodes
 from vascdask.methods.registration.networks import Network
 
@@ -29,30 +27,7 @@ def match_regions(fixed: Network, moving: Network, scatter: float, farthest: flo
             if all(len(rows) for _, rows in parts):
                 yield *parts[0], *parts[1], own, scatter, farthest
 
-    return Matches.concatenate(list(in_order(workers, "matching", _match_region, tasks()))).one_to_one()
-
-
-def in_order(workers: Workers, stage: str, task: Callable[..., Any], arguments: Iterable[tuple]) -> Iterator[Any]:
-    """The results of a task for each set of arguments, with only a few of those in memory at a time."""
-    running: list[Future] = []
-
-    def oldest() -> Any:
-        while not wait(running[:1], POLL_SECONDS).done:
-            workers.slots()  # raises if the cluster has failed
-        return workers.result(running.pop(0), stage)
-
-    try:
-        for each in arguments:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")  # each region is sent once, to one task
-                running.append(workers.submit(task, *each))
-            if len(running) >= TASKS_PER_SLOT * workers.slots():
-                yield oldest()
-        while running:
-            yield oldest()
-    finally:
-        for future in running:
-            future.cancel()
+    return Matches.concatenate(run_tasks(workers, "match", _match_region, tasks())).one_to_one()
 
 
 def _regions(nodes: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:

@@ -14,7 +14,7 @@ from vascdask.errors import VascdaskError
 from vascdask.graph import polylines
 from vascdask.graph.tables import POSITION, Graph, read_graph, read_table, write_table
 from vascdask.methods.registration.transforms import Transform
-from vascdask.pipeline.sizing import workers_for
+from vascdask.pipeline.sizing import start_workers
 
 SUMMARY, TRANSFORM, CHANGES, OVERLAY, MOVED = (
     "registration.json",
@@ -53,6 +53,7 @@ class Registration:
         labels: bool = False,
         workers: int | None = None,
         scheduler: Any = None,
+        dashboard: bool | str | None = None,
     ) -> None:
         """Write a volume of the moving frame on the voxels of `like`, a volume of the fixed frame, as OME-Zarr.
 
@@ -66,7 +67,7 @@ class Registration:
         image, like = (volume if isinstance(volume, Source) else open_source(volume) for volume in (image, like))
         if any(place.is_within(file) for file in (*image.files, *like.files)):
             raise VascdaskError(f"{place} lies inside an input; choose another output")
-        with workers_for(like.array.shape, workers, scheduler) as pool:
+        with start_workers(like.array.shape, workers, scheduler, dashboard) as pool:
             write_resampled(image, like, self.transform, place, 0 if labels else 1, pool)
 
 

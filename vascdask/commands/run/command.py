@@ -23,6 +23,7 @@ def run(
     chunk: int | None = None,
     workers: int | None = None,
     scheduler: Any = None,
+    dashboard: bool | str | None = None,
     register_to: GraphLike | None = None,
     overwrite: bool = False,
     progress: bool = False,
@@ -36,6 +37,7 @@ def run(
 
     Tasks run on `scheduler` (an address or a Client), or on `workers` new processes, or on the caller's Client, or else
     on this machine's cores. Repeating an interrupted call resumes it, and repeating a finished one returns its result.
+    `dashboard` serves Dask's dashboard: on loopback if it is True, or else at that "HOST:PORT".
 
     With `register_to`, the result is then registered to that graph, in its folder `registration`.
     `settings_file` is a TOML file of these options, which can also ask for measures, exports and SLURM workers.

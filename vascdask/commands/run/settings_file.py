@@ -16,7 +16,7 @@ from vascdask.core.sheets import NO_BREAK
 from vascdask.core.storage import StorePath
 from vascdask.engine.slurm import Slurm
 from vascdask.errors import VascdaskError
-from vascdask.settings import Settings
+from vascdask.settings import SETTLE_SECONDS, Settings
 
 Options = dict[str, Any]  # by Python name; a table is a dictionary within it
 Schema = dict[str, dict[str, Any]]  # by the title of each table, its keys and their types
@@ -31,7 +31,7 @@ _TYPE_NAMES = {bool: "true or false", str: "text in quotes", int: "a whole numbe
 class IngestPolicy:
     """The table [ingest]."""
 
-    settle_seconds: float = 120  # a dataset that has changed within this time is still being copied
+    settle_seconds: float = SETTLE_SECONDS  # a dataset that has changed within this time is still being copied
     attempts: int = 3
 
     def __post_init__(self) -> None:

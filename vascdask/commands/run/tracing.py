@@ -13,7 +13,7 @@ from vascdask.engine.runner import StageRunner
 from vascdask.errors import VascdaskError
 from vascdask.pipeline.compilation import ensure_compiled, is_compiled
 from vascdask.pipeline.forecast.disk import check_room
-from vascdask.pipeline.sizing import Resources
+from vascdask.pipeline.sizing import ComputeOptions
 from vascdask.pipeline.trace import Request, trace
 from vascdask.pipeline.workspace import Workspace
 from vascdask.results.result import Result, is_result, open_result
@@ -21,22 +21,22 @@ from vascdask.settings import MASK, Settings
 from vascdask.volumes import Source, open_source
 
 VIEW_OPTIONS = ("voxel_size", "channel", "time", "series", "roi")  # which voxels of the input are read, and their size
-_RESOURCE_OPTIONS = ("chunk", "workers", "scheduler")
+_COMPUTE_OPTIONS = ("chunk", "workers", "scheduler", "dashboard")
 _WORKFLOW_OPTIONS = ("register_to", "overwrite", "progress", "measure", "exports", "ingest", "slurm")
-_NOT_SETTINGS = (*VIEW_OPTIONS, *_RESOURCE_OPTIONS, *_WORKFLOW_OPTIONS)
+_NOT_SETTINGS = (*VIEW_OPTIONS, *_COMPUTE_OPTIONS, *_WORKFLOW_OPTIONS)
 
 
-def open_request(input: Any, options: Options) -> tuple[Request, Resources]:
+def open_request(input: Any, options: Options) -> tuple[Request, ComputeOptions]:
     """Check the options of a run, and open its input."""
     settings = Settings.of({name: value for name, value in options.items() if name not in _NOT_SETTINGS})
-    resources = Resources.of(*map(options.get, _RESOURCE_OPTIONS))
+    compute = ComputeOptions.of(*map(options.get, _COMPUTE_OPTIONS))
     view = {name: options.get(name) for name in VIEW_OPTIONS}
-    return Request(open_source(input, **view, is_mask=settings.segmented), settings), resources
+    return Request(open_source(input, **view, is_mask=settings.segmented), settings), compute
 
 
 def make_result(input: Any, output: Location | StorePath, options: Options) -> Result:
     """Trace the input, unless the output already holds its result, and register the graph if that is asked for."""
-    request, resources = open_request(input, options)
+    request, compute = open_request(input, options)
     source, workspace, register_to = request.source, Workspace(StorePath.of(output)), options.get("register_to")
     if register_to is not None:
         from vascdask.commands.register.command import check_fixed, register_result
@@ -44,21 +44,21 @@ def make_result(input: Any, output: Location | StorePath, options: Options) -> R
         check_fixed(register_to, workspace.folder)
     with workspace.claimed(source.files):
         if options.get("overwrite") or not _is_done(request, workspace):
-            _make(request, workspace, resources, options.get("progress", False))
+            _make(request, workspace, compute, options.get("progress", False))
         measure_if_small(result := open_result(workspace.folder))
     if register_to is not None:
-        register_result(register_to, result, source, options.get("workers"), options.get("scheduler"))
+        register_result(register_to, result, source, *map(options.get, ("workers", "scheduler", "dashboard")))
     return result
 
 
-def _make(request: Request, workspace: Workspace, resources: Resources, progress: bool) -> None:
+def _make(request: Request, workspace: Workspace, compute: ComputeOptions, progress: bool) -> None:
     """Nothing that the folder holds is discarded until the run is known to fit."""
     source, record, earlier = request.source, request.record, workspace.recipe(MASK)
     if earlier.get("input") == record["input"]:  # work is reused only at its own chunk
-        resources = replace(resources, chunk=resources.chunk or earlier["chunk"])
+        compute = replace(compute, chunk=compute.chunk or earlier["chunk"])
     if progress:
         announce(source)
-    with resources.started(request.memory) as (pool, sizes):
+    with compute.start(request.memory) as (pool, sizes):
         check_room(request, workspace.folder, pool)
         if is_result(workspace.folder):
             discard_derived_outputs(workspace.folder)

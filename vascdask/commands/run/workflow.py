@@ -10,6 +10,7 @@ from vascdask.commands.run.derived_outputs import EXPORT_STEM, EXPORTS_NAME
 from vascdask.commands.run.settings_file import Options, merge_options
 from vascdask.commands.run.tracing import make_result
 from vascdask.core.storage import Location, StorePath
+from vascdask.engine.dashboard import Dashboard
 from vascdask.engine.slurm import Slurm, on_slurm
 from vascdask.errors import VascdaskError
 from vascdask.results.formats.registry import FILES, FOLDERS, module_for
@@ -24,8 +25,8 @@ def start_slurm(options: Options) -> Iterator[Options]:
     elif "workers" in options or "scheduler" in options:
         raise VascdaskError("[slurm] starts its own workers, so it cannot go with workers or scheduler")
     else:
-        with on_slurm(Slurm(**options["slurm"])) as workers:
-            yield merge_options(options, {"scheduler": workers})
+        with on_slurm(Slurm(**options["slurm"]), Dashboard.of(options.get("dashboard"))) as workers:
+            yield merge_options(options, {"scheduler": workers, "dashboard": False})
 
 
 def run_workflow(input: Any, output: Location | StorePath, options: Options) -> Result:

@@ -16,6 +16,7 @@ from vascdask.engine import cluster
 from vascdask.engine.checkpoints import as_json
 from vascdask.engine.copying import SLAB_BYTES, copy_layout, copy_to_zarr
 from vascdask.engine.runner import StageRunner
+from vascdask.engine.window import run_tasks
 from vascdask.methods.image_model import Calibration
 from vascdask.pipeline import trace
 from vascdask.pipeline.compilation import ensure_compiled
@@ -57,10 +58,9 @@ def trials(request: trace.Request, pool: cluster.Workers) -> list[Trial]:
     """The densest crop is calibrated for all, as one without vessels would take its noise for them."""
     ensure_compiled()
     densest, *others = crops(request.source, request.settings)
-    first = pool.result(pool.submit(_trial, densest, request.settings), "the trial")
+    (first,) = run_tasks(pool, "trial", _trial, [(densest, request.settings)])
     settings = replace(request.settings, **first.crop.estimates)
-    futures = [pool.submit(_trial, crop, settings) for crop in others]
-    return [first, *(pool.result(future, "the trial") for future in futures)]
+    return [first, *run_tasks(pool, "trial", _trial, ((crop, settings) for crop in others))]
 
 
 def conversion(array: Any, in_process: bool) -> tuple[float, float]:
@@ -113,10 +113,5 @@ def _traced(source: Source, settings: Settings) -> Traced:
 @contextmanager
 def _scratch() -> Iterator[tuple[StorePath, StageRunner]]:
     """Tasks run in the calling thread, as they do on a worker."""
-    from dask.local import SynchronousExecutor
-
     with TemporaryDirectory(prefix="vascdask-trial-") as folder:
-        yield (
-            StorePath.of(folder),
-            StageRunner(cluster.Workers(SynchronousExecutor(), lambda: 1), False),
-        )
+        yield StorePath.of(folder), StageRunner(cluster.in_this_thread(), False)

@@ -1,10 +1,10 @@
 """NRRD, with its header attached or apart."""
 
+from io import BytesIO
 from typing import Any
 
 import nrrd
 import numpy as np
-from nrrd.reader import _determine_datatype
 
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
@@ -29,7 +29,7 @@ def read(place: StorePath, choice: Choice) -> Contents:
     shape = tuple(header["sizes"][::-1].tolist())
     names = [_ROLES.get(kind.lower(), "channel") for kind in header.get("kinds", [])[::-1]]
     view = choose_view(str(place), shape, names, choice)
-    layout = Layout(shape, _determine_datatype(header), _CODECS[header["encoding"]], start, header.get("byteskip", 0))
+    layout = Layout(shape, _dtype(header), _CODECS[header["encoding"]], start, header.get("byteskip", 0))
     array, files = RawArray.of(data, layout, view), tuple(dict.fromkeys([place, data]))
 
     def per_axis(name: str) -> tuple[Any, ...]:
@@ -41,3 +41,10 @@ def read(place: StorePath, choice: Choice) -> Contents:
     offset = header.get("spaceorigin", np.zeros(3))
     world = World.of(per_axis("spacedirections"), offset, units.pop() if len(units) == 1 else None)
     return Contents(array, world.voxel_size, files=files, world=world)
+
+
+def _dtype(header: dict[str, Any]) -> np.dtype:
+    """The voxels' type and byte order, found by having pynrrd read one voxel of that type."""
+    voxel: dict[str, Any] = {name: header[name] for name in ("type", "endian") if name in header}
+    voxel |= {"dimension": 1, "sizes": np.array([1]), "encoding": "raw"}
+    return nrrd.read_data(voxel, BytesIO(bytes(8))).dtype

@@ -1,0 +1,71 @@
+"""Keep a bounded number of tasks in flight, so that neither the client nor the scheduler holds a whole stage."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
+
+from vascdask.engine.cluster import Resources, Workers
+
+Label = TypeVar("Label")
+
+TASKS_PER_SLOT = 2  # one running, and one waiting
+POLL_SECONDS = 1.0  # between checks that the cluster is still there
+
+
+@dataclass
+class TaskWindow(Generic[Label]):
+    """The unfinished tasks of one stage, each under a label of the caller's. Leaving the `with` block cancels them."""
+
+    workers: Workers
+    stage: str
+    least_size: int = 1
+    resources: Resources | None = None  # that each task needs of its worker
+    meanwhile: Callable[[], None] | None = None  # called once, when the client would first wait for other processes
+    _running: dict[Future, Label] = field(default_factory=dict, init=False)
+
+    def __enter__(self) -> Self:
+        if self.resources:
+            self.workers.check_resources(self.stage, self.resources)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for future in self._running:
+            future.cancel()
+
+    def submit(self, label: Label, task: Callable[..., Any], *arguments: Any) -> None:
+        """Start a task. Call `collect` first, to make room for it."""
+        self._running[self.workers.submit(self.stage, task, *arguments, resources=self.resources)] = label
+
+    def collect(self, *, until_empty: bool = False) -> Iterator[tuple[Label, Callable[[], Any]]]:
+        """Wait until there is room for another task, or until none is left.
+
+        For each task that ends, yields its label and a function that returns its result or raises its error.
+        """
+        while self._running:
+            size = max(TASKS_PER_SLOT * self.workers.slots(), self.least_size)  # raises if the cluster has failed
+            if len(self._running) < size and not until_empty:
+                return
+            if self.meanwhile and self.workers.client:
+                self.meanwhile()
+                self.meanwhile = None
+            for future in wait(self._running, POLL_SECONDS, FIRST_COMPLETED).done:
+                yield self._running.pop(future), partial(self.workers.result, future, self.stage)
+
+    def map(self, task: Callable[..., Any], calls: Iterable[tuple[Label, tuple]]) -> Iterator[tuple[Label, Any]]:
+        """Run `task` for each label and its arguments, and yield the labels and results as the tasks end.
+
+        `calls` is read only as there is room, and the first error is raised.
+        """
+        for label, arguments in calls:
+            self.submit(label, task, *arguments)
+            yield from ((ended, result()) for ended, result in self.collect())
+        yield from ((ended, result()) for ended, result in self.collect(until_empty=True))
+
+
+def run_tasks(workers: Workers, stage: str, task: Callable[..., Any], arguments: Iterable[tuple]) -> list[Any]:
+    """Run `task` with each tuple of arguments, and return the results in order. Nothing is checkpointed."""
+    with TaskWindow[int](workers, stage) as window:
+        results = dict(window.map(task, enumerate(arguments)))
+    return [results[number] for number in range(len(results))]
