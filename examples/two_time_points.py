@@ -13,23 +13,19 @@ from vascdask.evaluation.distortion import subgraph
 from vascdask.evaluation.phantoms import make_phantom
 from vascdask.evaluation.rendering import render
 
-folder, rng, shape, voxel_um = (
-    Path(mkdtemp(prefix="two-time-points-")),
-    np.random.default_rng(0),
-    (64, 128, 128),
-    (2, 2, 2),
-)
+folder, rng = Path(mkdtemp(prefix="two-time-points-")), np.random.default_rng(0)
+shape, voxel_um = (64, 128, 128), (2, 2, 2)
 truth = make_phantom("mask", shape, voxel_um, wide_vessels=False).truth
 middles = truth.points.groupby("segment_id")[["z_um", "y_um", "x_um"]].mean()
 closed = (middles - np.multiply(shape, voxel_um) / 2).pow(2).sum(axis=1).idxmin()
 
 
-def photograph(graph):
+def image_of(graph):
     return rng.normal(100 + 400 * render(graph, shape, voxel_um), 10).astype(np.uint16)
 
 
-first = photograph(truth)
-second = np.rot90(photograph(subgraph(truth, truth.segments.segment_id != closed)), axes=(1, 2))[:, 10:]
+first = image_of(truth)
+second = np.rot90(image_of(subgraph(truth, truth.segments.segment_id != closed)), axes=(1, 2))[:, 10:]
 
 before = vascdask.run(first, folder / "before", voxel_size=voxel_um)
 after = vascdask.run(second, folder / "after", voxel_size=voxel_um)

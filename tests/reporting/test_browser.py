@@ -13,7 +13,7 @@ def pixels(element):
 
 def view(page):
     page.evaluate("new Promise(requestAnimationFrame)")
-    return pixels(page.locator("#scene canvas"))
+    return pixels(page.locator("#view-3d canvas"))
 
 
 def test_every_section_is_filled(shown, phantom_result):
@@ -22,7 +22,9 @@ def test_every_section_is_filled(shown, phantom_result):
     assert [page.locator(f"#{name} figure").count() for name in ("slabs", "histograms", "quality")] == [4, 3, 3]
     assert "72 × 128 × 128 voxels" in page.inner_text("#methods")
     assert page.locator("#atlas").is_hidden()
-    for layer in page.locator("#quality option").all_inner_texts():
+    layers = page.locator("#quality option").all_inner_texts()
+    assert layers == ["doubtful length", "dead ends", "contrast to noise", "length per volume"]
+    for layer in layers:
         page.select_option("#quality select", layer)
         assert "NaN" not in page.inner_html("#quality")
 
@@ -30,6 +32,7 @@ def test_every_section_is_filled(shown, phantom_result):
 def test_centrelines_lie_on_the_vessels_in_every_slab(shown, phantom_result):
     page = shown(phantom_result)
     slabs = page.locator("#slabs figure > svg > svg > image").all()
+    assert len(slabs) == 4
     drawn = [pixels(slab) for slab in slabs]
     page.select_option("#slabs select", "the image alone")
     for slab, with_lines in zip(slabs, drawn, strict=True):
@@ -41,16 +44,16 @@ def test_centrelines_lie_on_the_vessels_in_every_slab(shown, phantom_result):
 
 def test_the_view_turns_and_is_coloured_by_direction(shown, trace, tubes):
     page = shown(trace(tubes((20, 20, 60), (3, (10, 10, 5), (10, 10, 55)))))
-    page.select_option("#scene select", "direction")
+    page.select_option("#view-3d select", "direction")
     before = view(page)
     red = before[..., 0] > before[..., 1:].max(-1) + 60
     assert red.mean() > 0.02
-    page.hover("#scene canvas", position={"x": 400, "y": 300})
+    page.hover("#view-3d canvas", position={"x": 400, "y": 300})
     page.mouse.down()
-    page.mouse.move(300, page.locator("#scene canvas").bounding_box()["y"] + 300)
+    page.mouse.move(300, page.locator("#view-3d canvas").bounding_box()["y"] + 300)
     page.mouse.up()
     assert (view(page) != before).any(-1).mean() > 0.02
-    page.dblclick("#scene canvas")
+    page.dblclick("#view-3d canvas")
     assert (view(page) == before).all()
 
 
@@ -59,7 +62,7 @@ def test_a_name_stays_text_and_an_empty_result_says_so(shown, tmp_path):
     tifffile.imwrite(tmp_path / name, np.zeros((12, 20, 20), np.uint8))
     page = shown(vascdask.run(tmp_path / name, tmp_path / "result", voxel_size=(1, 1, 1), segmented=True))
     assert page.inner_text("h1") == name
-    assert page.inner_text("#scene .notice") == "No vessels were found."
+    assert page.inner_text("#view-3d .notice") == "No vessels were found."
 
 
 def test_the_atlas_lies_where_it_was_measured(shown, tubes, tmp_path):

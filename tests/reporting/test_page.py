@@ -12,7 +12,7 @@ from vascdask.cli import main
 from vascdask.core.storage import StorePath
 from vascdask.evaluation.typed_graphs import graph_from_paths
 from vascdask.graph.tables import TABLES, write_table
-from vascdask.reporting import methods, overlay, tally, view_3d
+from vascdask.reporting import methods, overlay, segment_sums, view_3d
 from vascdask.reporting.parts import Centrelines
 from vascdask.results.measured_space import MeasuredSpace
 from vascdask.results.measures import open_measures
@@ -35,7 +35,7 @@ def test_the_sums_are_those_of_the_tables(phantom_result, data_of):
     assert data["mean_diameter_um"] == pytest.approx(
         2 * np.average(segments.mean_radius_um, weights=segments.length_um)
     )
-    assert len(points_of(data["scene"]["lines"])) == len(phantom_result.points)
+    assert len(points_of(data["view_3d"]["lines"])) == len(phantom_result.points)
 
 
 @pytest.fixture
@@ -53,17 +53,17 @@ def chain(tmp_path):
     return StorePath.of(tmp_path)
 
 
-def test_doubt_is_mapped_where_it_is_and_seams_are_no_dead_ends(chain):
-    sums = tally.tally(chain, AROUND_CHAIN, 10)
+def test_doubtful_length_is_mapped_where_it_is_and_seams_are_no_dead_ends(chain):
+    sums = segment_sums.sum_segments(chain, AROUND_CHAIN, 10)
     assert (sums["dead_ends"], sums["doubtful_share"]) == (1, 0.1)
     assert sums["maps"][0]["doubtful"] == [[0] * 4, [0] * 4, [0, 0, 100, 0], [0] * 4]
     assert sums["maps"][0]["tips"][2] == [0, 0, 0, 1]
 
 
 def test_a_large_graph_is_sampled_and_says_so(chain, monkeypatch):
-    monkeypatch.setattr(tally, "MOST_PARTS", 4)
-    monkeypatch.setattr(view_3d, "MOST_POINTS", 12)
-    sums = tally.tally(chain, AROUND_CHAIN, 10)
+    monkeypatch.setattr(segment_sums, "MOST_PARTS", 4)
+    monkeypatch.setattr(view_3d, "MOST_VIEW_POINTS", 12)
+    sums = segment_sums.sum_segments(chain, AROUND_CHAIN, 10)
     assert (sums["complete"], sums["segments"], sums["dead_ends"]) == (False, 4, None)
     view = view_3d.encode_view_3d(Centrelines(chain, ZEROS))
     points = points_of(view["lines"])
@@ -88,7 +88,7 @@ def test_a_plane_of_a_large_image_comes_from_few_chunks():
             return np.broadcast_to(np.arange(12800)[key[2]], [span.stop - span.start for span in key])
 
     image, voxels = Ramp(), np.arange(16, 12800, 32)
-    plane = overlay._sampled(image, [np.array([6400]), voxels, voxels])[0]
+    plane = overlay._sample_image(image, [np.array([6400]), voxels, voxels])[0]
     assert image.reads <= overlay.MOST_CHUNKS**2
     assert np.abs(plane - voxels).max() < 12800 / overlay.MOST_CHUNKS
 
@@ -117,11 +117,11 @@ def test_the_methods_tell_estimates_from_choices(phantom_result):
     summary = phantom_result.summary
     settings = summary["settings"] | {"blur": [2.0, 0.32549, 0.32549], "vessels": "veins"}
     estimated = [name for name in summary["estimated"] if name != "blur"]
-    text = methods.paragraph(summary | {"settings": settings, "estimated": estimated})
+    text = methods.write_paragraph(summary | {"settings": settings, "estimated": estimated})
     assert "Set by the user were: point spread σ 2 × 0.32549 × 0.32549 µm" in text
     assert "Estimated from the image were: background" in text
     assert "to be veins" in text
-    assert [entry[:6] for entry in methods.references(text)] == ["Almasi"]
+    assert [entry[:6] for entry in methods.cited_references(text)] == ["Almasi"]
 
 
 def test_tables_in_an_object_store_are_sampled_too(chain, bucket):
@@ -135,12 +135,15 @@ def test_tables_in_an_object_store_are_sampled_too(chain, bucket):
 def test_the_report_of_a_crop_is_made_again_over_the_same_voxels(phantom_path, tmp_path):
     result = vascdask.run(phantom_path, tmp_path, roi=(10, 60, 32, 128, 16, 100))
     before = (result.folder / "report.html").read()
+    (result.folder / "report.html").delete()
     assert vascdask.report(result).read() == before
 
 
 def test_dead_ends_are_those_that_measure_counts_inside_the_tissue(phantom, trace, data_of):
-    result = trace(np.concatenate([phantom.image, 0 * phantom.image], axis=2), phantom.voxel_size)
-    assert data_of(result)["dead_ends"] == open_measures(result.folder).summary["totals"]["dead_ends"]
+    image = np.concatenate([phantom.image, 0 * phantom.image], axis=2)
+    image[20:52, 40:88, 40:88] = np.median(phantom.image)  # unstained tissue, at which vessels end
+    result = trace(image, phantom.voxel_size)
+    assert data_of(result)["dead_ends"] == open_measures(result.folder).summary["totals"]["dead_ends"] > 0
 
 
 def test_totals_have_three_digits_and_a_fitting_unit(tubes, trace):
@@ -168,5 +171,5 @@ def test_planes_of_a_file_of_planes_are_exact_and_read_in_one_pass(tmp_path, mon
     nibabel.save(nibabel.Nifti1Image(image.T, np.eye(4)), tmp_path / "a.nii.gz")
     array = open_source(tmp_path / name, (1, 1, 1)).array
     monkeypatch.setitem(raw.CODECS, "gzip", lambda file: opened.append(file) or gunzip(file))
-    plane = overlay._sampled(array, [np.arange(60), np.arange(90), np.array([4])])
-    assert np.array_equal(plane, image[..., 4:5]) and len(opened) <= 1
+    plane = overlay._sample_image(array, [np.arange(60), np.arange(90), np.array([4])])
+    assert np.array_equal(plane, image[..., 4:5]) and len(opened) == name.endswith(".gz")

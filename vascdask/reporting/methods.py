@@ -2,11 +2,11 @@
 
 from typing import Any
 
-SEGMENTERS = {
+SEGMENTER_PHRASES = {
     "crever": "by iterative region growing (CREVER; Almasi, 2015)",
     "level-set": "with a level set (Almasi, 2015)",
 }
-METHODS = {
+METHOD_PHRASES = {
     "network": "The mask was thinned to its axis, and a graph with loops was chosen from candidate vessels by binary "
     "integer programming (Almasi, 2015), with {points} critical points",
     "tree": "Centrelines were traced as trees (Zhang, 2019), with a least vesselness of {least-vesselness:g}, the "
@@ -29,25 +29,29 @@ FIGURES = {
 }
 
 
-def paragraph(summary: dict[str, Any]) -> str:
+def write_paragraph(summary: dict[str, Any]) -> str:
     settings, estimated = summary["settings"], summary.get("estimated", [])
     kind = "mask" if settings["segmented"] else "image"
+    shape, voxel_size = format_setting(summary["input"]["shape"], 9), format_setting(settings["voxel-size"], 6)
     sentences = [
         f"A vessel graph was extracted with vascdask {summary['vascdask_version']} from a 3-D {kind} of "
-        f"{spelled(summary['input']['shape'], 9)} voxels, each {spelled(settings['voxel-size'], 6)} µm (z, y, x)"
+        f"{shape} voxels, each {voxel_size} µm (z, y, x)"
     ]
     if settings.get("threshold") is not None:
-        sentences.append(f"Values above {spelled(settings['threshold'], 9)} were taken as vessel")
+        sentences.append(f"Values above {format_setting(settings['threshold'], 9)} were taken as vessel")
     if not settings["segmented"]:
         vessels = "Vessels, darker than the tissue," if settings["dark-vessels"] else "Vessels"
-        sentences.append(f"{vessels} were segmented {SEGMENTERS.get(settings['segmenter'], settings['segmenter'])}")
+        sentences.append(
+            f"{vessels} were segmented {SEGMENTER_PHRASES.get(settings['segmenter'], settings['segmenter'])}"
+        )
     for opening, wanted in (("Estimated from the image were", True), ("Set by the user were", False)):
         given = [name for name in FIGURES if settings.get(name) is not None and (name in estimated) == wanted]
         figures = [
-            f"{FIGURES[name][0]} {spelled(settings[name], 4 if wanted else 9)}{FIGURES[name][1]}" for name in given
+            f"{FIGURES[name][0]} {format_setting(settings[name], 4 if wanted else 9)}{FIGURES[name][1]}"
+            for name in given
         ]
         sentences += [f"{opening}: {'; '.join(figures)}"] if figures else []
-    sentences += [METHODS[settings["method"]].format_map(settings), _bridging(summary)]
+    sentences += [METHOD_PHRASES[settings["method"]].format_map(settings), _describe_bridges(summary)]
     sentences.append(f"Radii were measured from the {'mask' if settings['segmented'] else 'profile of the image'}")
     if settings.get("vessels"):
         sentences.append(f"Flow was inferred from the branching, taking the vessels to be {settings['vessels']}")
@@ -56,20 +60,20 @@ def paragraph(summary: dict[str, Any]) -> str:
     return ". ".join(sentences) + "."
 
 
-def references(text: str) -> list[str]:
+def cited_references(text: str) -> list[str]:
     return [reference for author, reference in REFERENCES.items() if f"{author}, " in text]
 
 
-def spelled(value: Any, digits: int) -> str:
+def format_setting(value: Any, digits: int) -> str:
     """A setting as people write it."""
     if isinstance(value, list | tuple):
-        return " × ".join(spelled(item, digits) for item in value)
+        return " × ".join(format_setting(item, digits) for item in value)
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{float(f'{value:.{digits}g}'):.12g}" if isinstance(value, float) else str(value)
 
 
-def _bridging(summary: dict[str, Any]) -> str:
+def _describe_bridges(summary: dict[str, Any]) -> str:
     longest, totals = summary["settings"].get("longest-bridge"), summary["totals"]
     if not totals.get("bridged_um"):
         return "No gaps in the mask were bridged"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from vascdask.reporting.encoding import grey_png, png
+from vascdask.reporting.encoding import encode_grey_png, encode_png
 from vascdask.volumes.lazy import each_of
 
 MOST_PIXELS = 400  # along an edge of a picture
@@ -38,14 +38,16 @@ def draw_atlas_overlay(
                 "voxel": int(voxels[axis][0]),
                 "low": [0, 0, 0],
                 "high": extent.tolist(),
-                "image": grey_png(np.zeros(labels.shape) if image is None else _sampled(image, voxels).squeeze(axis)),
-                **_painted(labels, names),
+                "image": encode_grey_png(
+                    np.zeros(labels.shape) if image is None else _sample_image(image, voxels).squeeze(axis)
+                ),
+                **_paint_regions(labels, names),
             }
         )
     return planes
 
 
-def _sampled(image: Any, voxels: list[np.ndarray]) -> np.ndarray:
+def _sample_image(image: Any, voxels: list[np.ndarray]) -> np.ndarray:
     """The image on a grid of voxels, or as near to them as can be had from a bounded number of its chunks."""
     edges = getattr(image, "chunksize", None) or getattr(image, "chunks", image.shape)
     if edges[0] == 1 and edges[2] == image.shape[2]:  # a file of planes, even if it could be read by rows
@@ -64,16 +66,16 @@ def _sampled(image: Any, voxels: list[np.ndarray]) -> np.ndarray:
     return np.block(pieces.tolist())
 
 
-def _painted(labels: np.ndarray, names: Mapping[int, str]) -> dict[str, Any]:
-    """The regions as a translucent picture, and their names at places given as shares of its height and width."""
+def _paint_regions(labels: np.ndarray, names: Mapping[int, str]) -> dict[str, Any]:
+    """The regions as a translucent picture, and their names at positions given as shares of its height and width."""
     ids, index, areas = np.unique(labels, return_inverse=True, return_counts=True)
     colours = np.array([np.random.default_rng(label).integers(70, 256, 3) for label in ids.tolist()])
     padded = np.pad(labels, 1, "edge")
     border = (padded[2:, 1:-1] != labels) | (padded[1:-1, 2:] != labels)
     opacity = np.where(border, BORDER, FILL * (labels != 0))
-    depth, tags = distance_transform_edt(np.pad(~border, 1))[1:-1, 1:-1], []
+    to_border, tags = distance_transform_edt(np.pad(~border, 1))[1:-1, 1:-1], []
     for region in [region for region in np.argsort(-areas) if ids[region]][:NAMED_REGIONS]:
-        deepest = np.unravel_index(np.argmax((depth + 1) * (index == region)), labels.shape)
-        place = np.add(deepest, 0.5) / labels.shape
-        tags.append([*place.tolist(), names.get(int(ids[region])) or str(ids[region])])
-    return {"regions": png(np.dstack([colours[index], opacity]).astype(np.uint8)), "names": tags}
+        innermost = np.unravel_index(np.argmax((to_border + 1) * (index == region)), labels.shape)
+        position = np.add(innermost, 0.5) / labels.shape
+        tags.append([*position.tolist(), names.get(int(ids[region])) or str(ids[region])])
+    return {"regions": encode_png(np.dstack([colours[index], opacity]).astype(np.uint8)), "names": tags}

@@ -13,14 +13,14 @@ from vascdask.methods.measures.overlaps import overlap_warning, overlapping_volu
 from vascdask.methods.measures.steps import Steps
 from vascdask.reporting import methods
 from vascdask.reporting.parts import Centrelines
-from vascdask.reporting.slabs import Backdrop, slabs
-from vascdask.reporting.tally import FAINT, tally
+from vascdask.reporting.segment_sums import FAINT_CONTRAST_TO_NOISE, sum_segments
+from vascdask.reporting.slabs import Backdrop, draw_slabs
 from vascdask.reporting.view_3d import encode_view_3d
 from vascdask.results.measured_space import MeasuredSpace, read_tissue_map
 from vascdask.volumes.rasters import Frame
 
 REPORT_NAME = "report.html"
-SCRIPTS = ("drawing", "charts", "slabs", "scene")
+SCRIPTS = ("drawing", "charts", "slabs", "view_3d")
 
 
 def report_task(tables: StorePath, summary: dict[str, Any], image: Any, folder: StorePath) -> dict[str, np.ndarray]:
@@ -32,37 +32,38 @@ def report_task(tables: StorePath, summary: dict[str, Any], image: Any, folder: 
 def build_page(
     tables: StorePath, folder: StorePath, summary: dict[str, Any], image: Backdrop, atlas: dict[str, Any] | None = None
 ) -> bytes:
-    """The report on the tables of the result in `folder`. `atlas` has the `planes` of an `overlay`, and a `note`."""
+    """The report on the tables of the result in `folder`. `atlas` has the `planes` to draw, and a `note`."""
     settings, shape = summary["settings"], summary["input"]["shape"]
     origin, voxel_size = np.array(settings["origin"], float), np.array(settings["voxel-size"], float)
     extent, lines = shape * voxel_size, Centrelines(tables, origin)
     frame = Frame.of(summary)
     assert frame
     specimen = MeasuredSpace(frame.bounds, voxel_size, percent=read_tissue_map(folder, summary)[0], faces=frame.faces)
-    sums = tally(tables, specimen, summary["totals"]["segments"])
+    sums = sum_segments(tables, specimen, summary["totals"]["segments"])
     data = sums | {
         "extent": extent.tolist(),
         "atlas": atlas,
-        "scene": encode_view_3d(lines),
-        "slabs": [] if image.array is None else slabs(image, voxel_size, lines, sums["mean_diameter_um"]),
+        "view_3d": encode_view_3d(lines),
+        "slabs": [] if image.array is None else draw_slabs(image, voxel_size, lines, sums["mean_diameter_um"]),
     }
-    paragraph = methods.paragraph(summary)
+    paragraph = methods.write_paragraph(summary)
     sampled = f"Histograms, maps and means are from a random sample of {sums['segments']:,} segments."
+    counts, sides = methods.format_setting(shape, 9), methods.format_setting(settings["voxel-size"], 6)
     texts = {
         "name": summary["input"]["name"].rpartition("/")[2],
         "source": summary["input"]["name"],
-        "size": f"{methods.spelled(shape, 9)} voxels of {methods.spelled(settings['voxel-size'], 6)} µm (z, y, x)",
+        "size": f"{counts} voxels of {sides} µm (z, y, x)",
         "note": image.note,
-        "tangled": _tangled(lines),
+        "overlap": _overlap_notice(lines),
         "sampled": "" if sums["complete"] else sampled,
-        "faint": f"{FAINT:g}",
+        "faint": f"{FAINT_CONTRAST_TO_NOISE:g}",
         "methods": paragraph,
     }
-    used = {name: methods.spelled(value, 6) for name, value in settings.items() if value is not None}
+    used = {name: methods.format_setting(value, 6) for name, value in settings.items() if value is not None}
     markup = {
-        "totals": _terms(_totals(summary["totals"], sums, extent.prod() / 1e9)),
-        "settings": _terms(used),
-        "references": "".join(f"<li>{escape(entry)}</li>" for entry in methods.references(paragraph)),
+        "totals": _definition_list(_format_totals(summary["totals"], sums, extent.prod() / 1e9)),
+        "settings": _definition_list(used),
+        "references": "".join(f"<li>{escape(entry)}</li>" for entry in methods.cited_references(paragraph)),
         "data": json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c"),
         "style": _asset("page.css"),
         "script": "\n".join(_asset(f"{name}.js") for name in SCRIPTS),
@@ -71,7 +72,7 @@ def build_page(
     return html.encode(errors="replace")
 
 
-def _tangled(lines: Centrelines) -> str:
+def _overlap_notice(lines: Centrelines) -> str:
     if not len(lines.counts):
         return ""
     middle = lines.part(lines.from_middle()[0])
@@ -80,7 +81,7 @@ def _tangled(lines: Centrelines) -> str:
     return (warning := overlap_warning(twice / (volume or 1))) and f"{where}: {warning}."
 
 
-def _totals(totals: dict[str, Any], sums: dict[str, Any], box_mm3: float) -> dict[str, str]:
+def _format_totals(totals: dict[str, Any], sums: dict[str, Any], box_mm3: float) -> dict[str, str]:
     """Measured figures have three digits, which is as many as they deserve."""
 
     def brief(value: float, unit: str) -> str:
@@ -98,10 +99,10 @@ def _totals(totals: dict[str, Any], sums: dict[str, Any], box_mm3: float) -> dic
         "dead ends inside": (sums["dead_ends"], "{:,}".format),
         "of the length is faint or bridged": (sums["doubtful_share"], "{:.1%}".format),
     }
-    return {label: spell(value) for label, (value, spell) in figures.items() if value is not None}  # type: ignore[operator]
+    return {label: format_value(value) for label, (value, format_value) in figures.items() if value is not None}  # type: ignore[operator]
 
 
-def _terms(values: dict[str, str]) -> str:
+def _definition_list(values: dict[str, str]) -> str:
     return "".join(f"<div><dt>{escape(name)}</dt><dd>{escape(value)}</dd></div>" for name, value in values.items())
 
 

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from vascdask.core.boxes import Box
-from vascdask.reporting.encoding import grey_png, packed, png
+from vascdask.reporting.encoding import encode_grey_png, encode_lines, encode_png
 from vascdask.reporting.parts import READING_THREADS, Centrelines
 
-WIDTH = 384  # voxels; a slab starts at a multiple of STORED_EDGE where it can, so as to touch few stored chunks
+SLAB_WIDTH = 384  # voxels; a slab starts at a multiple of STORED_EDGE where it can, so as to touch few stored chunks
 STORED_EDGE = 128
 WHOLE_WIDTH = 512  # voxels; an ordinary stack is shown from edge to edge
 THICKEST = 32  # voxels
 DIAMETERS_THICK = 4  # shows how vessels join, and few of them overlap
-AXES = (0, 0, 0, 1)  # the direction of view of each slab
+SLAB_AXES = (0, 0, 0, 1)  # the direction of view of each slab
 LARGE_VOLUME = 2**32  # voxels; above it there is time for twice as many slabs
 MASK_GREY = 90  # of 255; lines are hard to see on white
-MOST_POINTS = 40_000  # in a slab; one point for every four pixels would hide the image already
+MOST_SLAB_POINTS = 40_000  # in a slab; one point for every four pixels would hide the image already
 
 
 @dataclass(frozen=True)
@@ -35,32 +35,32 @@ class Backdrop:
         settings = summary["settings"]  # a map that was given a threshold says more than its mask does
         return cls(array, settings["segmented"] and settings.get("threshold") is None, settings["dark-vessels"])
 
-    def projected(self, box: Box, axis: int) -> np.ndarray:
+    def project(self, box: Box, axis: int) -> np.ndarray:
         """The most vessel-like value along an axis."""
         voxels = np.asarray(self.array[box.slices])
         voxels = np.nan_to_num(voxels) != 0 if self.is_mask else voxels
         return (np.fmin if self.dark_vessels else np.fmax).reduce(voxels, axis)
 
 
-def slabs(
+def draw_slabs(
     image: Backdrop, voxel_size: np.ndarray, lines: Centrelines, diameter_um: float | None
 ) -> list[dict[str, Any]]:
-    """Each slab is placed on a vessel, and they are spread through the volume by its length of vessel."""
+    """Each slab is placed on a vessel, and they are spaced through the volume by its length of vessel."""
     whole = Box.of(image.array.shape)
-    axes, found = sorted(AXES * (2 if whole.size > LARGE_VOLUME else 1)), list[tuple[Box, int]]()
+    axes, found = sorted(SLAB_AXES * (2 if whole.size > LARGE_VOLUME else 1)), list[tuple[Box, int]]()
     for number, axis in enumerate(axes):
         share = (number - axes.index(axis) + 0.5) / axes.count(axis)
         centre = _anchor(lines, axis, share) / voxel_size if len(lines.counts) else _middle(whole, axis, share)
         thickest = min(THICKEST, -(-whole.shape[axis] // axes.count(axis)))
         thickness = np.clip(DIAMETERS_THICK * (diameter_um or np.inf) / voxel_size[axis], 1, thickest)
-        box = _box(whole, centre, axis, round(thickness))
+        box = _slab_box(whole, centre, axis, round(thickness))
         if found and found[-1][1] == axis and (box & found[-1][0]).size:  # so as not to show the same planes again
             centre[axis] = found[-1][0].stop[axis] + (box.shape[axis] - 1) / 2
-            box = _box(whole, centre, axis, box.shape[axis])
+            box = _slab_box(whole, centre, axis, box.shape[axis])
         if (box, axis) not in found:
             found.append((box, axis))
     with ThreadPoolExecutor(READING_THREADS) as pool:
-        return list(pool.map(lambda slab: _slab(image, voxel_size, lines, *slab), found))
+        return list(pool.map(lambda slab: _draw_slab(image, voxel_size, lines, *slab), found))
 
 
 def _anchor(lines: Centrelines, axis: int, share: float) -> np.ndarray:
@@ -75,21 +75,21 @@ def _middle(whole: Box, axis: int, share: float) -> np.ndarray:
     return np.where(np.arange(3) == axis, share, 0.5) * whole.shape
 
 
-def _box(whole: Box, centre: np.ndarray, axis: int, thickness: int) -> Box:
+def _slab_box(whole: Box, centre: np.ndarray, axis: int, thickness: int) -> Box:
     across = np.arange(3) != axis
-    width = WHOLE_WIDTH if max(whole.shape) <= WHOLE_WIDTH else WIDTH
+    width = WHOLE_WIDTH if max(whole.shape) <= WHOLE_WIDTH else SLAB_WIDTH
     shape, step = np.minimum(np.where(across, width, thickness), whole.shape), np.where(across, STORED_EDGE, 1)
     return Box.of(shape, np.clip(np.round((centre + 0.5 - shape / 2) / step) * step, 0, whole.shape - shape))
 
 
-def _slab(image: Backdrop, voxel_size: np.ndarray, lines: Centrelines, box: Box, axis: int) -> dict[str, Any]:
+def _draw_slab(image: Backdrop, voxel_size: np.ndarray, lines: Centrelines, box: Box, axis: int) -> dict[str, Any]:
     low, high = (np.subtract(corner, 0.5) * voxel_size for corner in (box.start, box.stop))
-    inside, seen = lines.within(low, high), image.projected(box, axis)
+    inside, projection = lines.within(low, high), image.project(box, axis)
     return {
         "axis": axis,
         "voxels": str(box),
         "low": low.tolist(),
         "high": high.tolist(),
-        "image": png(MASK_GREY * seen.astype(np.uint8)) if image.is_mask else grey_png(seen),
-        "lines": packed(inside.where(np.arange(len(inside.points)) < MOST_POINTS)),
+        "image": encode_png(MASK_GREY * projection.astype(np.uint8)) if image.is_mask else encode_grey_png(projection),
+        "lines": encode_lines(inside.where(np.arange(len(inside.points)) < MOST_SLAB_POINTS)),
     }

@@ -9,21 +9,21 @@ function histogram({ first, step, heights }, quantity, amount) {
   const x = (log) => left + ((log - low) / (high - low)) * (right - left);
   const y = (height) => bottom - (height / tallest) * (bottom - top);
   add(svg, "text", { x: 0, y: 11 }, amount);
-  for (let tick = 0; tick <= tallest; tick += roundedDown(tallest / 2.5)) {
+  for (let tick = 0; tick <= tallest; tick += roundDown(tallest / 2.5)) {
     add(svg, "path", { d: `M${left} ${y(tick)}H${right}`, stroke: "#dfe3ea" });
-    add(svg, "text", { x: left - 5, y: y(tick) + 4, "text-anchor": "end" }, brief(tick));
+    add(svg, "text", { x: left - 5, y: y(tick) + 4, "text-anchor": "end" }, formatNumber(tick));
   }
   heights.forEach((height, i) => {
     const [from, to] = [first + i * step, first + (i + 1) * step];
     const bar = add(svg, "path", { d: `M${x(from)} ${bottom}V${y(height)}H${x(to)}V${bottom}`, fill: "#3a6fb7" });
-    add(bar, "title", {}, `${brief(10 ** from)} to ${brief(10 ** to)}: ${brief(height)} ${amount}`);
+    add(bar, "title", {}, `${formatNumber(10 ** from)} to ${formatNumber(10 ** to)}: ${formatNumber(height)} ${amount}`);
   });
   for (let power = Math.floor(low); power < high; power++) {
     for (const factor of high - low > 3 ? [1] : high - low > 1.2 ? [1, 2, 5] : [1, 1.5, 2, 3, 5, 7]) {
       const log = power + Math.log10(factor);
       if (log < low || log > high) continue;
       add(svg, "path", { d: `M${x(log)} ${bottom}v4`, stroke: "#596373" });
-      add(svg, "text", { x: x(log), y: bottom + 16, "text-anchor": "middle" }, brief(10 ** log));
+      add(svg, "text", { x: x(log), y: bottom + 16, "text-anchor": "middle" }, formatNumber(10 ** log));
     }
   }
 }
@@ -58,20 +58,20 @@ function qualityMaps(name) {
   const { of, unit = "", top = 1, falling } = LAYERS[name], views = data.maps.map(cellsOf);
   const values = views.flat().filter((cell) => cell.length).map(of).sort((a, b) => a - b);
   const most = Math.max(values[Math.floor(0.98 * values.length)] ?? 0, top), ramp = falling ? [...HEAT].reverse() : HEAT;
-  legend(find("#quality .legend"), ramp, "0", `${brief(most)} ${unit}`);
+  legend(find("#quality .legend"), ramp, "0", `${formatNumber(most)} ${unit}`);
   find("#quality .row").replaceChildren();
   views.forEach((cells, axis) => {
     const [height, width] = others(axis).map((other) => data.extent[other]);
-    const svg = figure(find("#quality .row"), width, height, `${facing(axis)}; ${distance(width)} × ${distance(height)}`);
+    const svg = figure(find("#quality .row"), width, height, `${facing(axis)}; ${formatLength(width)} × ${formatLength(height)}`);
     svg.setAttribute("shape-rendering", "crispEdges");
     for (const cell of cells) {
       const fill = cell.length ? `rgb(${shade(ramp, of(cell) / most)})` : "#d5d9e0";
       const box = { x: cell.x * width, y: cell.y * height, width: cell.wide * width, height: cell.high * height, fill };
-      const where = `${AXES[others(axis)[1]]} ${distance(box.x)}, ${AXES[others(axis)[0]]} ${distance(box.y)}`;
-      add(add(svg, "rect", box), "title", {}, `${cell.length ? `${brief(of(cell))} ${unit}` : "nothing"} at ${where}`);
+      const where = `${AXES[others(axis)[1]]} ${formatLength(box.x)}, ${AXES[others(axis)[0]]} ${formatLength(box.y)}`;
+      add(add(svg, "rect", box), "title", {}, `${cell.length ? `${formatNumber(of(cell))} ${unit}` : "nothing"} at ${where}`);
     }
   });
 }
 
 for (const [name, layer] of Object.entries(LAYERS)) if (layer.shown) add(find("#quality select"), "option", {}, name);
-follow(find("#quality select"), qualityMaps);
+onChoice(find("#quality select"), qualityMaps);

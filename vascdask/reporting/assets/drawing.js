@@ -25,13 +25,13 @@ function figure(parent, width, height, caption) {
 }
 
 /** Call `draw` with a menu's value, now and whenever it changes. */
-function follow(menu, draw) {
+function onChoice(menu, draw) {
   menu.addEventListener("change", () => draw(menu.value));
   draw(menu.value);
 }
 
 /** Rows of z, y, x and radius, and whether each is joined to the row before it. */
-function unpacked(lines) {
+function decodeLines(lines) {
   const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
   return { points: new Float32Array(bytes(lines.points).buffer), joined: bytes(lines.joined) };
 }
@@ -48,13 +48,13 @@ function legend(holder, ramp, low, high) {
   holder.append(high);
 }
 
-const brief = (value) => Number(value.toPrecision(3)).toLocaleString("en");
-const distance = (um) => (um >= 1000 ? `${brief(um / 1000)} mm` : `${brief(um)} µm`);
+const formatNumber = (value) => Number(value.toPrecision(3)).toLocaleString("en");
+const formatLength = (um) => (um >= 1000 ? `${formatNumber(um / 1000)} mm` : `${formatNumber(um)} µm`);
 const others = (axis) => [0, 1, 2].filter((other) => other !== axis);
 const facing = (axis) => `${AXES[others(axis)[1]]} to the right, ${AXES[others(axis)[0]]} down`;
 
 /** The greatest 1, 2 or 5 times a power of ten that is at most `value`. */
-function roundedDown(value) {
+function roundDown(value) {
   const power = 10 ** Math.floor(Math.log10(value));
   return power * ([5, 2].find((factor) => factor * power <= value) ?? 1);
 }

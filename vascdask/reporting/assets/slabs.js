@@ -1,6 +1,6 @@
 // Pictures of the image, with centrelines or an atlas over them.
 
-const PICTURE_WIDTH = 540, RUNG_SPACING = 7; // in the units of its SVG
+const PICTURE_WIDTH = 540, WIDTH_MARK_SPACING = 7; // in the units of its SVG
 
 /** A picture seen along `axis`, of the box from `low` to `high`. Returns its SVG and how to place things in it. */
 function picture(parent, { axis, low, high, image }, caption) {
@@ -9,11 +9,11 @@ function picture(parent, { axis, low, high, image }, caption) {
   const svg = add(figure(parent, size.width, size.height, `${caption}; ${facing(axis)}`), "svg", size);
   const layer = (holder, href) => add(holder, "image", { ...size, href, preserveAspectRatio: "none" });
   layer(svg, image);
-  const bar = roundedDown(PICTURE_WIDTH / scale / 5);
+  const bar = roundDown(PICTURE_WIDTH / scale / 5);
   const ruler = () => {
     add(svg, "rect", { x: 6, y: 6, width: Math.max(bar * scale, 44) + 12, height: 28, fill: "#000a" });
     add(svg, "path", { d: `M12 13h${bar * scale}`, stroke: "#fff", "stroke-width": 3 });
-    add(svg, "text", { x: 12, y: 29, style: "fill: #fff" }, distance(bar));
+    add(svg, "text", { x: 12, y: 29, style: "fill: #fff" }, formatLength(bar));
   };
   const at = (row) => [right, down].map((other) => ((row[other] - low[other]) * scale).toFixed(1));
   return { svg, size, scale, at, layer, ruler };
@@ -21,17 +21,17 @@ function picture(parent, { axis, low, high, image }, caption) {
 
 for (const slab of data.slabs) {
   const { svg, scale, at, ruler } = picture(find("#slabs .row"), slab, `Voxels ${slab.voxels}`);
-  const { points, joined } = unpacked(slab.lines), row = (i) => points.subarray(4 * i, 4 * i + 4);
+  const { points, joined } = decodeLines(slab.lines), row = (i) => points.subarray(4 * i, 4 * i + 4);
   const [down, right] = others(slab.axis), paths = { centrelines: "", widths: "" }, outside = { centrelines: "" };
   const isOut = (i) => row(i)[slab.axis] < slab.low[slab.axis] || row(i)[slab.axis] > slab.high[slab.axis];
-  let rung = 0;
+  let lastMark = 0;
   joined.forEach((isJoined, i) => {
     const step = (drawn) => `${drawn ? "L" : "M"}${at(row(i))}`, beside = isJoined && isOut(i - 1) && isOut(i);
     paths.centrelines += step(isJoined && !beside);
     outside.centrelines += step(beside);
-    const apart = Math.hypot(row(i)[down] - row(rung)[down], row(i)[right] - row(rung)[right]) * scale;
-    if (apart < RUNG_SPACING || isOut(i)) return;
-    rung = i;
+    const apart = Math.hypot(row(i)[down] - row(lastMark)[down], row(i)[right] - row(lastMark)[right]) * scale;
+    if (apart < WIDTH_MARK_SPACING || isOut(i)) return;
+    lastMark = i;
     const before = row(isJoined ? i - 1 : i), after = row(joined[i + 1] ? i + 1 : i);
     const angle = Math.atan2(after[down] - before[down], after[right] - before[right]), radius = row(i)[3] * scale;
     const [dx, dy] = [-Math.sin(angle) * radius, Math.cos(angle) * radius];
@@ -40,7 +40,7 @@ for (const slab of data.slabs) {
   for (const [shapes, dashes] of [[paths, "none"], [outside, "1.5 3"]]) {
     const style = { class: "lines", fill: "none", stroke: "#ff3d71", "stroke-width": 1.3, "stroke-dasharray": dashes };
     const path = add(svg, "path", style);
-    follow(find("#slabs select"), (choice) => path.setAttribute("d", shapes[choice] ?? ""));
+    onChoice(find("#slabs select"), (choice) => path.setAttribute("d", shapes[choice] ?? ""));
   }
   ruler();
 }
@@ -52,6 +52,6 @@ for (const plane of data.atlas?.planes ?? []) {
   const regions = add(svg, "g", { class: "regions" });
   layer(regions, plane.regions);
   for (const [y, x, name] of plane.names) add(regions, "text", { x: x * size.width, y: y * size.height + 4 }, name);
-  follow(find("#atlas select"), (choice) => (regions.style.display = choice === "regions" ? "" : "none"));
+  onChoice(find("#atlas select"), (choice) => (regions.style.display = choice === "regions" ? "" : "none"));
   ruler();
 }

@@ -12,50 +12,50 @@ from vascdask.reporting.parts import READING_THREADS, read_columns
 from vascdask.results.measured_space import MeasuredSpace
 
 MOST_PARTS = 2048  # of 512³ voxels each; of more than this, a random choice is read
-FAINT = 5.0  # the contrast-to-noise ratio below which a feature is uncertain, by Rose's criterion
+FAINT_CONTRAST_TO_NOISE = 5.0  # the contrast-to-noise ratio below which a feature is uncertain, by Rose's criterion
 BINS_PER_DECADE, DECADES = 24, (-2, 7)
-SEGMENTS_PER_CELL, FEWEST_CELLS, MOST_CELLS = 8, 4, 48  # of a map; the last two along an edge
-SUMS = ("length", "doubtful", "contrast", "tips")
+SEGMENTS_PER_CELL, FEWEST_MAP_CELLS, MOST_MAP_CELLS = 8, 4, 48  # of a map; the last two along an edge
+MAP_SUMS = ("length", "doubtful", "contrast", "tips")
 
 
-def tally(tables: StorePath, specimen: MeasuredSpace, segment_count: int) -> dict[str, Any]:
+def sum_segments(tables: StorePath, specimen: MeasuredSpace, segment_count: int) -> dict[str, Any]:
     """The maps span the specimen's bounds, and dead ends are those that `measure` counts."""
     corner, extent = specimen.bounds[0], np.ptp(specimen.bounds, axis=0)
     segments, nodes = parts_of(tables, "segments"), parts_of(tables, "nodes")
     names = sorted(np.random.default_rng(0).permutation(list(segments))[:MOST_PARTS].tolist())
     edge = np.sqrt(np.prod(np.sort(extent)[1:]) * SEGMENTS_PER_CELL / max(segment_count, 1))
-    shape = np.maximum(np.round(extent / max(edge, extent.max() / MOST_CELLS)), FEWEST_CELLS).astype(int)
+    shape = np.maximum(np.round(extent / max(edge, extent.max() / MOST_MAP_CELLS)), FEWEST_MAP_CELLS).astype(int)
 
     def cells_of(points: np.ndarray) -> np.ndarray:
         return np.clip((points[:, :3] - corner) / extent * shape, 0, shape - 1).astype(int)
 
-    def of_part(name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def sum_one_part(name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         own = read_columns(nodes.get(name, nodes[min(nodes)]), ["node_id", *POINT])
         points = np.column_stack([own[column] for column in POINT])
-        return _of_segments(segments[name], own["node_id"], points, cells_of(points), shape)
+        return _sum_part(segments[name], own["node_id"], points, cells_of(points), shape)
 
-    sums, loose = dict[Any, Any](), []
+    sums, part_ends = dict[Any, Any](), []
     with ThreadPoolExecutor(READING_THREADS) as pool:
-        for found, ends in pool.map(of_part, names):
+        for found, ends in pool.map(sum_one_part, names):
             sums = {name: sums.get(name, 0) + value for name, value in found.items()}
-            loose.append(ends)
-    tips, points, foreign = (np.concatenate([ends[key] for ends in loose]) for key in ("tips", "points", "foreign"))
+            part_ends.append(ends)
+    tips, points, foreign = (np.concatenate([ends[key] for ends in part_ends]) for key in ("tips", "points", "foreign"))
     points = points[~np.isin(tips, foreign)]
     cells = cells_of(points[specimen.are_dead_ends(points.T)])
-    sums |= _projected("tips", cells, np.ones(len(cells)), shape)
+    sums |= _project("tips", cells, np.ones(len(cells)), shape)
     complete = len(names) == len(segments)
     return {
         "complete": complete,
         "segments": int(sums["count"]),
-        "mean_diameter_um": _ratio(sums["diameter"], sums["length", 0].sum()),
-        "doubtful_share": _ratio(sums["doubtful", 0].sum(), sums["length", 0].sum()),
+        "mean_diameter_um": _ratio_or_none(sums["diameter"], sums["length", 0].sum()),
+        "doubtful_share": _ratio_or_none(sums["doubtful", 0].sum(), sums["length", 0].sum()),
         "dead_ends": len(cells) if complete else None,
-        "histograms": {name: _trimmed(sums[name]) for name in ("diameters", "lengths", "contrasts")},
-        "maps": [{name: np.round(sums[name, axis], 2).tolist() for name in SUMS} for axis in range(3)],
+        "histograms": {name: _trim_histogram(sums[name]) for name in ("diameters", "lengths", "contrasts")},
+        "maps": [{name: np.round(sums[name, axis], 2).tolist() for name in MAP_SUMS} for axis in range(3)],
     }
 
 
-def _of_segments(
+def _sum_part(
     part: StorePath, node_ids: np.ndarray, points: np.ndarray, cells: np.ndarray, shape: np.ndarray
 ) -> tuple[dict[Any, Any], dict[str, np.ndarray]]:
     """Sums over one part; and its possible tips, with the nodes of other parts that its segments reach."""
@@ -68,7 +68,7 @@ def _of_segments(
     owners = np.nonzero(own)[0]  # a segment is shared between those of its ends that are in this part
     amounts = {
         "length": length,
-        "doubtful": np.where(contrast < FAINT, length, table.get("bridged_um", 0)),
+        "doubtful": np.where(contrast < FAINT_CONTRAST_TO_NOISE, length, table.get("bridged_um", 0)),
         "contrast": np.nan_to_num(contrast) * length,
     }
     sums: dict[Any, Any] = {
@@ -79,12 +79,12 @@ def _of_segments(
         "contrasts": _histogram(contrast, length / 1000),
     }
     for name, amount in amounts.items():
-        sums |= _projected(name, cells[ends[own]], amount[owners] / own.sum(1)[owners], shape)
+        sums |= _project(name, cells[ends[own]], amount[owners] / own.sum(1)[owners], shape)
     tips = np.bincount(ends[own], minlength=len(node_ids)) == 1
     return sums, {"tips": node_ids[tips], "points": points[tips], "foreign": ids[~own]}
 
 
-def _projected(name: str, cells: np.ndarray, amounts: np.ndarray, shape: np.ndarray) -> dict[Any, np.ndarray]:
+def _project(name: str, cells: np.ndarray, amounts: np.ndarray, shape: np.ndarray) -> dict[Any, np.ndarray]:
     """The amounts in each cell, summed along z, along y and along x."""
     grid = np.bincount(np.ravel_multi_index(tuple(cells.T), tuple(shape)), amounts, shape.prod()).reshape(shape)
     return {(name, axis): grid.sum(axis) for axis in range(3)}
@@ -96,7 +96,7 @@ def _histogram(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.bincount(bins, weights[known], count)
 
 
-def _trimmed(heights: np.ndarray) -> dict[str, Any] | None:
+def _trim_histogram(heights: np.ndarray) -> dict[str, Any] | None:
     """Bar i starts at 10 ** (first + i * step)."""
     if not (used := np.flatnonzero(heights)).size:
         return None
@@ -104,5 +104,5 @@ def _trimmed(heights: np.ndarray) -> dict[str, Any] | None:
     return {"first": first, "step": 1 / BINS_PER_DECADE, "heights": heights[used[0] : used[-1] + 1].tolist()}
 
 
-def _ratio(part: float, whole: float) -> float | None:
+def _ratio_or_none(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
