@@ -48,8 +48,8 @@ def check_columns(table: pd.DataFrame, whole: list[str], real: list[str], name: 
         values = numbers.to_numpy(float, na_value=np.nan)
         good, kind = np.isfinite(values), "a number"
         if column in whole:
-            largest = LARGEST_EXACT_FLOAT if numbers.dtype.kind == "f" else np.iinfo(np.int64).max
-            good, kind = good & (values == np.round(values)) & (np.abs(values) < largest), "a whole number"
+            fits = numbers.abs() < LARGEST_EXACT_FLOAT if numbers.dtype.kind == "f" else numbers <= 2**63 - 1
+            good, kind = good & (values == np.round(values)) & fits.to_numpy(bool, na_value=False), "a whole number"
         elif "radius" in column or "length" in column:
             good, kind = good & (values >= 0), "a number of at least 0"
         if not good.all():

@@ -134,7 +134,7 @@ def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> A
     save(job.workspace.of(MASK, f"axis/{rounds_done}/{number}.npz"), vars(own))
     facts = {
         "axis_voxels": len(own.axis),
-        "interior_voxels": (own.interior[:, 3] - own.interior[:, 2]).sum(),
+        "interior_voxels": own.interior_voxels,
         "wall_distance": own.axis["wall_distance"].max(initial=0),
         "unfinished": len(state.crop(core.grown(2)).interior) > 0,
     }

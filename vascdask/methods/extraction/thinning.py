@@ -36,6 +36,10 @@ class ThinningState:
     axis: np.ndarray
     interior: np.ndarray
 
+    @property
+    def interior_voxels(self) -> int:
+        return int((self.interior[:, 3] - self.interior[:, 2]).sum())
+
     def crop(self, box: Box) -> "ThinningState":
         interior = self.interior.copy()
         interior[:, 2:] = interior[:, 2:].clip(box.start[2], box.stop[2])
@@ -76,10 +80,10 @@ def resume_thinning(state: ThinningState, box: Box, voxel_size: tuple[float, ...
 
 
 def medial_axis(mask: np.ndarray, voxel_size: tuple[float, ...]) -> np.ndarray:
-    """Every round, on a mask that fits in memory. A mask with no background has no axis."""
+    """Every round, on a mask that fits in memory. One whose only background is in small cavities has no axis."""
     box = Box.of(mask.shape)
     state, rounds = thin_mask(mask, box, voxel_size), 1
-    while len(state.interior) and not mask.all():
+    while 0 < state.interior_voxels < mask.size:
         state, rounds = resume_thinning(state, box, voxel_size, rounds), rounds + 1
     return state.axis
 
