@@ -61,7 +61,8 @@ class Box:
 
     def coarsened(self, cell: Triple | int) -> "Box":
         """The cells that this box touches, on a grid that starts at the volume's origin."""
-        return Box(_each(floordiv, self.start, cell), _each(lambda stop, edge: -(-stop // edge), self.stop, cell))
+        first = _each(floordiv, self.start, cell)
+        return Box(first, _each(lambda stop, edge: -(-stop // edge), self.stop, cell) if self.size else first)
 
     def slabs(self, planes: int, thinnest: int = 1) -> list["Box"]:
         """Cut at each z that is a multiple of `planes`, unless the first or last slab would be under `thinnest`."""
