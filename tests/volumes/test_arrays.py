@@ -14,6 +14,7 @@ from zarr.codecs import BloscCodec, BytesCodec, TransposeCodec
 from vascdask.core.storage import StorePath
 from vascdask.volumes import open_source
 from vascdask.volumes.arrays import COMPRESSOR, StoredArray, open_zarr, store_path
+from vascdask.volumes.axes import AxisView
 from vascdask.volumes.ome import create_ome_zarr, write_ome_zarr
 
 KEYS = [np.s_[...], np.s_[1:5, 3:, :9], np.s_[2], np.s_[..., -1], np.s_[::2, 1::3], np.s_[4:2], np.s_[1, 2, 3:99]]
@@ -53,7 +54,7 @@ def test_a_view_of_five_axes_in_any_order(tmp_path, voxels, dtype, order):
         zarr_format=2,
         compressors=Blosc(),
     )
-    view = StoredArray(StorePath.of(tmp_path), (1, 2), (2, 4, 0))
+    view = StoredArray(StorePath.of(tmp_path), AxisView((2, 4, 0), (1, 2)))
     whole[:, 1, :, 2, :] = voxels.transpose(2, 0, 1)
     assert (view.shape, view.chunks, view.dtype) == (voxels.shape, (1, 4, 5), np.uint16)
     for key in KEYS:

@@ -16,6 +16,7 @@ from vascdask.core.failures import explain_failure
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.volumes import blosc_chunks
+from vascdask.volumes.axes import ZYX, AxisView
 from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.regions import Region, describe, region_of, shape_of
 
@@ -36,15 +37,10 @@ _POOL_THREADS = 32  # the most that asyncio's own pool would have; they start on
 
 @dataclass(frozen=True)
 class StoredArray:
-    """A z, y, x view of a Zarr array, opened afresh at each use.
-
-    `axes` says which stored axes are z, y and x; `index` fixes each of the others, in stored order.
-    Two tasks must never write to one chunk.
-    """
+    """A z, y, x view of a Zarr array, opened afresh at each use. Two tasks must never write to one chunk."""
 
     place: StorePath
-    index: tuple[int, ...] = ()
-    axes: tuple[int, ...] = (-3, -2, -1)
+    view: AxisView = ZYX
 
     ndim = 3
 
@@ -73,11 +69,11 @@ class StoredArray:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._in_view(open_zarr(self.place).shape)
+        return self.view.of(open_zarr(self.place).shape)
 
     @property
     def chunks(self) -> tuple[int, ...]:
-        return self._in_view(open_zarr(self.place).chunks)
+        return self.view.of(open_zarr(self.place).chunks)
 
     @property
     def dtype(self) -> np.dtype:
@@ -85,17 +81,17 @@ class StoredArray:
 
     def describe(self) -> Description:
         """Say which voxels this array reads, for the input's fingerprint."""
-        return Description("StoredArray", {"place": self.place, "index": self.index, "axes": self.axes})
+        return Description("StoredArray", {"place": self.place, "index": self.view.index, "axes": self.view.axes})
 
     def __getitem__(self, key: Any) -> np.ndarray:
         array = open_zarr(self.place)
-        region, dropped = region_of(key, self._in_view(array.shape))
+        region, dropped = region_of(key, self.view.of(array.shape))
         # On a store, zarr's many requests at once count for more than the decoder.
         if self.place.path and all(span.step == 1 for span in region) and blosc_chunks.is_plain(array):
-            block = blosc_chunks.read(self.place, array, self._in_store(region))
+            block = blosc_chunks.read(self.place, array, self.view.stored_region(region))
         else:
             block = self._read_by_zarr(array, region)
-        block = np.moveaxis(block, self.axes, (0, 1, 2)).reshape(shape_of(region))
+        block = self.view.to_zyx(block)
         return np.ascontiguousarray(block, block.dtype.newbyteorder("=")).squeeze(dropped)
 
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
@@ -109,21 +105,12 @@ class StoredArray:
         """After a failure the region is read again, file by file, to name the bad one."""
         try:
             with explain_failure(f"cannot read {describe(region)} of {self.place}"):
-                return np.asarray(array[self._in_store(region)])
+                return np.asarray(array[self.view.stored_region(region)])
         except VascdaskError:
-            for file, part in blosc_chunks.files(self.place, array, self._in_store(region)):
+            for file, part in blosc_chunks.files(self.place, array, self.view.stored_region(region)):
                 with explain_failure(f"cannot read the chunk {file}"):
                     array[part]
             raise
-
-    def _in_view(self, stored: tuple[Any, ...]) -> tuple[Any, ...]:
-        return tuple(stored[axis] for axis in self.axes)
-
-    def _in_store(self, region: Region) -> Region:
-        ndim = 3 + len(self.index)
-        spans = {axis % ndim: span for axis, span in zip(self.axes, region, strict=True)}
-        fixed = (slice(i, i + 1, 1) for i in self.index)
-        return tuple(spans[axis] if axis in spans else next(fixed) for axis in range(ndim))
 
 
 def open_zarr(place: StorePath) -> zarr.Array:

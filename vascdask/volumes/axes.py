@@ -30,14 +30,17 @@ class AxisView:
         """The entries for z, y and x."""
         return tuple(per_axis[axis] for axis in self.axes)
 
-    def stored(self, region: Sequence[slice]) -> tuple[slice, ...]:
+    def stored_region(self, region: Sequence[slice]) -> tuple[slice, ...]:
         """A z, y, x region as a slice of every stored axis."""
         spans, fixed = dict(zip(self.axes, region, strict=True)), (slice(i, i + 1, 1) for i in self.index)
         return tuple(spans[axis] if axis in spans else next(fixed) for axis in range(3 + len(self.index)))
 
-    def turned(self, block: np.ndarray) -> np.ndarray:
-        """What `stored` picks, as z, y, x."""
+    def to_zyx(self, block: np.ndarray) -> np.ndarray:
+        """Reorder a block that `stored_region` picked, and drop its other axes."""
         return np.moveaxis(block, self.axes, (0, 1, 2)).reshape(self.of(block.shape))
+
+
+ZYX = AxisView((0, 1, 2), ())  # of an array that has only these axes, in this order
 
 
 def choose_view(

@@ -39,8 +39,8 @@ class Hdf5Array(LazyArray):
     def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         for region in regions:
             with open_hdf5(self.place) as file:
-                block = file[self.path][self.view.stored(region)]
-            yield self.view.turned(block)
+                block = file[self.path][self.view.stored_region(region)]
+            yield self.view.to_zyx(block)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vascdask.errors import VascdaskError
-from vascdask.volumes.axes import choose_view
+from vascdask.volumes.axes import ZYX, choose_view
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
 from vascdask.volumes.units import micrometres
@@ -28,7 +28,7 @@ def read(source: Any, choice: Choice) -> Contents:
         raise VascdaskError("the Dask array's shape is unknown; call its compute_chunk_sizes() first")
 
     view = choose_view("array", array.shape, source.dims if labelled else None, choice)
-    if view.axes != (0, 1, 2) or view.index:
+    if view != ZYX:
         others = [axis for axis in range(array.ndim) if axis not in view.axes]
         array = array.transpose(*others, *view.axes)[view.index]
     if not array.dtype.isnative:

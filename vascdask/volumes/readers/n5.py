@@ -42,7 +42,7 @@ class N5Array(LazyArray):
         """TensorStore decodes blocks that we fetch, so that URLs and credentials work as for any other format."""
         tensorstore, attributes = from_extra("tensorstore", "n5"), _attributes(self.place)
         for region in regions:
-            spans, store = self.view.stored(region)[::-1], tensorstore.KvStore.open("memory://").result()
+            spans, store = self.view.stored_region(region)[::-1], tensorstore.KvStore.open("memory://").result()
             store[_ATTRIBUTES] = json.dumps({key: attributes[key] for key in _FORMAT_KEYS})
             edges = zip(spans, attributes["blockSize"], strict=True)
             for cell in product(*({i // edge for i in range(s.start, s.stop, s.step)} for s, edge in edges)):
@@ -50,7 +50,7 @@ class N5Array(LazyArray):
                 with suppress(FileNotFoundError):  # a block of zeros need not be stored
                     store[key] = (self.place / key).read()
             array = tensorstore.open({"driver": "n5"}, kvstore=store, read=True).result()
-            yield self.view.turned(array[spans].read(order="F").result().T)
+            yield self.view.to_zyx(array[spans].read(order="F").result().T)
 
 
 def read(place: StorePath, choice: Choice) -> Contents | StorePath | None:

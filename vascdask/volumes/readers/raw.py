@@ -103,7 +103,7 @@ class RawArray(LazyArray):
             file.seek(self.layout.start)
             with CODECS[self.layout.codec](file) as stream:
                 for region in regions:
-                    block = self.view.turned(self._read(stream, self.view.stored(region)))
+                    block = self.view.to_zyx(self._read(stream, self.view.stored_region(region)))
                     yield block.astype(self.dtype) * self.scaling[0] + self.scaling[1] if self.scaling else block
 
     def _read(self, stream: IO[bytes], spans: Sequence[slice]) -> np.ndarray:

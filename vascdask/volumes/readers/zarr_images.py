@@ -27,7 +27,7 @@ def read(place: StorePath, choice: Choice) -> Contents | StorePath | None:
         array = open_zarr(place)
         names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
         view = choose_view(str(place), array.shape, names, choice)  # type: ignore[arg-type]
-        return Contents(StoredArray(place, view.index, view.axes), files=files)
+        return Contents(StoredArray(place, view), files=files)
 
     attributes = document.get("attributes", {}) if marker.name == "zarr.json" else document
     ome = attributes.get("ome", attributes)
@@ -57,7 +57,7 @@ def _read_ome(place: StorePath, ome: dict[str, Any], choice: Choice, files: tupl
     scale, translation = _composed(steps, len(shape))
     is_scaled = any(step["type"] == "scale" for step in steps)
     return Contents(
-        StoredArray(level, view.index, view.axes),
+        StoredArray(level, view),
         tuple(micrometres(scale[axis], axes[axis].get("unit")) if is_scaled else None for axis in view.axes),
         tuple(micrometres(translation[axis], axes[axis].get("unit")) for axis in view.axes),
         files,
