@@ -7,6 +7,7 @@ from vascdask.graph.pieces import Pieces
 from vascdask.methods.extraction import geometry, junctions, probes, profiles, selection
 from vascdask.methods.extraction.exits import add_exits
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
+from vascdask.settings import Settings
 
 EXTRACTION_HALO = 48  # voxels of the finest axis: the longest bridge, and what its ends depend on
 HALO_WALL_DISTANCES = 6  # a junction on a wide vessel depends on the axis this many wall distances away
@@ -23,7 +24,7 @@ def axis_halo(voxel_size: tuple[float, ...], wall_distance: float, factor: int =
 
 
 def extract(
-    axis: np.ndarray, context: BlockContext, core: Box, longest_bridge: float, points: str = "medial"
+    axis: np.ndarray, context: BlockContext, core: Box, longest_bridge: float, points: str = Settings.points
 ) -> Pieces:
     """Find critical points and candidate edges, solve the binary program, and refine the centrelines that it chose."""
     skeleton = selection.prune_skeleton(SkeletonGraph.of_axis(axis, context), context)

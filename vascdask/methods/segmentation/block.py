@@ -12,6 +12,7 @@ from vascdask.methods.segmentation.background import Background
 from vascdask.methods.segmentation.contrast import contrast_codes
 from vascdask.methods.segmentation.crever import apply_crever, crever_reach
 from vascdask.methods.segmentation.level_set import LEVEL_SET_STEPS, apply_level_set
+from vascdask.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def segmentation_halo(calibration: Calibration) -> Index:
 
 
 def segment(
-    image: np.ndarray, box: Box, background: Background, calibration: Calibration, segmenter: str = "crever"
+    image: np.ndarray, box: Box, background: Background, calibration: Calibration, segmenter: str = Settings.segmenter
 ) -> np.ndarray:
     """The contrast map of an image that fills `box`, with the mask in its top bit."""
     contrast_map = contrast_codes(image, box, background, calibration)
