@@ -13,7 +13,7 @@ import pandas as pd
 from flow_graphs import families, solved, surplus
 from scipy.optimize import minimize
 
-from vascdask.commands.orient.loading import outlined
+from vascdask.commands.orient.loading import load_geometry
 from vascdask.methods.orientation.outward import LEAST_CONFIDENCE, MESH_ODDS, MeshOdds, confidences, estimate_signs
 
 LEVELS = [0.5, LEAST_CONFIDENCE, 0.8, 0.9, 0.97, 1.01]
@@ -22,7 +22,7 @@ SUREST = 1 - 1e-4  # keeps the likelihood finite
 
 def guessed(kind, graph):
     """A row for each segment."""
-    table, truth = pd.DataFrame(estimate_signs(outlined(graph, None, None)[1])), graph.segments
+    table, truth = pd.DataFrame(estimate_signs(load_geometry(graph, None, None)[1])), graph.segments
     right = 0.5 + 0.5 * table.sign * truth.outward
     return table.assign(kind=kind, right=right, radius=truth.mean_radius_um, length=truth.length_um)
 

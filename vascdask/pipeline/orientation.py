@@ -1,10 +1,8 @@
 """Orient the whole graph from a summary of each segment's geometry, and add the directions to the tables."""
 
 import time
-from io import BytesIO
 
 import numpy as np
-import pandas as pd
 
 from vascdask.core.storage import StorePath
 from vascdask.engine.checkpoints import Arrays
@@ -13,6 +11,7 @@ from vascdask.graph.tables import Graph, write_table
 from vascdask.methods.orientation.geometry import inside_volume, nearest_node, summarise_segments
 from vascdask.methods.orientation.outward import direction_columns, infer_directions
 from vascdask.pipeline.job import Job
+from vascdask.results.table_parts import read_part
 from vascdask.settings import GRAPH
 
 
@@ -44,5 +43,5 @@ def orient_segments(job: Job, runner: StageRunner, results: dict[int, Arrays]) -
 
 
 def _add_directions(part: StorePath, found: np.ndarray, vessels: str | None) -> Arrays:
-    write_table(pd.read_parquet(BytesIO(part.read())).assign(**direction_columns(found, vessels)), part)
+    write_table(read_part(part).assign(**direction_columns(found, vessels)), part)
     return {}

@@ -1,26 +1,17 @@
-"""Read some of a result's tables, a part at a time."""
+"""Find the centrelines that a picture shows, reading only the parts of the points table that hold them."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from vascdask.core.failures import explain_failure
 from vascdask.core.storage import StorePath
 from vascdask.graph.tables import POINT, POSITION, parts_of
-from vascdask.volumes.files import open_file
+from vascdask.results.table_parts import read_columns, read_ranges
 
 READING_THREADS = 4  # to hide an object store's latency
 CACHED_PARTS = 8  # as many as meet at a corner
-
-
-def read_columns(part: StorePath, names: list[str]) -> dict[str, np.ndarray]:
-    """Those of the columns that the part has."""
-    table = pq.ParquetFile(pa.BufferReader(part.read())).read(names, use_threads=False)
-    return {name: table[name].to_numpy() for name in table.column_names}
 
 
 @dataclass(frozen=True)
@@ -53,9 +44,8 @@ class Centrelines:
     def __init__(self, tables: StorePath, origin: np.ndarray) -> None:
         places = list(parts_of(tables, "points").values())
         with ThreadPoolExecutor(READING_THREADS) as pool:
-            footers = [
-                (place, footer) for place, footer in zip(places, pool.map(_footer, places), strict=True) if footer[0]
-            ]
+            ranges = pool.map(partial(read_ranges, names=POSITION), places)
+            footers = [(place, footer) for place, footer in zip(places, ranges, strict=True) if footer[0]]
         self._places, self._origin = [place for place, _ in footers], origin
         self.counts = np.array([count for _, (count, _) in footers], np.int64)
         self.bounds = np.reshape([bounds for _, (_, bounds) in footers], (-1, 2, 3)) - origin
@@ -83,15 +73,3 @@ class Centrelines:
                 inside &= np.abs(column - float(middle)) <= float(half) + lines.points[:, 3]
             found.append(lines.where(inside | (np.roll(inside, 1) & lines.joined) | np.roll(inside & lines.joined, -1)))
         return Lines.together(found)
-
-
-def _footer(part: StorePath) -> tuple[int, np.ndarray]:
-    """The number of points in a part, and their least and greatest z, y and x."""
-    with explain_failure(f"cannot read {part}"), open_file(part) as file:
-        footer = pq.read_metadata(file)
-    if not footer.num_rows:
-        return 0, np.empty(0)
-    columns = [footer.schema.names.index(name) for name in POSITION]
-    groups = [[footer.row_group(g).column(c).statistics for c in columns] for g in range(footer.num_row_groups)]
-    spans = np.array([[(column.min, column.max) for column in group] for group in groups])
-    return footer.num_rows, np.array([spans[..., 0].min(0), spans[..., 1].max(0)])

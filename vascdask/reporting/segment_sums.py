@@ -8,8 +8,9 @@ import pandas as pd
 
 from vascdask.core.storage import StorePath
 from vascdask.graph.tables import POINT, parts_of
-from vascdask.reporting.parts import READING_THREADS, read_columns
+from vascdask.reporting.parts import READING_THREADS
 from vascdask.results.measured_space import MeasuredSpace
+from vascdask.results.table_parts import read_columns
 
 MOST_PARTS = 2048  # of 512³ voxels each; of more than this, a random choice is read
 FAINT_CONTRAST_TO_NOISE = 5.0  # the contrast-to-noise ratio below which a feature is uncertain, by Rose's criterion

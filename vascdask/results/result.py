@@ -8,9 +8,10 @@ import pandas as pd
 
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
-from vascdask.graph.tables import Graph, read_table
+from vascdask.graph.tables import TABLES, Graph, read_table
 
 if TYPE_CHECKING:
+    import dask.dataframe
     import networkx
     import xarray
 
@@ -52,6 +53,26 @@ class Result:
         if self.summary["settings"]["segmented"]:
             raise VascdaskError(f"{self.folder} has no mask of its own: its input was one")
         return open_volume(self.summary.get("mask") or self.folder / MASK_NAME)  # `orient` leaves it where it was
+
+    def to_dask(self, table: str) -> "dask.dataframe.DataFrame":
+        """Give one table lazily, for a graph that does not fit in memory.
+
+        Parameters
+        ----------
+        table : {"nodes", "segments", "points"}
+            The table to read.
+
+        Returns
+        -------
+        dask.dataframe.DataFrame
+            One partition for each stored part, which covers one region of the volume. All the points of a segment
+            are in one partition. The index starts from 0 in each.
+        """
+        from vascdask.results.table_parts import read_lazily
+
+        if table not in TABLES:
+            raise VascdaskError(f"the table must be {' or '.join(TABLES)}, not {table!r}")
+        return read_lazily(self.folder, table)
 
     def to_networkx(self) -> "networkx.MultiGraph":
         """See `Graph.to_networkx`."""

@@ -1,51 +1,70 @@
 """A graph whose centrelines pass through memory a batch at a time."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
-from io import BytesIO
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from pyarrow import parquet
 
-from vascdask.core.failures import explain_failure
-from vascdask.core.storage import StorePath
+from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.completion import check_columns, rows_of
-from vascdask.graph.tables import POINT, parts_of, read_table
+from vascdask.graph.tables import POINT, Graph, read_table, write_table
 from vascdask.methods.measures.steps import Steps
 from vascdask.results.loading import GraphLike, load_graph
 from vascdask.results.result import is_result
+from vascdask.results.table_parts import copy_table, count_rows, read_batches
 
 BATCH_POINTS = 2**17  # a column is a megabyte, and stays in the processor's cache
 MANY_SEGMENTS = 200_000  # tables that others made are put in order in memory up to this size, and streamed beyond it
 COLUMNS = ["segment_id", *POINT]
 
 
-@dataclass(frozen=True, eq=False)
-class Stream:
-    nodes: pd.DataFrame
-    segments: pd.DataFrame
-    columns: Callable[[], Iterator[list[np.ndarray]]]  # of successive rows of the points
+def is_large(place: StorePath) -> bool:
+    """Does this folder hold the tables of a graph whose points should be streamed?"""
+    return {"points.parquet", "segments.parquet"} <= {*place.names()} and count_rows(place, "segments") > MANY_SEGMENTS
+
+
+class StreamedGraph(Graph):
+    """A graph whose points, if they are stored, stay in `folder` until `points` is used. `batches` never loads them."""
+
+    folder: StorePath
 
     @classmethod
-    def of(cls, graph: GraphLike, place: StorePath | None) -> "Stream":
+    def of(cls, graph: GraphLike, place: StorePath | None) -> "StreamedGraph":
         """`place` is where the graph is stored, if it is."""
-        if place and "points.parquet" in place.names() and "segments.parquet" in place.names():
-            segments = read_table(place, "segments")
-            if is_result(place):
-                return cls(read_table(place, "nodes"), segments, partial(_stored, place))
-            if len(segments) > MANY_SEGMENTS:
-                nodes = check_columns(read_table(place, "nodes"), ["node_id"], POINT, f"the nodes of {place}")
-                segments = check_columns(segments, ["segment_id", "source", "target"], [], f"the segments of {place}")
-                return cls(nodes, segments, partial(_stored, place))
+        if place and is_result(place):
+            return cls.with_stored_points(read_table(place, "nodes"), read_table(place, "segments"), place)
+        if place and is_large(place):
+            nodes = check_columns(read_table(place, "nodes"), ["node_id"], POINT, f"the nodes of {place}")
+            ids = ["segment_id", "source", "target"]
+            segments = check_columns(read_table(place, "segments"), ids, [], f"the segments of {place}")
+            return cls.with_stored_points(nodes, segments, place)
         whole = load_graph(graph)
-        return cls(whole.nodes, whole.segments, partial(_held, whole.points))
+        return cls(whole.nodes, whole.segments, whole.points)
 
+    @classmethod
+    def with_stored_points(cls, nodes: pd.DataFrame, segments: pd.DataFrame, folder: StorePath) -> "StreamedGraph":
+        graph = cls.__new__(cls)
+        vars(graph).update(nodes=nodes, segments=segments, folder=folder)
+        return graph
+
+    @cached_property
+    def points(self) -> pd.DataFrame:  # type: ignore[override]
+        return read_table(self.folder, "points")
+
+    @cached_property
     def ends(self) -> np.ndarray:
-        """The rows of `nodes` at each segment's source and target."""
+        """As `Graph.ends`, but a node that is not listed is an error, as nothing else has checked these tables."""
         return rows_of(self.segments[["source", "target"]].to_numpy(), self.nodes.node_id, "a segment ends at node")
+
+    def write(self, folder: Location | StorePath) -> None:
+        if "points" in vars(self):
+            return super().write(folder)
+        target = StorePath.of(folder)
+        write_table(self.nodes, target / "nodes.parquet")
+        write_table(self.segments, target / "segments.parquet")
+        copy_table(self.folder, "points", target)
 
     def batches(self) -> Iterator[tuple[slice, Steps]]:
         """Successive rows of `segments`, with their centrelines."""
@@ -63,7 +82,7 @@ class Stream:
 
     def _whole_segments(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         ids, points = np.empty(0, np.int64), np.empty((4, 0))
-        for more_ids, *more in self.columns():
+        for more_ids, *more in self._point_columns():
             ids, left, points = np.concatenate([ids, more_ids]), points, np.empty((4, len(ids) + len(more_ids)))
             for row, *pieces in zip(points, left, more, strict=True):
                 np.concatenate(pieces, out=row)
@@ -73,16 +92,8 @@ class Stream:
         if len(ids):
             yield ids, points
 
-
-def _held(points: pd.DataFrame) -> Iterator[list[np.ndarray]]:
-    columns = [points[name].to_numpy() for name in COLUMNS]
-    for start in range(0, len(points), BATCH_POINTS):
-        yield [column[start : start + BATCH_POINTS] for column in columns]
-
-
-def _stored(folder: StorePath) -> Iterator[list[np.ndarray]]:
-    for part in parts_of(folder, "points").values():
-        with explain_failure(f"cannot read {part}"):
-            file = parquet.ParquetFile(part.path or BytesIO(part.read()), pre_buffer=False)
-            for batch in file.iter_batches(BATCH_POINTS, columns=COLUMNS, use_threads=False):
-                yield [batch[name].to_numpy(zero_copy_only=False) for name in COLUMNS]
+    def _point_columns(self) -> Iterator[list[np.ndarray]]:
+        if "points" not in vars(self):
+            return read_batches(self.folder, "points", COLUMNS, BATCH_POINTS)
+        columns, starts = [self.points[name].to_numpy() for name in COLUMNS], range(0, len(self.points), BATCH_POINTS)
+        return ([column[start : start + BATCH_POINTS] for column in columns] for start in starts)

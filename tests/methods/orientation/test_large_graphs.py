@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 import vascdask
-from vascdask.commands.orient import loading
 from vascdask.evaluation.arterial import arterial_tree
 from vascdask.graph.tables import TABLES
 from vascdask.results import streaming
@@ -16,8 +15,7 @@ BARE = replace(TREE, segments=TREE.segments[["segment_id", "source", "target"]])
 
 @pytest.fixture(autouse=True)
 def every_graph_is_large(monkeypatch):
-    for module in (loading, streaming):
-        monkeypatch.setattr(module, "MANY_SEGMENTS", 1)
+    monkeypatch.setattr(streaming, "MANY_SEGMENTS", 1)
     monkeypatch.setattr(streaming, "BATCH_POINTS", 15)
 
 

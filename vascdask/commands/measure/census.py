@@ -16,7 +16,7 @@ from vascdask.methods.measures.overlaps import OVERLAP_PROBES, overlapping_volum
 from vascdask.methods.measures.steps import Steps, measure_shapes, ratio
 from vascdask.results.atlas import HEMISPHERES
 from vascdask.results.measured_space import LEFT_OUT, MeasuredSpace, longest_step
-from vascdask.results.streaming import Stream
+from vascdask.results.streaming import StreamedGraph
 from vascdask.volumes.rasters import Raster
 
 
@@ -27,12 +27,12 @@ class Census:
     """
 
     def __init__(
-        self, graph: Stream, specimen: MeasuredSpace, scale: float, maps: Maps | None, image: Raster | None
+        self, graph: StreamedGraph, specimen: MeasuredSpace, scale: float, maps: Maps | None, image: Raster | None
     ) -> None:
         self.graph, self.specimen, self.scale, self.maps, self.image = graph, specimen, scale, maps, image
         self.tally, self._overlap = Tally(), np.zeros(2)
         self._distances = Distances(specimen.bounds, len(graph.segments)) if maps else None
-        self._ends, self._nodes = graph.ends(), graph.nodes[POINT].to_numpy(float).T
+        self._ends, self._nodes = graph.ends, graph.nodes[POINT].to_numpy(float).T
         self._degrees = np.bincount(self._ends.ravel(), minlength=len(graph.nodes))
         self._is_cut = (self._degrees == 1) & specimen.on_face(self._nodes)
         self._arms = np.empty((3, *self._ends.shape), np.float32)

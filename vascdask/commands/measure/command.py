@@ -22,7 +22,7 @@ from vascdask.results.loading import GraphLike, place_of, summary_of
 from vascdask.results.measured_space import MeasuredSpace, read_tissue_map
 from vascdask.results.measures import Measures
 from vascdask.results.result import Result
-from vascdask.results.streaming import Stream
+from vascdask.results.streaming import StreamedGraph
 from vascdask.settings import NO_SHRINKAGE
 from vascdask.volumes.arrays import store_path
 from vascdask.volumes.rasters import Frame, Raster, open_raster
@@ -78,7 +78,7 @@ def measure(
         if intensity is None
         else open_raster(intensity, frame, None, advice, intensity_channel, "--intensity-channel")
     )
-    stream = Stream.of(graph, place)
+    stream = StreamedGraph.of(graph, place)
     if csv and len(stream.segments) > SHEET_ROWS:
         raise VascdaskError(f"a spreadsheet holds {SHEET_ROWS:,} rows, and there are more segments; leave out --csv")
     found = read_tissue_map(place, summary) if place and frame else (None, None)
@@ -138,7 +138,7 @@ def _output(output: Location | StorePath | None, graph: StorePath | None, in_res
 
 
 def _specimen(
-    graph: Stream,
+    graph: StreamedGraph,
     frame: Frame | None,
     found: tuple[Raster | None, float | None],
     atlas: Atlas | None,
@@ -169,7 +169,7 @@ def _specimen(
     return MeasuredSpace(bounds, margin, description, percent, tissue, exclude, atlas, is_crop, faces)
 
 
-def _bounding_box(graph: Stream) -> tuple[np.ndarray, np.ndarray]:
+def _bounding_box(graph: StreamedGraph) -> tuple[np.ndarray, np.ndarray]:
     """The centrelines' box and its margin. A flat network is as thick as its widest vessel, and has no faces there."""
     ranges = [(steps.points.min(1), steps.points.max(1)) for _, steps in graph.batches()]
     if not ranges:

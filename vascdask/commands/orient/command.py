@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from vascdask.commands.orient.loading import LargeGraph, outlined
+from vascdask.commands.orient.loading import load_geometry
 from vascdask.core.sheets import read_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
@@ -15,6 +15,7 @@ from vascdask.methods.orientation.geometry import inside_volume, nearest_node
 from vascdask.methods.orientation.outward import direction_columns, infer_directions
 from vascdask.results.loading import GraphLike, place_of
 from vascdask.results.result import MASK_NAME, SUMMARY_NAME, is_result, open_result
+from vascdask.results.streaming import StreamedGraph
 from vascdask.settings import Settings
 
 CONDITIONS = ("pressure_mmhg", "flow_nl_per_min")
@@ -38,15 +39,15 @@ def orient(
         raise VascdaskError(f"{folder} is not a new or empty folder; choose another output")
     source = place_of(graph)
     summary = open_result(source).summary if source and is_result(source) else None
-    given, outline = outlined(graph, source, _inside(summary) if summary else None)
+    given, geometry = load_geometry(graph, source, _inside(summary) if summary else None)
     known = None if ends is None else _read_ends(StorePath.of(ends), given)
-    found = direction_columns(infer_directions(outline, nearest_node(given, chosen.root)["id"]), vessels)
+    found = direction_columns(infer_directions(geometry, nearest_node(given, chosen.root)["id"]), vessels)
     nodes = given.nodes.drop(columns="pressure_mmhg", errors="ignore")
     segments = given.segments.drop(columns=["flow_nl_per_min", "relative_flow"], errors="ignore").assign(**found)
     if known:
         nodes, segments = _with_flows(nodes, segments, given.ends, known)
-    if isinstance(given, LargeGraph):
-        oriented: Graph = LargeGraph.of(nodes, segments, given.folder)
+    if isinstance(given, StreamedGraph):
+        oriented: Graph = StreamedGraph.with_stored_points(nodes, segments, given.folder)
     else:
         oriented = Graph(nodes, segments, given.points)
     if folder:
