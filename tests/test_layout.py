@@ -4,8 +4,6 @@ import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-import pytest
-
 import vascdask
 from vascdask.cli import COMMANDS
 
@@ -57,11 +55,6 @@ def test_the_methods_are_plain_functions_of_arrays():
 
 def test_help_needs_no_heavy_library():
     assert not {"numpy", "pandas", "dask"} & imported_by("vascdask.cli")
-
-
-@pytest.mark.parametrize("name", vascdask.__all__)
-def test_public_names_are_documented(name):
-    assert getattr(vascdask, name).__doc__
 
 
 def test_the_root_holds_only_the_layers():

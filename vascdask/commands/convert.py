@@ -38,10 +38,32 @@ def convert(
     overwrite: bool = False,
     progress: bool = False,
 ) -> str:
-    """Save one volume as OME-Zarr 0.5 with a pyramid, and return its path or URL. The arguments are those of `run`.
+    """Save one volume as OME-Zarr 0.5 with a pyramid.
 
-    Level 0 keeps every value. The coarser levels are means or, if `segmented`, maxima, which lose no thin vessel.
-    Repeating an interrupted call resumes it. `overwrite` replaces an earlier conversion, and nothing else.
+    Level 0 keeps every value. Repeating an interrupted call resumes it.
+
+    Parameters
+    ----------
+    input : path, URL or array
+        A 3-D image or mask: a file or folder in any supported format, or a NumPy, Dask or xarray array in z, y, x
+        order.
+    output : path or URL
+        The folder of the OME-Zarr image.
+    voxel_size, channel, time, series : optional
+        The volume to take from the input, as for `run`.
+    segmented : bool
+        The input is a mask, so the coarser levels are maxima, which lose no thin vessel. Otherwise they are means.
+    workers, scheduler, dashboard : optional
+        Where the tasks run, as for `run`.
+    overwrite : bool
+        Replace an earlier conversion. Nothing else is ever replaced.
+    progress : bool
+        Show the progress of each stage on standard error.
+
+    Returns
+    -------
+    str
+        The image's full path or URL.
     """
     source = open_source(input, voxel_size, channel=channel, time=time, series=series, is_mask=segmented)
     folder, starting = StorePath.of(output), sizing.start_workers(source.array.shape, workers, scheduler, dashboard)

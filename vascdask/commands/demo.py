@@ -12,7 +12,22 @@ SHAPE = (128, 192, 192)
 
 
 def demo(output: Location | None = None, *, progress: bool = False) -> tuple[Result, dict[str, float]]:
-    """Write `image.ome.zarr`, `truth` and `result` to a new or empty folder, by default a temporary one."""
+    """Make a small image, trace it, and score the graph against the truth.
+
+    Parameters
+    ----------
+    output : path, optional
+        A new or empty folder for `image.ome.zarr`, `truth` and `result`. By default it is a temporary one.
+    progress : bool
+        Show the progress of each stage on standard error.
+
+    Returns
+    -------
+    result : Result
+        The traced graph.
+    scores : dict
+        Its errors, as `score` gives them.
+    """
     folder = StorePath.of(output or tempfile.mkdtemp(prefix="vascdask-demo-"))
     phantom = synth(folder, shape=SHAPE)
     result = run(folder / IMAGE, folder / "result", progress=progress)

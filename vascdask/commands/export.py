@@ -22,10 +22,24 @@ class Exported:
 
 
 def export(graph: GraphLike, file: Location | StorePath, *, world: bool = True, overwrite: bool = False) -> Exported:
-    """Write a graph as .csv, .graphml, .swc, .vtp, .geff or Neuroglancer's .precomputed, by the extension.
+    """Write a graph in another tool's format.
 
-    If the graph is a result whose image had an affine, it is put in that image's world, unless `world` is false.
-    Otherwise it is in micrometres.
+    Parameters
+    ----------
+    graph : Graph, Result, path or URL
+        Anything that `load_graph` reads.
+    file : path or URL
+        Its extension chooses the format: .csv, .graphml, .swc, .vtp, .geff or Neuroglancer's .precomputed.
+    world : bool
+        If the graph is a result whose image had an affine, write it in that image's world coordinates. Otherwise
+        positions are in micrometres.
+    overwrite : bool
+        Replace `file` if it exists.
+
+    Returns
+    -------
+    Exported
+        The `files` that were written, and `notes` on their coordinates and on what the format could not hold.
     """
     place = StorePath.of(file)
     writer = module_for(place, FILES | FOLDERS, f"the format of {place} is not known; end its name with one of")

@@ -12,11 +12,25 @@ from vascdask.volumes.units import is_size
 def info(
     input: Any, *, channel: int | None = None, time: int | None = None, series: int | str | None = None
 ) -> dict[str, Any]:
-    """Describe an input without reading its voxels: the chosen series, channel and time, or else the first.
+    """Describe an input without reading its voxels.
 
-    `series`, `channels` and `times` have a label, which may be empty, for each that there is. `shape`, `dtype`,
-    `voxel_size_um` and `origin_um` are z, y, x, with None where the input is silent. `affine` and `affine_unit` are as
-    in a result's summary. `problem` says what would stop `run`, if anything; a 2-D image has only that and its series.
+    Parameters
+    ----------
+    input : path, URL or array
+        A 3-D image or mask: a file or folder in any supported format, or a NumPy, Dask or xarray array in z, y, x
+        order.
+    channel, time : int, optional
+        The channel and the time point to describe, counted from 0. By default they are the first.
+    series : int or str, optional
+        The image within the file, by its number or its name. By default it is the first.
+
+    Returns
+    -------
+    dict
+        `series`, `channels` and `times` have a label, which may be empty, for each that there is. `shape`,
+        `voxel_size_um` and `origin_um` are z, y, x, with None for a size that the input does not state. `dtype` is the
+        voxels' type. `affine` and `affine_unit` are as in a result's summary. `problem` says what would stop `run`, if
+        anything; a 2-D image has only that, its `name` and its `series`.
     """
     choice, facts = Choice(channel, time, series, or_first=True), dict[str, Any](name=name_of(input))
     try:

@@ -27,7 +27,25 @@ from vascdask.pipeline.trace import Request
 
 @dataclass(frozen=True)
 class Plan(sizing.Sizes):
-    """A forecast. `where` is "threads", "processes" or "cluster"; `worker_bytes` and `total_bytes` are of memory."""
+    """A forecast of a run.
+
+    Attributes
+    ----------
+    chunk : int
+        The edge of a task's cube, in voxels.
+    workers : int
+        How many tasks run at once.
+    where : {"threads", "processes", "cluster"}
+        What the tasks run on.
+    worker_bytes, total_bytes : int
+        The peak memory of one worker, and of the whole run.
+    stage_seconds : dict
+        The time of each stage. `seconds` is their sum.
+    disk_bytes, result_bytes : int
+        The size of the output at its peak, and when it is finished.
+    segments : int
+        About how many segments the graph will have.
+    """
 
     stage_seconds: dict[str, float]
     disk_bytes: int  # at the peak
@@ -44,8 +62,25 @@ def plan(
 ) -> Plan:
     """Forecast the time, memory and disk that `run` would take with the same input and options.
 
-    A few crops are traced in temporary folders, on the workers that the run would use. No SLURM job is submitted:
-    the trial is then made on this machine. What `run` would refuse for lack of memory is refused here too.
+    A few crops are traced in temporary folders, on the workers that the run would use. No SLURM job is submitted: the
+    trial is then made on this machine. What `run` would refuse for lack of memory is refused here too.
+
+    Parameters
+    ----------
+    input : path, URL or array
+        A 3-D image or mask: a file or folder in any supported format, or a NumPy, Dask or xarray array in z, y, x
+        order.
+    settings_file : path or URL, optional
+        A TOML file of options, as for `run`.
+    progress : bool
+        Describe the input on standard error before the trial starts.
+    **options
+        The other options of `run`, such as `voxel_size`, `workers` or `segmented`.
+
+    Returns
+    -------
+    Plan
+        The forecast.
     """
     options = gather_options(settings_file, **options)
     (request, compute), slurm = open_request(input, options), options.get("slurm")

@@ -17,9 +17,19 @@ from vascdask.volumes import open_source
 
 
 def report(result: Result | Location | StorePath, *, image: Any = None) -> StorePath:
-    """Write `report.html` in a result's folder again, and return its place.
+    """Write `report.html` in a result's folder again.
 
-    `image` is the run's input, if that has moved or was an array. Without it, such a result is drawn over its mask.
+    Parameters
+    ----------
+    result : Result, path or URL
+        The output of `run`.
+    image : path, URL or array, optional
+        The run's input, if that has moved or was an array. Without it, such a result is drawn over its mask.
+
+    Returns
+    -------
+    StorePath
+        The page; `str` gives its path or URL.
     """
     result = result if isinstance(result, Result) else open_result(result)
     try:

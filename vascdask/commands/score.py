@@ -20,10 +20,23 @@ MOST_SAMPLES = 20_000_000  # of both graphs together, at some 300 bytes each
 
 
 def score(found: GraphLike, truth: GraphLike, *, tolerance: float | None = None) -> dict[str, float]:
-    """The six rates, `mean_error`, `length_bias`, `radius_error`, `centre_error_um` and the `tolerance_um` used.
+    """Compare a graph with the true one, by the six error rates of Almasi (2015).
 
-    A true point reaches as far as its radius plus `tolerance` µm, which by default is the median true radius.
     docs/phantoms.md defines each figure.
+
+    Parameters
+    ----------
+    found : Graph, Result, path or URL
+        The graph to judge.
+    truth : Graph, Result, path or URL
+        The true graph, in the same coordinates.
+    tolerance : float, optional
+        How many micrometres beyond its radius a true point still matches. By default it is the median true radius.
+
+    Returns
+    -------
+    dict
+        The six rates, `mean_error`, `length_bias`, `radius_error`, `centre_error_um` and the `tolerance_um` used.
     """
     if tolerance is not None and not 0 <= tolerance < np.inf:
         raise VascdaskError(f"the tolerance must be 0 µm or more, not {tolerance}")

@@ -23,7 +23,32 @@ def synth(
     snr_db: float | None = None,
     artefacts: Sequence[str] = (),
 ) -> Phantom:
-    """Write `image.ome.zarr` and the tables `truth/` to a new or empty folder. None means the kind's own value."""
+    """Make a phantom: an image whose vessel graph is known.
+
+    docs/phantoms.md lists the kinds and the artefacts.
+
+    Parameters
+    ----------
+    output : path or URL
+        A new or empty folder for `image.ome.zarr` and the tables `truth/`.
+    kind : str
+        What is imitated, such as "lightsheet", "twophoton" or "mask".
+    shape : three ints
+        The number of voxels along z, y and x.
+    voxel_size : three floats, optional
+        The z, y, x size of a voxel in micrometres. By default it is the kind's own.
+    seed : int
+        The same seed and options give the same phantom.
+    snr_db : float, optional
+        The peak signal-to-noise ratio in decibels. By default it is the kind's own.
+    artefacts : list of str, optional
+        Flaws to add, such as "stripes".
+
+    Returns
+    -------
+    Phantom
+        Its `image`, `voxel_size`, true `mask` and true graph `truth`.
+    """
     folder = StorePath.of(output)
     if folder.is_file() or folder.names():
         raise VascdaskError(f"{folder} is not an empty folder; name a new or empty one")

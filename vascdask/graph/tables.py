@@ -22,9 +22,17 @@ POINT = [*POSITION, "radius_um"]
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Nodes, the segments between them, and each segment's centreline.
+    """Nodes, the segments between them, and each segment's centreline. Lengths are in micrometres.
 
-    A segment's points are consecutive rows from `source` to `target`, both included, in the order of `segments`.
+    Attributes
+    ----------
+    nodes : pandas.DataFrame
+        A row for each junction or tip, with `node_id`, `z_um`, `y_um`, `x_um` and `radius_um`.
+    segments : pandas.DataFrame
+        A row for each vessel, with `segment_id`, the node ids `source` and `target`, and its measures.
+    points : pandas.DataFrame
+        The centrelines, with `segment_id`, `z_um`, `y_um`, `x_um` and `radius_um`. A segment's points are consecutive
+        rows from `source` to `target`, both included, in the order of `segments`.
     """
 
     nodes: pd.DataFrame
@@ -35,7 +43,24 @@ class Graph:
     def from_arrays(
         cls, ends: np.ndarray, points: np.ndarray, offsets: np.ndarray, segment_ids: np.ndarray | None = None
     ) -> "Graph":
-        """Segment i joins the node ids `ends[i]` through `points[offsets[i]:offsets[i + 1]]` (z, y, x, radius)."""
+        """Make a graph from its segments' centrelines.
+
+        Parameters
+        ----------
+        ends : array of int, shape (n, 2)
+            The node ids at each segment's source and target.
+        points : array of float, shape (m, 4)
+            The z, y, x and radius of each centreline point, in micrometres.
+        offsets : array of int, shape (n + 1,)
+            Segment i runs through `points[offsets[i]:offsets[i + 1]]`, which includes both of its ends.
+        segment_ids : array of int, shape (n,), optional
+            By default the segments are numbered from 0.
+
+        Returns
+        -------
+        Graph
+            Its nodes, lengths and mean radii are taken from the points.
+        """
         ends, points = np.asarray(ends, np.int64).reshape(-1, 2), np.asarray(points, float).reshape(-1, 4)
         ids = np.arange(len(ends)) if segment_ids is None else segment_ids
         node_ids, first = np.unique(ends, return_index=True)
@@ -82,6 +107,13 @@ class Graph:
         return graph
 
     def write(self, folder: Location | StorePath) -> None:
+        """Write the three tables as Parquet files, replacing any that are there.
+
+        Parameters
+        ----------
+        folder : path or URL
+            A folder that `load_graph` can then read.
+        """
         for name in TABLES:
             write_table(getattr(self, name), StorePath.of(folder) / f"{name}.parquet")
 

@@ -16,9 +16,18 @@ NODE_SHEET = re.compile(r"nodes\.csv", re.IGNORECASE)
 
 
 def load_graph(graph: GraphLike) -> Graph:
-    """Read a result, a folder of the three tables or of nodes.csv and edges.csv, or a graph file.
+    """Read a whole graph into memory.
 
-    A file that states no unit of length needs one after its name, as in `tree.swc:mm`. The graph is in micrometres.
+    Parameters
+    ----------
+    graph : Graph, Result, path or URL
+        A result, a folder of the three tables or of nodes.csv and edges.csv, or a graph file. A file that states no
+        unit of length needs one after its name, as in `tree.swc:mm`.
+
+    Returns
+    -------
+    Graph
+        The three tables, in micrometres.
     """
     if isinstance(graph, Graph):
         return graph

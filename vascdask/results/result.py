@@ -21,7 +21,21 @@ MASK_NAME, SUMMARY_NAME, WORK_NAME = "mask.ome.zarr", "summary.json", "vascdask-
 
 @dataclass(frozen=True)
 class Result:
-    """Each table is read when it is first used."""
+    """A finished result of `run`. docs/outputs.md defines its files and columns.
+
+    Attributes
+    ----------
+    folder : StorePath
+        Where it is stored; `str(folder)` is the path or URL.
+    summary : dict
+        The contents of `summary.json`: the settings as used, the input and the totals.
+    nodes, segments, points : pandas.DataFrame
+        Each is read whole when it is first used. `to_dask` gives it lazily.
+    graph : Graph
+        The three tables together.
+    mask : xarray.DataArray
+        The segmentation, read lazily.
+    """
 
     folder: StorePath
     summary: dict[str, Any]
@@ -93,7 +107,18 @@ def is_result(folder: StorePath) -> bool:
 
 
 def open_result(folder: Location | StorePath) -> Result:
-    """Open the output of `run`."""
+    """Open a finished result. No table is read until it is used.
+
+    Parameters
+    ----------
+    folder : path or URL
+        The output of `run`.
+
+    Returns
+    -------
+    Result
+        The same as `run` returned.
+    """
     place = StorePath.of(folder)
     if not (summary := record_in(place / SUMMARY_NAME, "format_version")):
         if WORK_NAME in place.names():

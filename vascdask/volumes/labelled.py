@@ -19,14 +19,27 @@ def open_volume(
     time: int | None = None,
     series: int | str | None = None,
 ) -> "xarray.DataArray":
-    """Open a volume as a Dask-backed array with dimensions z, y, x and coordinates in micrometres.
+    """Open a volume lazily, with its coordinates in micrometres.
 
-    `source` is the path or URL of an image in any format that `run` reads, or a NumPy, Dask or xarray array.
-    `voxel_size` is z, y, x in micrometres; it overrides the source's, and is needed if the source has none.
-    `channel`, `time` and `series` count from 0, and are needed if there are several. A series may also be named.
-    A list of channels gives their sum, each scaled to the same noise.
+    Parameters
+    ----------
+    source : path, URL or array
+        A 3-D image or mask: a file or folder in any supported format, or a NumPy, Dask or xarray array in z, y, x
+        order.
+    voxel_size : three floats, optional
+        The z, y, x size of a voxel in micrometres. It overrides the input's, and is needed if the input has none.
+    channel : int or list of int, optional
+        The channel, counted from 0, if there are several. A list combines them, each scaled to the same noise.
+    time : int, optional
+        The time point, counted from 0, if there are several.
+    series : int or str, optional
+        The image within the file, by its number from 0 or by its name, if there are several.
 
-    The attributes `voxel_size_um` and `origin_um` describe the volume as opened; only the coordinates follow slicing.
+    Returns
+    -------
+    xarray.DataArray
+        A Dask-backed array with the dimensions z, y, x. Its attributes `voxel_size_um` and `origin_um` describe the
+        volume as opened; only the coordinates follow slicing.
     """
     import dask.array as da
     import xarray

@@ -44,8 +44,23 @@ def compare(
 ) -> Comparison:
     """Join the results that a sample sheet lists, with the animal as the unit, and plot the groups.
 
-    The sheet has the columns `result` (a path from the sheet's folder), `animal` and `group`. A result that has no
-    measures is measured first. `regions` (names, acronyms or ids) and `measures` (columns) choose what is plotted.
+    A result that has no measures is measured first.
+
+    Parameters
+    ----------
+    samples : path or URL
+        A CSV file with the columns `result` (a path from the sheet's folder), `animal` and `group`.
+    output : path or URL
+        The folder for the tables and the figure.
+    regions : list of str, optional
+        The atlas regions to plot, by name, acronym or id.
+    measures : list of str, optional
+        The columns of `regions.csv` to plot.
+
+    Returns
+    -------
+    Comparison
+        The tables `animals`, `groups` and `differences`, and the warnings in `notes`.
     """
     folder, sheet = StorePath.of(output), _read_samples(StorePath.of(samples))
     check_free(folder / RECORD_NAME)

@@ -60,10 +60,31 @@ def ingest(
     scheduler: Any = None,
     dashboard: bool | str | None = None,
 ) -> Outcome:
-    """Process each new or changed dataset in `inbox` into the archive `output`, and return what became of each.
+    """Process each new or changed dataset in a folder, in one pass.
 
-    `retry_failed` tries again those that failed before. `reprocess` also makes a new version of those that were done
-    with other settings. Datasets share one cluster, chosen as for `run`. Events go to the logger "vascdask".
+    The datasets share one cluster. Events go to the logger "vascdask".
+
+    Parameters
+    ----------
+    inbox : path or URL
+        The folder in which datasets arrive, at any depth.
+    output : path or URL
+        The archive, which keeps a result for each version of each dataset.
+    settings_file : path or URL, optional
+        A TOML file of options for every dataset; see docs/ingestion.md.
+    settle_seconds : float, optional
+        A dataset that has changed within this time is taken to be still arriving, and is left to a later pass.
+    retry_failed : bool
+        Try again the datasets that failed before.
+    reprocess : bool
+        Also make a new version of those that were done with other settings.
+    workers, scheduler, dashboard : optional
+        Where the tasks run, as for `run`.
+
+    Returns
+    -------
+    Outcome
+        The names of the datasets, in lists such as `done`, `failed` and `waiting`.
     """
     folder, archive = StorePath.of(inbox), StorePath.of(output)
     if folder.is_within(archive):

@@ -40,7 +40,18 @@ td:nth-child(3) {{ white-space: nowrap }}
 
 
 def status(archive: Location | StorePath) -> pd.DataFrame:
-    """The ledger of an archive that `ingest` made: a row for each version of each dataset."""
+    """Say what has become of each dataset in an archive.
+
+    Parameters
+    ----------
+    archive : path or URL
+        The output of `ingest`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each version of each dataset, with its `state`, its `result` and the `cause` of any failure.
+    """
     ledger = Ledger(StorePath.of(archive))
     rows = [_row(ledger, record) for _, history in sorted(ledger.histories.items()) for record in history]
     return pd.DataFrame(rows, columns=COLUMNS)

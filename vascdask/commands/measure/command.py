@@ -51,13 +51,46 @@ def measure(
     map_cell: float | None = None,
     csv: bool = False,
 ) -> Measures:
-    """Measure a graph's segments, junctions and regions, replacing any earlier measures in `output`.
+    """Measure a graph's segments, junctions and regions.
 
-    That is by default `measures` in a result, or else `NAME-measures` in the current folder. `atlas` is a label volume,
-    named by the CSV file `names`, or a brainreg folder. `tissue` and `exclude` are masks of what counts and what does
-    not, and `intensity` is another channel; each volume is a path, a URL or an array. `shrinkage` is a length in the
-    image over the same length in life. `maps` makes density maps and distances, and `csv` the tables of segments and
-    junctions as CSV files too.
+    Each of the volumes below is a path, a URL or an array. docs/measures.md defines every measure.
+
+    Parameters
+    ----------
+    graph : Graph, Result, path or URL
+        Anything that `load_graph` reads.
+    output : path or URL, optional
+        The folder for the measures, in which any earlier ones are replaced. By default it is `measures` in a result, or
+        else `NAME-measures` in the current folder.
+    atlas : volume or path, optional
+        A volume of region labels, or a brainreg folder.
+    names : path, optional
+        A CSV file with the `id`, `name` and perhaps `parent_id` of each of the atlas's regions.
+    atlas_voxel_size : three floats, optional
+        The atlas's z, y, x voxel size in micrometres. It overrides the file's.
+    tissue : volume, optional
+        A mask that is nonzero where there is tissue.
+    exclude : volume, optional
+        A mask that is nonzero at what must not count, such as tears and bubbles.
+    mask_voxel_size : three floats, optional
+        The voxel size of both masks.
+    shrinkage : float
+        A length in the image divided by the same length in life.
+    intensity : volume, optional
+        A stain to average over each segment.
+    intensity_channel : int, optional
+        The stain's channel, counted from 0.
+    maps : bool
+        Also make the density maps, and measure the distances from tissue to vessels.
+    map_cell : float, optional
+        The edge of a map's cells, in micrometres.
+    csv : bool
+        Also write the tables of segments and junctions as CSV files.
+
+    Returns
+    -------
+    Measures
+        The tables `regions`, `segments`, `junctions`, `diameters` and `distances`, the `maps` and the `summary`.
     """
     if not SHRINKAGES[0] <= shrinkage <= SHRINKAGES[1]:
         raise VascdaskError(f"--shrinkage is imaged length over living length, such as 0.8, not {shrinkage:g}")

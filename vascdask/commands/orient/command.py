@@ -29,10 +29,27 @@ def orient(
     ends: Location | StorePath | None = None,
     root: Sequence[float] | None = None,
 ) -> Graph:
-    """The graph with `outward`, `outward_confidence`, `branch_order` and `flow` for each segment.
+    """Find which way each segment leads and, if inlets and outlets are known, how much blood it carries.
 
-    `vessels` is "arteries" or "veins". `ends` is a CSV file of inlets and outlets, from which flows and pressures are
-    solved. `root` is z, y, x in micrometres near the node where a tree starts. `output` is a new or empty folder.
+    docs/flow.md defines the columns and gives the method.
+
+    Parameters
+    ----------
+    graph : Graph, Result, path or URL
+        Anything that `load_graph` reads.
+    output : path or URL, optional
+        A new or empty folder for the oriented graph. Without one, nothing is written.
+    vessels : {"arteries", "veins"}, optional
+        Says whether blood flows away from the trunk or towards it, which turns `outward` into `flow`.
+    ends : path or URL, optional
+        A CSV file of inlets and outlets, from which flows and pressures are solved.
+    root : three floats, optional
+        A z, y, x position in micrometres, near the node where a tree starts.
+
+    Returns
+    -------
+    Graph
+        The graph with `outward`, `outward_confidence`, `branch_order` and `flow` for each segment.
     """
     chosen, folder = Settings.of({"vessels": vessels, "root": root}), None if output is None else StorePath.of(output)
     if folder and (folder.is_file() or any(not name.startswith(".") for name in folder.names())):

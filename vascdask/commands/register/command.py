@@ -49,13 +49,42 @@ def register(
     dashboard: bool | str | None = None,
     overwrite: bool = False,
 ) -> Registration:
-    """Match two vessel graphs, node by node and vessel by vessel, and write the outcome to `output` if it is given.
+    """Match two vessel graphs, node by node and vessel by vessel, and list what changed.
 
-    The pose is searched for, unless `landmarks` names a CSV of points in both frames. `mirrored` says that one graph is
-    a mirror image of the other. Nodes farther apart than `max_distance` µm once aligned are never matched.
+    docs/registration.md gives the method and its limits.
 
-    The images tell a lost vessel from a missed one; those that results were traced from are found without being given.
-    `resample` also writes the moving image on the fixed one's voxels. Raises VascdaskError if no pose is reliable.
+    Parameters
+    ----------
+    fixed : Graph, Result, path or URL
+        The graph whose coordinates are kept.
+    moving : Graph, Result, path or URL
+        The graph to align with it.
+    output : path or URL, optional
+        The folder for the registration. Without one, nothing is written.
+    landmarks : path or URL, optional
+        A CSV file of three or more points in both frames. Without it, the pose is searched for.
+    mirrored : bool
+        One graph is a mirror image of the other.
+    max_distance : float, optional
+        Nodes that are more micrometres apart than this, once aligned, are never matched.
+    fixed_image, moving_image : path, URL or array, optional
+        The images, which tell a lost vessel from a missed one. A result finds the one that it was traced from.
+    resample : bool
+        Also write the moving image on the fixed one's voxels.
+    workers, scheduler, dashboard : optional
+        Where the tasks run, as for `run`.
+    overwrite : bool
+        Replace an earlier registration.
+
+    Returns
+    -------
+    Registration
+        The matches, the changes and the transform.
+
+    Raises
+    ------
+    VascdaskError
+        If no pose is reliable.
     """
     folder = None if output is None else StorePath.of(output)
     if max_distance is not None and not (isfinite(max_distance) and max_distance > 0):

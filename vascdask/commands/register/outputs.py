@@ -32,7 +32,21 @@ CHANGE_COLUMNS = {"change": str, "fixed_id": int, "moving_id": int} | dict.fromk
 
 @dataclass(frozen=True, eq=False)
 class Registration:
-    """Two graphs, matched. `transform(points)` takes z, y, x in µm from the moving frame to the fixed one."""
+    """Two graphs, matched. docs/registration.md defines the columns of the tables.
+
+    Attributes
+    ----------
+    node_matches, segment_matches : pandas.DataFrame
+        Pairs of `fixed_id` and `moving_id`, each with a `confidence`.
+    changes : pandas.DataFrame
+        The vessels that only one graph has, and those whose radius changed.
+    transform : Transform
+        `transform(points)` takes rows of z, y, x in micrometres from the moving frame to the fixed one.
+    moved : Graph
+        The moving graph in the fixed frame.
+    summary : dict
+        The settings, the evidence for the alignment, and the totals.
+    """
 
     node_matches: pd.DataFrame
     segment_matches: pd.DataFrame
@@ -55,9 +69,20 @@ class Registration:
         scheduler: Any = None,
         dashboard: bool | str | None = None,
     ) -> None:
-        """Write a volume of the moving frame on the voxels of `like`, a volume of the fixed frame, as OME-Zarr.
+        """Write a volume of the moving frame on the voxels of a volume of the fixed frame.
 
-        Each is a path or the result of `open_volume`. With `labels`, values are copied and never interpolated.
+        Parameters
+        ----------
+        image : path, URL or xarray.DataArray
+            The volume to move. An array is one that `open_volume` gave.
+        like : path, URL or xarray.DataArray
+            The volume whose shape, voxel size and origin are taken.
+        output : path or URL
+            A new folder for the OME-Zarr image.
+        labels : bool
+            Copy the values, and never interpolate them.
+        workers, scheduler, dashboard : optional
+            Where the tasks run, as for `run`.
         """
         from vascdask.volumes import Source, open_source
 
@@ -72,7 +97,18 @@ class Registration:
 
 
 def open_registration(folder: Location | StorePath) -> Registration:
-    """Open the output of `register`."""
+    """Open a finished registration.
+
+    Parameters
+    ----------
+    folder : path or URL
+        The output of `register`.
+
+    Returns
+    -------
+    Registration
+        The same as `register` returned.
+    """
     place = StorePath.of(folder)
     if not (place / SUMMARY).is_file():
         raise VascdaskError(f"{place} is not a finished registration: it has no {SUMMARY}")

@@ -31,16 +31,59 @@ def run(
 ) -> Result:
     """Turn a 3-D image of vessels into a measured graph.
 
-    `input` is a path, a URL, or a NumPy, Dask or xarray array in z, y, x order. `voxel_size` is in micrometres, and is
-    needed if the input has none. `settings` are the fields of `vascdask.settings.Settings`, such as `segmented=True`.
-    `roi` is (z0, z1, y0, y1, x0, x1) in voxels: only that box is traced, in the whole volume's coordinates.
+    Repeating an interrupted call resumes it, and repeating a finished one returns its result. With neither `workers`
+    nor `scheduler`, tasks run on the caller's Dask client if one is open, and otherwise on this machine's cores.
 
-    Tasks run on `scheduler` (an address or a Client), or on `workers` new processes, or on the caller's Client, or else
-    on this machine's cores. Repeating an interrupted call resumes it, and repeating a finished one returns its result.
-    `dashboard` serves Dask's dashboard: on loopback if it is True, or else at that "HOST:PORT".
+    Parameters
+    ----------
+    input : path, URL or array
+        A 3-D image or mask: a file or folder in any supported format, or a NumPy, Dask or xarray array in z, y, x
+        order.
+    output : path or URL
+        The result's folder. It must be new, empty, or one that vascdask made.
+    settings_file : path or URL, optional
+        A TOML file of these options, which can also ask for measures, exports and SLURM workers.
+    voxel_size : three floats, optional
+        The z, y, x size of a voxel in micrometres. It overrides the input's, and is needed if the input has none.
+    channel : int or list of int, optional
+        The channel, counted from 0, if there are several. A list combines them, each scaled to the same noise.
+    time : int, optional
+        The time point, counted from 0, if there are several.
+    series : int or str, optional
+        The image within the file, by its number from 0 or by its name, if there are several.
+    roi : six ints, optional
+        Trace only the box (z0, z1, y0, y1, x0, x1), in voxels. Positions keep the whole volume's coordinates.
+    chunk : int, optional
+        The edge of a task's cube, in voxels. By default it is chosen to fit the memory.
+    workers : int, optional
+        Start this many worker processes on this machine.
+    scheduler : str or distributed.Client, optional
+        The Dask cluster to run on.
+    dashboard : bool or str, optional
+        Serve Dask's dashboard: on loopback if True, or else at this "HOST:PORT".
+    register_to : Graph, Result, path or URL, optional
+        Also register the result to this graph, in the result's folder `registration`.
+    overwrite : bool
+        Replace a finished result.
+    progress : bool
+        Show the progress of each stage on standard error.
+    **settings
+        The options of the method, such as `segmented=True` or `dark_vessels=True`. They are the fields of
+        `vascdask.settings.Settings`, and docs/running.md explains each.
 
-    With `register_to`, the result is then registered to that graph, in its folder `registration`.
-    `settings_file` is a TOML file of these options, which can also ask for measures, exports and SLURM workers.
+    Returns
+    -------
+    Result
+        The finished folder, whose tables are read when they are first used.
+
+    References
+    ----------
+    The method follows the theses of Almasi (2015) and Zhang (2019). docs/methods.md says where it departs from them.
+
+    Examples
+    --------
+    >>> result = vascdask.run("stack.tif", "result", voxel_size=(2, 1, 1))
+    >>> total_um = result.segments.length_um.sum()
     """
     named = {name: value for name, value in locals().items() if name not in ("input", "output", "settings")}
     with start_slurm(gather_options(**named, **settings)) as options:
