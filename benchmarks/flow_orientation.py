@@ -1,4 +1,4 @@
-"""How often `outward` is right at each level of confidence, on graphs that the doubt was not fitted to.
+"""How often `outward` is right at each level of confidence, on graphs that the confidence was not fitted to.
 
     python benchmarks/flow_orientation.py FOLDER
 

@@ -10,7 +10,7 @@ spec:
   jobTemplate:
     spec:
       backoffLimit: 3
-      podFailurePolicy: # only a passing fault, or a lost pod, is worth another pass at once
+      podFailurePolicy: # only a transient fault, or a lost pod, is worth another pass at once
         rules:
           - action: FailJob
             onExitCodes: {operator: In, values: [1, 2, 3]}

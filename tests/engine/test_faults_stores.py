@@ -24,7 +24,7 @@ def folder(request, bucket, tmp_path):
     return StorePath.of(tmp_path if request.param == "disk" else f"{request.param}://{bucket.name}/folder")
 
 
-def test_a_killed_run_resumes_on_s3_through_passing_errors(write_small, undisturbed, bucket, forked, same_tables):
+def test_a_killed_run_resumes_on_s3_through_transient_errors(write_small, undisturbed, bucket, forked, same_tables):
     image, out = write_small(f"{bucket.url}/in #1%.zarr"), f"{bucket.url}/out"
     first = f"trap('{out}/points.parquet', kill)"
     assert status_of(forked("run", image, "-o", out, "--quiet", first=first)) == -signal.SIGKILL

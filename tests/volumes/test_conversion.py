@@ -69,8 +69,8 @@ def test_a_thin_stack_keeps_two_planes(remote):
 def test_planes_are_decoded_once_in_slabs_of_bounded_size(tmp_path, image, monkeypatch):
     tifffile.imwrite(tmp_path / "a.tif", image, compression="zlib")
     monkeypatch.setattr(copying, "SLAB_BYTES", 9 * image[0].nbytes)
-    regions, read = [], TiffStack._blocks
-    monkeypatch.setattr(TiffStack, "_blocks", lambda self, wanted: regions.extend(wanted) or read(self, wanted))
+    regions, read = [], TiffStack._read_blocks
+    monkeypatch.setattr(TiffStack, "_read_blocks", lambda self, wanted: regions.extend(wanted) or read(self, wanted))
     copy = open_source(vascdask.convert(tmp_path / "a.tif", tmp_path / "out", voxel_size=SIZE)).array
     assert sorted((z.start, z.stop) for z, _, _ in regions) == [(0, 8), (8, 16), (16, 20)]
     assert copy.chunks[0] > 8
@@ -93,7 +93,7 @@ def test_an_interrupted_conversion_does_not_open_and_resumes(tmp_path, image, mo
         patch.setattr(Pyramid, "write_below", lambda *_: 1 / 0)
         vascdask.convert(path, tmp_path / "out", voxel_size=SIZE)
     refused("there is no Zarr", open_source, tmp_path / "out")
-    monkeypatch.setattr(TiffStack, "_blocks", None)
+    monkeypatch.setattr(TiffStack, "_read_blocks", None)
     assert all(level.any() for level in levels(vascdask.convert(path, tmp_path / "out", voxel_size=SIZE)).values())
 
 

@@ -37,8 +37,8 @@ def ingest(
 ) -> None:
     """Process each new or changed volume in a folder, and exit.
 
-    The exit status is 0 if all went well, 3 if a dataset failed for good, 75 if a passing fault leaves work for the
-    next pass, and 1 if the pass could not be made.
+    The exit status is 0 if all went well, 3 if a dataset failed for good, 75 if a transient fault leaves work for
+    the next pass, and 1 if the pass could not be made.
     """
     options = given_options(context, "watch", "interval", "as_json")
     handler, level = logging.StreamHandler(), log.level
@@ -62,13 +62,13 @@ def ingest(
 
 
 def _one_pass(options: dict[str, Any]) -> int:
-    from vascdask.commands.ingest.processing import cause_of, is_passing
+    from vascdask.commands.ingest.processing import cause_of, is_transient
 
     try:
         outcome = vascdask.ingest(**options)
     except (VascdaskError, OSError) as error:
         log.error("error: %s", cause_of(error), extra={"event": "error"})
-        return TRY_AGAIN if is_passing(error) else 1
+        return TRY_AGAIN if is_transient(error) else 1
     return SOME_FAILED if outcome.failed else TRY_AGAIN if outcome.retrying else 0
 
 

@@ -19,7 +19,7 @@ from vascdask.pipeline import sizing
 from vascdask.pipeline.compilation import ensure_compiled
 from vascdask.pipeline.forecast.crops import OCCUPIED_CROPS
 from vascdask.pipeline.forecast.disk import disk_bytes
-from vascdask.pipeline.forecast.scaling import in_all, stage_seconds
+from vascdask.pipeline.forecast.scaling import scale_to_volume, stage_seconds
 from vascdask.pipeline.forecast.trial import conversion, trials
 from vascdask.pipeline.memory import SEGMENT_BYTES
 from vascdask.pipeline.trace import Request
@@ -105,7 +105,7 @@ def plan(
     seconds = {"start": starting + found[0].loading_seconds, "convert": copying / _converters(array, slots)}
     seconds |= stage_seconds(found, array, sizes.chunk, slots, settings.method == "tree")
     peak, kept = disk_bytes(found, array.shape, copy_bytes)
-    segments = round(in_all(found, array.shape, lambda crop: crop.segments))
+    segments = round(scale_to_volume(found, array.shape, lambda crop: crop.segments))
     sizes = replace(sizes, total_bytes=sizes.total_bytes + SEGMENT_BYTES * segments)
     return Plan(**vars(sizes), stage_seconds=seconds, disk_bytes=peak, result_bytes=kept, segments=segments)
 

@@ -9,16 +9,16 @@ from operator import add, floordiv, mul, sub
 
 import numpy as np
 
-Triple = Sequence[int] | np.ndarray
+IndexLike = Sequence[int] | np.ndarray
 Index = tuple[int, ...]
 _ONE = (int, np.integer)
 
 
-def _ints(values: Triple | int) -> Index:
+def _ints(values: IndexLike | int) -> Index:
     return (int(values),) * 3 if isinstance(values, _ONE) else tuple(map(int, values))
 
 
-def _each(operation: Callable[[int, int], int], left: Triple | int, right: Triple | int) -> Index:
+def _each(operation: Callable[[int, int], int], left: IndexLike | int, right: IndexLike | int) -> Index:
     """Axis by axis. On three numbers NumPy is the slower."""
     return tuple(map(operation, _ints(left), _ints(right)))
 
@@ -31,7 +31,7 @@ class Box:
     stop: Index
 
     @classmethod
-    def of(cls, shape: Triple, start: Triple | int = 0) -> "Box":
+    def of(cls, shape: IndexLike, start: IndexLike | int = 0) -> "Box":
         return cls(_ints(start), _each(add, start, shape))
 
     def __str__(self) -> str:
@@ -52,14 +52,14 @@ class Box:
     def __and__(self, other: "Box") -> "Box":
         return Box(tuple(map(max, self.start, other.start)), tuple(map(min, self.stop, other.stop)))
 
-    def grown(self, halo: Triple | int) -> "Box":
+    def grown(self, halo: IndexLike | int) -> "Box":
         return Box(_each(sub, self.start, halo), _each(add, self.stop, halo))
 
     def within(self, outer: "Box") -> tuple[slice, ...]:
         """The slices that pick this box from an array that holds `outer`."""
         return Box.of(self.shape, _each(sub, self.start, outer.start)).slices
 
-    def coarsened(self, cell: Triple | int) -> "Box":
+    def coarsened(self, cell: IndexLike | int) -> "Box":
         """The cells that this box touches, on a grid that starts at the volume's origin."""
         first = _each(floordiv, self.start, cell)
         return Box(first, _each(lambda stop, edge: -(-stop // edge), self.stop, cell) if self.size else first)
@@ -86,7 +86,7 @@ class Grid:
     chunk: Index
 
     @classmethod
-    def of(cls, shape: Triple, chunk: Triple | int) -> "Grid":
+    def of(cls, shape: IndexLike, chunk: IndexLike | int) -> "Grid":
         return cls(_ints(shape), _ints(chunk))
 
     @cached_property
@@ -103,7 +103,7 @@ class Grid:
     def __iter__(self) -> Iterator[int]:
         return iter(range(len(self)))
 
-    def box(self, number: int, halo: Triple | int = 0) -> Box:
+    def box(self, number: int, halo: IndexLike | int = 0) -> Box:
         """A chunk, with as much of its halo as the volume has."""
         start = _each(mul, np.array(np.unravel_index(number, self.counts)), self.chunk)
         return Box.of(self.chunk, start).grown(halo) & self.whole

@@ -17,7 +17,7 @@ Arrays = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class FencingToken:
-    """One run's turn at a folder. On someone else's cluster, tasks outlive a killed run, and must not mark the next."""
+    """Says which run may write to a folder. On a shared cluster, a killed run's tasks can outlive it."""
 
     place: StorePath
     token: bytes

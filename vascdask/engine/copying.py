@@ -10,7 +10,7 @@ from vascdask.engine.checkpoints import Arrays
 from vascdask.engine.runner import StageRunner
 from vascdask.volumes.arrays import StoredArray
 from vascdask.volumes.cropping import is_blockwise
-from vascdask.volumes.lazy import each_of
+from vascdask.volumes.lazy import read_regions
 from vascdask.volumes.levels import CHUNK_VOXELS
 
 SLAB_BYTES = 2**28  # what one task holds of the input, unless a single plane or chunk of it is more
@@ -57,7 +57,7 @@ def copy_layout(array: Any) -> tuple[Grid, Index]:
 
 
 def _copy_boxes(source: Any, target: StoredArray, boxes: list[Box]) -> Arrays:
-    blocks = each_of(source, [box.slices for box in boxes])
+    blocks = read_regions(source, [box.slices for box in boxes])
     for box in boxes:
         target[box.slices] = next(blocks)
     return {}

@@ -15,10 +15,10 @@ _current_frames, _LOCK = sys._current_frames, threading.RLock()
 
 def guard_current_frames() -> None:
     if sys.version_info < (3, 12):
-        sys._current_frames = _without_collecting
+        sys._current_frames = _current_frames_without_gc
 
 
-def _without_collecting() -> dict[int, FrameType]:
+def _current_frames_without_gc() -> dict[int, FrameType]:
     with _LOCK:
         collects = gc.isenabled()
         gc.disable()

@@ -11,7 +11,7 @@ import numpy as np
 from vascdask.core.boxes import Box, Index
 
 
-def over_blocks(
+def map_blocks_with_halo(
     function: Callable[[np.ndarray, Box], np.ndarray],
     read: Callable[[Box], np.ndarray],
     window: Box,
@@ -22,19 +22,19 @@ def over_blocks(
 ) -> None:
     """Fill `out` with the core of what `function(block, its box)` gives. `window` is the core with its halo.
 
-    Blocks span the window in y and x, and are a multiple of `planes` deep.
+    Blocks span the window in y and x, and have a multiple of `planes` planes.
     """
     import dask.array as da
 
     boxes = window.slabs(planes * -(-halo[0] // planes), 2 * halo[0] + 1)
     depth = (halo[0] if len(boxes) > 1 else 0, 0, 0)
 
-    def filtered(block: np.ndarray, block_id: tuple[int, ...]) -> np.ndarray:
+    def apply_to_block(block: np.ndarray, block_id: tuple[int, ...]) -> np.ndarray:
         return function(block, boxes[block_id[0]].grown(depth) & window)
 
     chunks = (tuple(box.shape[0] for box in boxes), *((size,) for size in window.shape[1:]))
     blocks = da.Array({("image", k, 0, 0): (read, box) for k, box in enumerate(boxes)}, "image", chunks, meta=out[:0])
     result = da.map_overlap(
-        filtered, blocks, depth=depth, boundary="none", allow_rechunk=False, meta=out[:0], name="field"
+        apply_to_block, blocks, depth=depth, boundary="none", allow_rechunk=False, meta=out[:0], name="filter"
     )
     da.store(result[core.within(window)], out, lock=False, scheduler="synchronous")

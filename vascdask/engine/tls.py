@@ -14,12 +14,12 @@ class Security(distributed.Security):
     """
 
     def get_connection_args(self, role: str) -> dict[str, Any]:
-        return _lenient(super().get_connection_args(role))
+        return _ignore_unexpected_eof(super().get_connection_args(role))
 
     def get_listen_args(self, role: str) -> dict[str, Any]:
-        return _lenient(super().get_listen_args(role))
+        return _ignore_unexpected_eof(super().get_listen_args(role))
 
 
-def _lenient(arguments: dict[str, Any]) -> dict[str, Any]:
+def _ignore_unexpected_eof(arguments: dict[str, Any]) -> dict[str, Any]:
     arguments["ssl_context"].options |= getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)  # OpenSSL 1 has no such error
     return arguments

@@ -28,7 +28,7 @@ def assemble(
     """
     whole = np.flatnonzero(pieces.whole & local[np.arange(len(local)), pieces.key.argmin(1)])
     ends = np.vstack([pieces.key[whole], stitched.ends])
-    points, offsets = _joined(
+    points, offsets = _join_pieces(
         pieces,
         np.concatenate([whole, rows]),
         np.concatenate([np.zeros(len(whole), bool), stitched.flipped]),
@@ -36,7 +36,7 @@ def assemble(
     )
     ring = ends[:, 0] == ends[:, 1]
     points[offsets[1:][ring] - 1, :3] = points[offsets[:-1][ring], :3]
-    ends, points, offsets = _in_order(ends, points, offsets)
+    ends, points, offsets = _sort_segments(ends, points, offsets)
     points[:, :3] += origin
     graph = Graph.from_arrays(ends, points[:, :4], offsets, first_id + np.arange(len(ends)))
     graph.segments["contrast_to_noise"] = polylines.means(points[:, SUPPORT], points, offsets)
@@ -50,7 +50,9 @@ def assemble(
     return replace(graph, nodes=pd.concat([nodes, new]).groupby("node_id", as_index=False).max()), degrees
 
 
-def _joined(pieces: Pieces, rows: np.ndarray, flipped: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _join_pieces(
+    pieces: Pieces, rows: np.ndarray, flipped: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Run each group of pieces together, without the boundary points between them."""
     taken, offsets = polylines.rows_of(pieces.offsets, rows, flipped)
     seams = np.delete(offsets, groups)
@@ -59,7 +61,9 @@ def _joined(pieces: Pieces, rows: np.ndarray, flipped: np.ndarray, groups: np.nd
     return pieces.points[taken[kept]].astype(float), offsets[groups] - 2 * (groups - np.arange(len(groups)))
 
 
-def _in_order(ends: np.ndarray, points: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _sort_segments(
+    ends: np.ndarray, points: np.ndarray, offsets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Start each segment at its lower node, and sort by the nodes. Position settles loops and parallel segments."""
     after, before = points[offsets[:-1] + 1, :3].sum(1), points[offsets[1:] - 2, :3].sum(1)
     flipped = np.where(ends[:, 0] == ends[:, 1], after > before, ends[:, 0] > ends[:, 1])

@@ -18,13 +18,13 @@ def complete_graph(nodes: pd.DataFrame, segments: pd.DataFrame, points: pd.DataF
     nodes = check_columns(nodes, ["node_id"], POINT, f"the nodes of {name}")
     segments = check_columns(segments, ["segment_id", "source", "target"], [], f"the segments of {name}")
     node_ids, segment_ids = check_unique(nodes.node_id, name), check_unique(segments.segment_id, name)
-    ends = rows_of(segments[["source", "target"]].to_numpy(), node_ids, f"a segment of {name} ends at node")
+    ends = find_rows(segments[["source", "target"]].to_numpy(), node_ids, f"a segment of {name} ends at node")
     corners = nodes[POINT].to_numpy()[ends]
     if points is None:
         points = pd.DataFrame(corners.reshape(-1, 4), columns=POINT)
         points.insert(0, "segment_id", np.repeat(segment_ids.to_numpy(), 2))
     points = check_columns(points, ["segment_id"], POINT, f"the points of {name}")
-    points, offsets = _in_order(points, segment_ids, corners, name)
+    points, offsets = _sort_points(points, segment_ids, corners, name)
     path = points[POINT].to_numpy()
     lengths, radii = polylines.lengths(path, offsets), polylines.means(path[:, 3], path, offsets)
     for column, values in {"length_um": lengths, "mean_radius_um": radii, "outward": 0, "flow": 0}.items():
@@ -35,7 +35,9 @@ def complete_graph(nodes: pd.DataFrame, segments: pd.DataFrame, points: pd.DataF
         if (wrong := segments[column][segments[column].abs() > 1]).size:
             raise VascdaskError(f"in the segments of {name}, {column} must be 1, 0 or -1, not {wrong.iloc[0]}")
     segments = segments.astype({"outward": np.int8, "flow": np.int8})
-    return Graph(_led_by(nodes, "node_id", *POINT), segments, _led_by(points, "segment_id", *POINT))
+    return Graph(
+        _with_columns_first(nodes, "node_id", *POINT), segments, _with_columns_first(points, "segment_id", *POINT)
+    )
 
 
 def check_columns(table: pd.DataFrame, whole: list[str], real: list[str], name: str) -> pd.DataFrame:
@@ -65,7 +67,7 @@ def check_unique(ids: pd.Series, source: object) -> pd.Series:
     return ids
 
 
-def rows_of(wanted: np.ndarray, ids: pd.Series, complaint: str) -> np.ndarray:
+def find_rows(wanted: np.ndarray, ids: pd.Series, complaint: str) -> np.ndarray:
     """Where each wanted id is among `ids`, which are unique."""
     rows = pd.Index(ids).get_indexer(wanted.ravel())
     if (rows < 0).any():
@@ -73,13 +75,15 @@ def rows_of(wanted: np.ndarray, ids: pd.Series, complaint: str) -> np.ndarray:
     return rows.reshape(wanted.shape)
 
 
-def _led_by(table: pd.DataFrame, *first: str) -> pd.DataFrame:
+def _with_columns_first(table: pd.DataFrame, *first: str) -> pd.DataFrame:
     return table[[*first, *table.columns.drop(list(first))]]
 
 
-def _in_order(points: pd.DataFrame, ids: pd.Series, corners: np.ndarray, name: str) -> tuple[pd.DataFrame, np.ndarray]:
+def _sort_points(
+    points: pd.DataFrame, ids: pd.Series, corners: np.ndarray, name: str
+) -> tuple[pd.DataFrame, np.ndarray]:
     """Points in the order of the segments, each from source to target; and the offsets of the segments."""
-    owners = rows_of(points.segment_id.to_numpy(), ids, f"a point of {name} is on segment")
+    owners = find_rows(points.segment_id.to_numpy(), ids, f"a point of {name} is on segment")
     sizes = np.bincount(owners, minlength=len(ids))
     if (sizes < 2).any():
         raise VascdaskError(f"segment {ids[sizes.argmin()]} of {name} has fewer than two points; list both its ends")

@@ -8,7 +8,7 @@ import numpy as np
 
 from vascdask.core.boxes import Box, Grid
 from vascdask.engine.checkpoints import Arrays, load, save
-from vascdask.engine.overlap import over_blocks
+from vascdask.engine.overlap import map_blocks_with_halo
 from vascdask.graph.assembly import assemble
 from vascdask.graph.pieces import Pieces
 from vascdask.graph.stitching import Stitched, cut_pieces
@@ -83,7 +83,7 @@ def _segment_box(job: Job, box: Box, contrast_map: np.ndarray) -> None:
     cells = job.cells_around(window, background_reach(job.calibration))
     near = estimate_background(job.read_coarse_statistics(cells), cells, job.calibration)
     segment_block = partial(segment, background=near, calibration=job.calibration, segmenter=job.settings.segmenter)
-    over_blocks(segment_block, job.read_image, window, box, halo, job.slab_planes, contrast_map)
+    map_blocks_with_halo(segment_block, job.read_image, window, box, halo, job.slab_planes, contrast_map)
 
 
 def _write_mask(job: Job, core: Box, mask: np.ndarray) -> None:

@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 VOXELS_PER_CELL = 4096  # at least, on average, which keeps the map's cost far below the run's...
 FEWEST_CELLS, MOST_CELLS = 2**16, 2**22  # ...between these sizes
-TASK_CELLS = 128  # the edge of what one task reads of the survey
+TASK_CELLS = 128  # the edge of what one task reads of the coarse statistics
 SPLITS = 3  # a dim core and the medium may both be darker than typical tissue
-BARREN = 0.1  # medium has less than this share of the nodes that as much tissue has...
+MEDIUM_NODE_SHARE = 0.1  # medium has less than this share of the nodes that as much tissue has...
 FEWEST_NODES = 10  # ...which must be at least this many, for their absence to mean anything
-STEP = 2.0  # the rise at the surface is this many times the range of the medium's own levels
+SURFACE_RISE = 2.0  # the rise at the surface is this many times the range of the medium's own levels
 
 
 def map_tissue(job: "Job", runner: "StageRunner") -> None:
@@ -68,7 +68,7 @@ def _sample(job: "Job", tasks: Grid, number: int, stride: int) -> dict[str, np.n
 
 
 def tissue_percent(maps: np.ndarray, nodes: np.ndarray, calibration: Calibration) -> np.ndarray:
-    """How much of each cell is tissue, given the survey's level, peak and blank, and its count of thin vessels' nodes.
+    """How much of each cell is tissue, given its level, peak and blank share, and its count of thin vessels' nodes.
 
     Not tissue are missing data, and medium: cells that are darker than typical tissue, even, all but free of vessels,
     and end at a step. Tissue that is only dim fails one of those.
@@ -102,7 +102,7 @@ def _is_medium(
     outside: np.ndarray, inside: np.ndarray, brightness: np.ndarray, nodes: np.ndarray, noise: float
 ) -> bool:
     expected = nodes[inside].sum() * min(outside.sum() / max(inside.sum(), 1), 1)
-    if expected < FEWEST_NODES or nodes[outside].sum() > BARREN * expected:
+    if expected < FEWEST_NODES or nodes[outside].sum() > MEDIUM_NODE_SHARE * expected:
         return False
     # The layers on either side of the cells that the surface cuts.
     inner = ndimage.minimum_filter(inside, 3) & ndimage.maximum_filter(outside, 7)
@@ -110,4 +110,4 @@ def _is_medium(
     if not inner.any() or not outer.any():
         return False
     step = np.median(brightness[inner]) - np.median(brightness[outer])
-    return bool(step > max(STEP * np.ptp(np.quantile(brightness[outside], [0.1, 0.9])), noise))
+    return bool(step > max(SURFACE_RISE * np.ptp(np.quantile(brightness[outside], [0.1, 0.9])), noise))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from vascdask.reporting.encoding import encode_grey_png, encode_png
-from vascdask.volumes.lazy import each_of
+from vascdask.volumes.lazy import read_regions
 
 MOST_PIXELS = 400  # along an edge of a picture
 MOST_CHUNKS = 32  # read along an edge of a plane; an image with more is a mosaic of some of them
@@ -60,7 +60,7 @@ def _sample_image(image: Any, voxels: list[np.ndarray]) -> np.ndarray:
         chunk, within = np.divmod(wanted, edge * step)
         runs.append(np.split(chunk * edge * step + within // step, np.flatnonzero(np.diff(chunk)) + 1))
     picks, pieces = list(product(*runs)), np.empty([len(along) for along in runs], object)
-    blocks = each_of(image, [tuple(slice(run[0], run[-1] + 1) for run in picked) for picked in picks])
+    blocks = read_regions(image, [tuple(slice(run[0], run[-1] + 1) for run in picked) for picked in picks])
     for index, picked, block in zip(np.ndindex(pieces.shape), picks, blocks, strict=True):
         pieces[index] = block[np.ix_(*(run - run[0] for run in picked))]
     return np.block(pieces.tolist())

@@ -8,7 +8,7 @@ import pandas as pd
 
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
-from vascdask.graph.completion import check_columns, rows_of
+from vascdask.graph.completion import check_columns, find_rows
 from vascdask.graph.tables import POINT, Graph, read_table, write_table
 from vascdask.methods.measures.steps import Steps
 from vascdask.results.loading import GraphLike, load_graph
@@ -56,7 +56,7 @@ class StreamedGraph(Graph):
     @cached_property
     def ends(self) -> np.ndarray:
         """As `Graph.ends`, but a node that is not listed is an error, as nothing else has checked these tables."""
-        return rows_of(self.segments[["source", "target"]].to_numpy(), self.nodes.node_id, "a segment ends at node")
+        return find_rows(self.segments[["source", "target"]].to_numpy(), self.nodes.node_id, "a segment ends at node")
 
     def write(self, folder: Location | StorePath) -> None:
         if "points" in vars(self):

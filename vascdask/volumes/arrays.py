@@ -18,7 +18,7 @@ from vascdask.errors import VascdaskError
 from vascdask.volumes import blosc_chunks
 from vascdask.volumes.axes import ZYX, AxisView
 from vascdask.volumes.fingerprints import Description
-from vascdask.volumes.regions import Region, describe, region_of, shape_of
+from vascdask.volumes.regions import Region, format_region, region_of, shape_of
 
 # The best measured, for images and masks alike. Blosc's own blocks of 32 kB would take twice as long on a mask.
 COMPRESSOR = BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle", blocksize=2**18)
@@ -104,7 +104,7 @@ class StoredArray:
     def _read_by_zarr(self, array: zarr.Array, region: Region) -> np.ndarray:
         """After a failure the region is read again, file by file, to name the bad one."""
         try:
-            with explain_failure(f"cannot read {describe(region)} of {self.place}"):
+            with explain_failure(f"cannot read {format_region(region)} of {self.place}"):
                 return np.asarray(array[self.view.stored_region(region)])
         except VascdaskError:
             for file, part in blosc_chunks.files(self.place, array, self.view.stored_region(region)):
@@ -119,17 +119,17 @@ def open_zarr(place: StorePath) -> zarr.Array:
     zarrs is the quicker, but it needs a local disk, native byte order and C order. `blosc_chunks` does without it.
     """
     if place.path and (metadata := place / "zarr.json").is_file():
-        return _remembered(place, metadata.read())
-    return _opened(place)
+        return _open_cached(place, metadata.read())
+    return _open_afresh(place)
 
 
 @lru_cache
-def _remembered(place: StorePath, metadata: bytes) -> zarr.Array:
+def _open_cached(place: StorePath, metadata: bytes) -> zarr.Array:
     """Opening takes as long as reading a chunk."""
-    return _opened(place)
+    return _open_afresh(place)
 
 
-def _opened(place: StorePath) -> zarr.Array:
+def _open_afresh(place: StorePath) -> zarr.Array:
     # The warnings are of other writers' harmless habits, and of codecs that zarrs hands back to zarr.
     quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
     with explain_failure(f"cannot open the Zarr array {place}"), _CONFIG_LOCK, quiet:

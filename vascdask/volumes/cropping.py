@@ -10,7 +10,7 @@ import numpy as np
 from vascdask.core.boxes import Box, Index
 from vascdask.errors import VascdaskError
 from vascdask.volumes.fingerprints import Description
-from vascdask.volumes.lazy import LazyArray, each_of
+from vascdask.volumes.lazy import LazyArray, read_regions
 from vascdask.volumes.regions import Region
 
 THINNEST_VOXELS = 2  # a single plane is not a volume
@@ -28,11 +28,11 @@ class Cropped(LazyArray):
     def describe(self) -> Description:
         return self._describe_as("Cropped", {"whole": self.whole.describe(), "start": self.start})
 
-    def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
-        def moved(span: slice, by: int) -> slice:
+    def _read_blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
+        def shift(span: slice, by: int) -> slice:
             return slice(span.start + by, span.stop + by, span.step)
 
-        return each_of(self.whole, [tuple(map(moved, region, self.start)) for region in regions])
+        return read_regions(self.whole, [tuple(map(shift, region, self.start)) for region in regions])
 
 
 def crop_array(array: Any, box: Box) -> Any:

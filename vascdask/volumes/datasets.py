@@ -31,7 +31,7 @@ def datasets_in(folder: StorePath, names: list[str]) -> dict[str, list[str]]:
         if name in taken or (reader == "bigdataviewer" and not data):  # an N5 folder finds its own XML
             continue
         if reader == "ome_xml" or (reader == "tiff" and stem.endswith(".ome")):
-            data = _rest_of_set(folder / name, reader)
+            data = _files_of_set(folder / name, reader)
         found[name] = [name, *(part for part in data if part != name and part.lower() in by_lower_case)]
         taken.update(found[name][1:])
     return {name: parts for name, parts in found.items() if name not in taken}
@@ -39,7 +39,7 @@ def datasets_in(folder: StorePath, names: list[str]) -> dict[str, list[str]]:
 
 def _is_slices(folder: StorePath, names: list[str], readers: dict[str, str]) -> bool:
     """Are most of the images numbered, and the first of those a single plane?"""
-    numbered = max(slices.families(names).values(), key=len, default=[])
+    numbered = max(slices.group_slice_names(names).values(), key=len, default=[])
     if len(numbered) <= len(readers.keys() - {*numbered}):
         return False
     if numbered[0] not in readers:  # PNG or BMP
@@ -49,7 +49,7 @@ def _is_slices(folder: StorePath, names: list[str], readers: dict[str, str]) -> 
     return False
 
 
-def _rest_of_set(place: StorePath, reader: str) -> list[str]:
+def _files_of_set(place: StorePath, reader: str) -> list[str]:
     """The files that an OME-TIFF or a companion file names."""
     with suppress(VascdaskError), explain_failure(""):
         if reader == "tiff":

@@ -18,7 +18,7 @@ def open_file(place: StorePath, read_ahead: int = _READ_AHEAD_BYTES) -> IO[bytes
     return place.path.open("rb") if place.path else io.BufferedReader(_RemoteFile(place), read_ahead)
 
 
-def beside(place: StorePath, name: str) -> StorePath:
+def find_companion(place: StorePath, name: str) -> StorePath:
     """The file or folder that a header names, which must exist if it is local."""
     if not place.path:
         return place.parent / posixpath.normpath(name)
@@ -27,7 +27,7 @@ def beside(place: StorePath, name: str) -> StorePath:
     return StorePath.of(path)
 
 
-def from_extra(module: str, extra: str) -> ModuleType:
+def import_extra(module: str, extra: str) -> ModuleType:
     """Import a heavy library, or say which extra brings it."""
     try:
         return import_module(module)

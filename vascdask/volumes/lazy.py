@@ -9,7 +9,7 @@ import numpy as np
 from vascdask.core.failures import explain_failure
 from vascdask.core.storage import StorePath
 from vascdask.volumes.fingerprints import Description
-from vascdask.volumes.regions import Region, describe, region_of, shape_of
+from vascdask.volumes.regions import Region, format_region, region_of, shape_of
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,15 @@ class LazyArray:
 
     def __getitem__(self, key: Any) -> np.ndarray:
         region, dropped = region_of(key, self.shape)
-        (block,) = self.each([region]) if all(shape_of(region)) else [np.empty(shape_of(region), self.dtype)]
+        (block,) = self.read_regions([region]) if all(shape_of(region)) else [np.empty(shape_of(region), self.dtype)]
         return block.squeeze(dropped)
 
-    def each(self, regions: Iterable[Region]) -> Iterator[np.ndarray]:
-        """Regions in turn. A stream is decoded only once if they come in its order."""
+    def read_regions(self, regions: Iterable[Region]) -> Iterator[np.ndarray]:
+        """Read regions one after another. A stream is decoded only once if they come in its order."""
         wanted = [region_of(region, self.shape)[0] for region in regions]
-        blocks = self._blocks(wanted)
+        blocks = self._read_blocks(wanted)
         for region in wanted:
-            with explain_failure(f"cannot read {describe(region)} of {self.place}"):
+            with explain_failure(f"cannot read {format_region(region)} of {self.place}"):
                 block = next(blocks)
             yield np.ascontiguousarray(block, self.dtype)
 
@@ -53,14 +53,18 @@ class LazyArray:
         common = {"place": self.place, "shape": self.shape, "dtype": self.dtype, "chunks": self.chunks}
         return Description(tag, common | facts)
 
-    def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
+    def _read_blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         raise NotImplementedError
 
 
-def each_of(array: Any, regions: Iterable[Region]) -> Iterator[np.ndarray]:
-    """`LazyArray.each` for any array."""
-    return array.each(regions) if isinstance(array, LazyArray) else (np.asarray(array[region]) for region in regions)
+def read_regions(array: Any, regions: Iterable[Region]) -> Iterator[np.ndarray]:
+    """`LazyArray.read_regions` for any array."""
+    return (
+        array.read_regions(regions)
+        if isinstance(array, LazyArray)
+        else (np.asarray(array[region]) for region in regions)
+    )
 
 
-def native(dtype: Any) -> np.dtype:
+def native_dtype(dtype: Any) -> np.dtype:
     return np.dtype(dtype).newbyteorder("=")

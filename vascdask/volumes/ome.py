@@ -10,7 +10,7 @@ from vascdask.core.failures import explain_failure
 from vascdask.core.storage import StorePath
 from vascdask.volumes.arrays import StoredArray
 from vascdask.volumes.levels import CHUNK_VOXELS
-from vascdask.volumes.units import checked_voxel_size
+from vascdask.volumes.units import check_voxel_size
 
 OUR_KEY = "vascdask"  # among the attributes, for what OME-Zarr 0.5 cannot say, such as a rotation
 
@@ -37,7 +37,7 @@ def describe_ome_zarr(
     notes: dict[str, Any] | None = None,
 ) -> None:
     """Make an image of the arrays "0", "1", ..., which are coarser by `factors`. Until then, no viewer opens it."""
-    size, datasets = np.array(checked_voxel_size(voxel_size)), []
+    size, datasets = np.array(check_voxel_size(voxel_size)), []
     for level, factor in enumerate(factors):
         transformations = [
             {"type": "scale", "scale": (size * factor).tolist()},

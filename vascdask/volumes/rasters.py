@@ -12,7 +12,7 @@ from vascdask.core.boxes import Grid
 from vascdask.errors import VascdaskError
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.source import name_of, read_contents
-from vascdask.volumes.units import checked_voxel_size, is_size, micrometres
+from vascdask.volumes.units import check_voxel_size, is_size, micrometres
 
 HELD_BYTES = 2**29  # of each volume; the Allen atlas at 25 µm fits whole
 BLOCK_VOXELS = 128  # the edge of what is read at once from a volume that does not fit
@@ -147,7 +147,7 @@ def open_raster(
             return Raster(array, np.diag(frame.voxel_size), frame.origin)
     if voxel_size is None and not all(map(is_size, contents.voxel_size)):
         raise VascdaskError(f"{name_of(volume)} gives no voxel size, and is not the shape of a traced image; {option}")
-    size = np.array(checked_voxel_size(contents.voxel_size if voxel_size is None else voxel_size))
+    size = np.array(check_voxel_size(contents.voxel_size if voxel_size is None else voxel_size))
     origin = np.array([position or 0.0 for position in contents.origin])
     if frame and not origin.any():
         origin = frame.corner_for(size * array.shape, size) + size / 2

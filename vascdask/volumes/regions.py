@@ -32,5 +32,5 @@ def shape_of(region: Region) -> tuple[int, ...]:
     return tuple(len(range(span.start, span.stop, span.step)) for span in region)
 
 
-def describe(region: Region) -> str:
+def format_region(region: Region) -> str:
     return ", ".join(f"{axis} {span.start}:{span.stop}" for axis, span in zip("zyx", region, strict=True))

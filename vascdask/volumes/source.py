@@ -17,8 +17,8 @@ from vascdask.volumes.contents import Contents
 from vascdask.volumes.cropping import box_of_roi, crop_array
 from vascdask.volumes.fingerprints import fingerprint
 from vascdask.volumes.readers import in_memory
-from vascdask.volumes.readers.registry import read_place
-from vascdask.volumes.units import Triple, checked_voxel_size, is_size
+from vascdask.volumes.readers.registry import read_stored_volume
+from vascdask.volumes.units import Triple, check_voxel_size, is_size
 from vascdask.volumes.world import World
 
 Channels = int | Sequence[int] | None
@@ -82,7 +82,7 @@ def open_source(
 
     No voxels are read, but for a sample to weigh several channels by. Those of a mask are not weighed, but united.
     """
-    given = None if voxel_size is None else checked_voxel_size(voxel_size)
+    given = None if voxel_size is None else check_voxel_size(voxel_size)
     channels: list[Any] = (list(dict.fromkeys(channel)) or [None]) if isinstance(channel, Iterable) else [channel]
     name, parts = name_of(source), [read_contents(source, Choice(one, time, series)) for one in channels]
     contents, weights = parts[0], None
@@ -106,7 +106,7 @@ def name_of(source: Any) -> str:
 
 
 def read_contents(source: Any, choice: Choice) -> Contents:
-    contents = read_place(StorePath.of(source), choice) if path_of(source) else in_memory.read(source, choice)
+    contents = read_stored_volume(StorePath.of(source), choice) if path_of(source) else in_memory.read(source, choice)
     name, dtype = name_of(source), contents.array.dtype
     choice.check_rest(name)
     if dtype.kind not in "buif":
@@ -117,7 +117,7 @@ def read_contents(source: Any, choice: Choice) -> Contents:
 def stated_voxel_size(name: str, contents: Contents) -> Triple:
     unknown = [axis for axis, size in zip("zyx", contents.voxel_size, strict=True) if not is_size(size)]
     if not unknown:
-        return checked_voxel_size(contents.voxel_size)
+        return check_voxel_size(contents.voxel_size)
     fault = f"gives no voxel size along {', '.join(unknown)}"
     if contents.world and not contents.world.unit:
         fault = f"gives a spacing of {' '.join(f'{length:g}' for length in contents.world.spacing)}, but no unit"

@@ -36,7 +36,7 @@ def is_size(length: float | None) -> bool:
     return length is not None and math.isfinite(length) and length > 0
 
 
-def checked_voxel_size(voxel_size: Any) -> Triple:
+def check_voxel_size(voxel_size: Any) -> Triple:
     shown = " ".join(repr(voxel_size).split())
     refusal = VascdaskError(f"--voxel-size must be three finite positive numbers, Z Y X in micrometres, not {shown}")
     try:
@@ -48,7 +48,7 @@ def checked_voxel_size(voxel_size: Any) -> Triple:
     return z, y, x
 
 
-def symbol(unit: str | None) -> str | None:
+def unit_symbol(unit: str | None) -> str | None:
     """One spelling for each unit of length, such as "mm" or "um"; None for anything else."""
     factor = micrometres(1, unit)
     return next((name for name, size in _MICROMETRES_IN.items() if size == factor), None)

@@ -98,7 +98,7 @@ def test_a_lasting_fault_is_recorded_and_stops_nothing_else(places, stack, capsy
     assert states(archive) == [["done", 1]] * 3
 
 
-def test_a_passing_fault_is_retried_a_bounded_number_of_times(places, stack, monkeypatch):
+def test_a_transient_fault_is_retried_a_bounded_number_of_times(places, stack, monkeypatch):
     def fail(*_):
         raise OSError(errno.ESTALE, "Stale file handle")
 

@@ -12,7 +12,7 @@ from typing import Any
 from vascdask.commands.ingest.inbox import Dataset, Inbox
 from vascdask.commands.ingest.ledger import DONE, FAILED, INTERRUPTED, RETRYING, RUNNING, Ledger, Record, now
 from vascdask.commands.ingest.overview import publish
-from vascdask.commands.ingest.processing import cause_of, is_passing, is_small, process, process_alone
+from vascdask.commands.ingest.processing import cause_of, is_small, is_transient, process, process_alone
 from vascdask.commands.run.command import gather_options
 from vascdask.commands.run.settings_file import IngestPolicy
 from vascdask.commands.run.workflow import check_workflow, start_slurm
@@ -35,7 +35,7 @@ class Outcome:
 
     done: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
-    retrying: list[str] = field(default_factory=list)  # met a passing fault, and are left to the next pass
+    retrying: list[str] = field(default_factory=list)  # met a transient fault, and are left to the next pass
     waiting: list[str] = field(default_factory=list)  # are still being copied
     busy: list[str] = field(default_factory=list)  # are with another pass
     done_before: list[str] = field(default_factory=list)
@@ -233,7 +233,7 @@ class _Pass:
                 self._interrupt(record)
                 self.outcome.note("busy" if isinstance(ending, Busy) else "waiting", dataset.name, str(ending))
             else:
-                again = is_passing(ending) and record.attempts < self.policy.attempts
+                again = is_transient(ending) and record.attempts < self.policy.attempts
                 self._record(replace(record, state=RETRYING if again else FAILED, cause=cause_of(ending)))
         if time.monotonic() - self.published > PUBLISH_SECONDS:
             publish(self.ledger)

@@ -14,7 +14,7 @@ from vascdask.errors import VascdaskError
 from vascdask.results.result import WORK_NAME
 from vascdask.volumes.datasets import datasets_in
 from vascdask.volumes.fingerprints import LITTER
-from vascdask.volumes.readers.slices import families
+from vascdask.volumes.readers.slices import group_slice_names
 
 SETTINGS_NAME = "vascdask.toml"
 ARCHIVE_NAME = "vascdask-archive.json"
@@ -153,7 +153,7 @@ class Inbox:
 def _volumes(folder: StorePath, files: list[str]) -> tuple[dict[str, list[str]], set[str]]:
     """The volumes among some files, and apart from them any slices, so that a few snapshots hide nothing else."""
     found = datasets_in(folder, files)
-    if "" not in found or not (numbered := max(families(files).values(), key=len, default=None)):
+    if "" not in found or not (numbered := max(group_slice_names(files).values(), key=len, default=None)):
         return found, set()
     ending = numbered[0].lower().rpartition(".")[2][:3]  # .tif and .tiff are one kind
     slices = {name for name in files if name.lower().rpartition(".")[2].startswith(ending) and name[0] != "."}

@@ -1,4 +1,4 @@
-"""Process one dataset, and tell passing faults from lasting ones."""
+"""Process one dataset, and tell transient faults from lasting ones."""
 
 import errno
 import math
@@ -37,7 +37,7 @@ def process_alone(place: StorePath, output: StorePath, options: Options) -> dict
     return process(place, output, options, cluster.in_this_thread())
 
 
-def is_passing(error: BaseException | None) -> bool:
+def is_transient(error: BaseException | None) -> bool:
     """Does the fault lie with the machines, the disks or the network, rather than with the data or the settings?"""
     while error is not None:
         if isinstance(error, cluster.ClusterFault | MemoryError | GenericError | ConnectionError | TimeoutError):

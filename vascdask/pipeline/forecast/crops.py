@@ -1,4 +1,4 @@
-"""Choose a few crops that stand for a volume, from a quick look at many places."""
+"""Choose a few crops that stand for a volume, from a quick look at many small samples."""
 
 from dataclasses import dataclass, replace
 
@@ -28,17 +28,23 @@ class Crop:
 def crops(source: Source, settings: Settings) -> list[Crop]:
     """From dense, middling and sparse parts, in that order, and from the parts that show no vessel."""
     if hasattr(source.array, "place") and not is_blockwise(source.array):
-        source = _in_memory(source.cropped(middle(source.array.shape, STRIP)))  # its planes are decoded only once
+        source = _load_into_memory(
+            source.cropped(middle(source.array.shape, STRIP))
+        )  # its planes are decoded only once
     grid = Grid.of(source.array.shape, CROP_VOXELS)
     numbers = np.random.default_rng(0).choice(len(grid), min(PROBES, len(grid)), replace=False)
     cells = [grid.box(int(number)) for number in numbers]
-    activity = np.array([_activity(source, _inward(cell, PROBE_VOXELS, grid.shape), settings) for cell in cells])
-    sizes, order = np.array([cell.size for cell in cells]), np.argsort(-activity, kind="stable")
-    groups = [*np.array_split(order[activity[order] > 0], OCCUPIED_CROPS), order[activity[order] == 0]]
+    signal = np.array(
+        [_vessel_signal(source, _cube_inside(cell, PROBE_VOXELS, grid.shape), settings) for cell in cells]
+    )
+    sizes, order = np.array([cell.size for cell in cells]), np.argsort(-signal, kind="stable")
+    groups = [*np.array_split(order[signal[order] > 0], OCCUPIED_CROPS), order[signal[order] == 0]]
     found = []
     for group in filter(len, groups):
-        part = source.cropped(_inward(cells[group[len(group) // 2]], CROP_VOXELS, grid.shape))
-        found.append(Crop(part if is_blockwise(part.array) else _in_memory(part), sizes[group].sum() / sizes.sum()))
+        part = source.cropped(_cube_inside(cells[group[len(group) // 2]], CROP_VOXELS, grid.shape))
+        found.append(
+            Crop(part if is_blockwise(part.array) else _load_into_memory(part), sizes[group].sum() / sizes.sum())
+        )
     return found
 
 
@@ -48,12 +54,12 @@ def middle(shape: Index, most: Index) -> Box:
     return grid.box(int(np.ravel_multi_index([(count - 1) // 2 for count in grid.counts], grid.counts)))
 
 
-def _inward(cell: Box, edge: int, shape: Index) -> Box:
+def _cube_inside(cell: Box, edge: int, shape: Index) -> Box:
     """A cube at a cell's corner, moved so that as much of it as can be is inside the volume."""
     return Box.of((edge,) * 3, np.minimum(cell.start, np.maximum(np.subtract(shape, edge), 0))) & Box.of(shape)
 
 
-def _activity(source: Source, box: Box, settings: Settings) -> float:
+def _vessel_signal(source: Source, box: Box, settings: Settings) -> float:
     """Higher for more vessel, and 0 for none."""
     voxels = np.asarray(source.array[box.slices])
     if settings.segmented:
@@ -65,5 +71,5 @@ def _activity(source: Source, box: Box, settings: Settings) -> float:
     return float(found["high_range"].sum(where=found["high_range"] > UNEVEN * found["median_range"]))
 
 
-def _in_memory(source: Source) -> Source:
+def _load_into_memory(source: Source) -> Source:
     return replace(source, array=np.ascontiguousarray(source.array[:, :, :]))

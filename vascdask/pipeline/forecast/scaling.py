@@ -19,8 +19,8 @@ from vascdask.pipeline.job import REGION_VOXELS, statistics_task_edge
 SERIAL = ("stitch", "orient")  # they grow with the graph, and do not gain from more workers
 
 
-def in_all(trials: list[Trial], shape: Index, amount: Callable[[Traced], float]) -> float:
-    """Of something that grows with the volume."""
+def scale_to_volume(trials: list[Trial], shape: Index, amount: Callable[[Traced], float]) -> float:
+    """Scale an amount that grows with the voxels up to the whole volume."""
     return prod(shape) * sum(trial.share * amount(trial.crop) / trial.crop.voxels for trial in trials)
 
 
@@ -33,7 +33,7 @@ def stored(trials: list[Trial], shape: Index, size: Callable[[Traced], float]) -
 def stage_seconds(trials: list[Trial], array: Any, chunk: int, slots: int, is_tree: bool) -> dict[str, float]:
     """A task costs an overhead, which the slivers show, and so much for each voxel of its window, halo included."""
     first, seconds = trials[0], dict[str, float]()
-    layouts = _layouts(first.crop.calibration, chunk, is_tree)
+    layouts = _task_layouts(first.crop.calibration, chunk, is_tree)
     for name, once in first.crop.seconds.items():
         if name not in layouts and name not in SERIAL:
             seconds[name] = once
@@ -43,9 +43,7 @@ def stage_seconds(trials: list[Trial], array: Any, chunk: int, slots: int, is_tr
         lengths = _window_lengths(array.shape, edge, halo, (1, 1, 1))
         tasks, voxels = prod(map(len, lengths)), prod(map(sum, lengths))
         total = tasks * overhead + voxels * rate
-        if name == "segment" and hasattr(
-            array, "place"
-        ):  # a halo makes it decode whole stored chunks of its neighbours
+        if name == "segment" and hasattr(array, "place"):  # its halo makes it decode whole neighbouring chunks
             decoded = prod(map(sum, _window_lengths(array.shape, edge, halo, np.minimum(array.chunks, edge))))
             total += (decoded - voxels) * sum(t.share * t.reading_seconds / t.crop.voxels for t in trials)
         seconds[name] = float(total * max(1 / slots, prod(map(max, lengths)) / voxels))
@@ -58,10 +56,10 @@ def _seconds_of(stage: str, traced: Traced) -> float:
 
 
 def _mean_costs(trials: list[Trial], amount: Callable[[Traced], float]) -> np.ndarray:
-    return np.asarray(sum(trial.share * _costs(trial, amount) for trial in trials))
+    return np.asarray(sum(trial.share * _fit_costs(trial, amount) for trial in trials))
 
 
-def _costs(trial: Trial, amount: Callable[[Traced], float]) -> np.ndarray:
+def _fit_costs(trial: Trial, amount: Callable[[Traced], float]) -> np.ndarray:
     """What a task takes whatever its size, which the sliver shows, and what each voxel adds."""
     crop, sliver = amount(trial.crop), amount(trial.sliver)
     rate = max(crop - sliver, 0) / max(trial.crop.voxels - trial.sliver.voxels, 1)
@@ -69,7 +67,7 @@ def _costs(trial: Trial, amount: Callable[[Traced], float]) -> np.ndarray:
     return np.array([crop - rate * trial.crop.voxels, rate])
 
 
-def _layouts(calibration: Calibration, chunk: int, is_tree: bool) -> dict[str, tuple[int, Index]]:
+def _task_layouts(calibration: Calibration, chunk: int, is_tree: bool) -> dict[str, tuple[int, Index]]:
     """The edge of the tasks and their halo, for each stage that is shared out."""
     size, none = calibration.voxel_size, (0, 0, 0)
     layouts = {

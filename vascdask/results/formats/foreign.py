@@ -7,7 +7,7 @@ from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph import polylines
 from vascdask.graph.chains import chains
-from vascdask.graph.completion import check_columns, check_unique, complete_graph, rows_of
+from vascdask.graph.completion import check_columns, check_unique, complete_graph, find_rows
 from vascdask.graph.tables import POINT, Graph
 from vascdask.results.formats.coordinates import UNITS, XYZR
 from vascdask.results.formats.units import micrometres_per_unit
@@ -112,7 +112,7 @@ def _numbered(nodes: pd.DataFrame, edges: pd.DataFrame, file: StorePath) -> tupl
         return nodes, check_columns(edges, ["source", "target"], [], f"the edges of {file}")
     names = check_unique(nodes.node_id, file)
     ends = {
-        end: rows_of(edges[end].astype(str).to_numpy(), names, f"an edge of {file} ends at")
+        end: find_rows(edges[end].astype(str).to_numpy(), names, f"an edge of {file} ends at")
         for end in ("source", "target")
     }
     return nodes.assign(node_id=np.arange(len(nodes)), name=names), edges.assign(**ends)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components, depth_first_order, minimum_spanning_tree
 
-from vascdask.core.sheets import rows_of_numbers
+from vascdask.core.sheets import format_numeric_rows
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
-from vascdask.graph.completion import check_columns, check_unique, rows_of
+from vascdask.graph.completion import check_columns, check_unique, find_rows
 from vascdask.graph.proximity import adjacency
 from vascdask.graph.tables import Graph
 from vascdask.results.formats.coordinates import XYZR, Placed, is_first
@@ -35,9 +35,9 @@ def read(file: StorePath, unit: str | None) -> Graph:
     table = check_columns(table, ["id", "parent"], XYZR, f"the points of {file}")
     ids = check_unique(table.id, file)
     is_root = ((table.parent < 0) | ((table.parent == 0) & ~(ids == 0).any())).to_numpy()
-    links = rows_of(table[["parent", "id"]].to_numpy()[~is_root], ids, f"a point of {file} has the parent")
+    links = find_rows(table[["parent", "id"]].to_numpy()[~is_root], ids, f"a point of {file} has the parent")
     cuts = np.array(re.findall(CUT.strip().format(r"-?\d+", r"(\d+)", r"(\d+)"), text), np.int64).reshape(-1, 2)
-    copies, originals = rows_of(cuts, ids, f"a cut in {file} names point").T
+    copies, originals = find_rows(cuts, ids, f"a cut in {file} names point").T
     same = np.arange(len(ids))
     same[copies] = originals
     vertices = table[["z", "y", "x", "radius"]].to_numpy() * scale
@@ -59,7 +59,7 @@ def write(placed: Placed, file: StorePath) -> list[str]:
     ids[order], parents[roots] = 1 + np.arange(len(order)), -1
     decimals = DECIMALS_OF_UM - round(np.log10(placed.scale))
     columns = [ids[order], 0, *vertices[order].round(decimals).T, ids[parents[order]]]
-    rows = rows_of_numbers(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))), " ")
+    rows = format_numeric_rows(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))), " ")
     cuts = "".join(map(CUT.format, graph.segments.segment_id.to_numpy()[cut], ids[copies], ids[originals]))
     file.write(f"# {' '.join(COLUMNS)}\n# unit: {placed.unit or 'unknown'}\n{cuts}".encode() + rows)
     note = f"SWC holds no loops, so {len(cut):,} of {len(graph.segments):,} segments were cut at one end"

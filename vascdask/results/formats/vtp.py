@@ -13,7 +13,7 @@ from vascdask.graph import polylines
 from vascdask.graph.tables import Graph
 from vascdask.results.formats import foreign
 from vascdask.results.formats.coordinates import XYZR, Placed, is_first
-from vascdask.volumes.files import from_extra
+from vascdask.volumes.files import import_extra
 
 RADII = ("radius", "radii", "maximuminscribedsphereradius")  # the last is VMTK's
 TYPES = {"i": "Int64", "u": "Int64", "b": "Int64", "f": "Float64"}  # by NumPy's kind
@@ -49,7 +49,7 @@ def _array(name: str, values: np.ndarray) -> str:
 def read(file: StorePath, unit: str | None) -> Graph:
     """Lines that name their segment and nodes are kept as they are. Others are joined wherever they share a place."""
     data = _polydata(file)
-    to_numpy = from_extra("vtkmodules.util.numpy_support", "vtk").vtk_to_numpy
+    to_numpy = import_extra("vtkmodules.util.numpy_support", "vtk").vtk_to_numpy
 
     def columns(arrays: Any) -> dict[str, np.ndarray]:
         numeric = filter(None, map(arrays.GetArray, range(arrays.GetNumberOfArrays())))
@@ -78,8 +78,8 @@ def read(file: StorePath, unit: str | None) -> Graph:
 
 def _polydata(file: StorePath) -> Any:
     core, reader = (
-        from_extra("vtkmodules.vtkCommonCore", "vtk"),
-        from_extra("vtkmodules.vtkIOXML", "vtk").vtkXMLPolyDataReader(),
+        import_extra("vtkmodules.vtkCommonCore", "vtk"),
+        import_extra("vtkmodules.vtkIOXML", "vtk").vtkXMLPolyDataReader(),
     )
     reader.ReadFromInputStringOn()
     reader.SetInputString(file.read())

@@ -11,11 +11,11 @@ from vascdask.errors import VascdaskError
 from vascdask.volumes.axes import choose_view
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
-from vascdask.volumes.files import beside
+from vascdask.volumes.files import find_companion
 from vascdask.volumes.lazy import LazyArray
 from vascdask.volumes.readers.hdf5 import Hdf5Array, open_hdf5
 from vascdask.volumes.readers.n5 import N5Array
-from vascdask.volumes.units import micrometres, symbol
+from vascdask.volumes.units import micrometres, unit_symbol
 from vascdask.volumes.world import World
 
 _SPACING_TOLERANCE = 0.05  # relative; what registering a view may add to its calibration
@@ -32,7 +32,7 @@ def read(place: StorePath, choice: Choice) -> Contents:
         for view in root.iterfind(f".//ViewRegistration[@setup='{setup.findtext('id')}']")
     }
     time = sorted(views)[choice.pick(str(place), "time", len(views))]
-    number, data = int(setup.findtext("id", "")), beside(place, (stored[0].text or "").strip())
+    number, data = int(setup.findtext("id", "")), find_companion(place, (stored[0].text or "").strip())
 
     array: LazyArray
     if stored[0].tag == "n5":
@@ -50,7 +50,7 @@ def read(place: StorePath, choice: Choice) -> Contents:
         matrix = matrix @ np.array([*(step.text or "").split(), 0, 0, 0, 1], float).reshape(4, 4)
     world = World.of(matrix[:3, 2::-1].T, matrix[:3, 3], None)
     if np.allclose(world.spacing, np.array(sizes, float), _SPACING_TOLERANCE, 0):  # BigStitcher's world is in voxels
-        world = replace(world, unit=symbol(unit))
+        world = replace(world, unit=unit_symbol(unit))
     return Contents(array, tuple(micrometres(size, unit) for size in sizes), files=(place, array.place), world=world)
 
 

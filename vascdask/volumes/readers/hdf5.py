@@ -13,9 +13,9 @@ from vascdask.errors import VascdaskError
 from vascdask.volumes.axes import AxisView, choose_view
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
-from vascdask.volumes.files import beside, from_extra, open_file
+from vascdask.volumes.files import find_companion, import_extra, open_file
 from vascdask.volumes.fingerprints import Description
-from vascdask.volumes.lazy import LazyArray, native
+from vascdask.volumes.lazy import LazyArray, native_dtype
 from vascdask.volumes.regions import Region
 from vascdask.volumes.units import micrometres
 
@@ -31,12 +31,12 @@ class Hdf5Array(LazyArray):
     def of(cls, place: StorePath, file: Any, path: str, view: AxisView) -> "Hdf5Array":
         dataset = file[path]
         chunks = dataset.chunks or [size if axis >= max(view.axes) else 1 for axis, size in enumerate(dataset.shape)]
-        return cls(place, view.of(dataset.shape), native(dataset.dtype), view.of(chunks), path, view)
+        return cls(place, view.of(dataset.shape), native_dtype(dataset.dtype), view.of(chunks), path, view)
 
     def describe(self) -> Description:
         return self._describe_as("Hdf5Array", {"path": self.path, "view": self.view.describe()})
 
-    def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
+    def _read_blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         for region in regions:
             with open_hdf5(self.place) as file:
                 block = file[self.path][self.view.stored_region(region)]
@@ -45,8 +45,8 @@ class Hdf5Array(LazyArray):
 
 @contextmanager
 def open_hdf5(place: StorePath) -> Iterator[Any]:
-    h5py = from_extra("h5py", "hdf5")
-    from_extra("hdf5plugin", "hdf5")  # Imaris may compress with LZ4
+    h5py = import_extra("h5py", "hdf5")
+    import_extra("hdf5plugin", "hdf5")  # Imaris may compress with LZ4
     with ExitStack() as stack:
         # By path where there is one, so that links to other files are followed. Cluster disks refuse locks.
         file = place.path or stack.enter_context(open_file(place))
@@ -57,7 +57,7 @@ def read(place: StorePath, choice: Choice) -> Contents | StorePath:
     """A BigDataViewer file gives way to its XML, which has its voxel size and its true type."""
     with open_hdf5(place) as file:
         if "s00/resolutions" in file:
-            return beside(place, f"{place.name.rpartition('.')[0]}.xml")
+            return find_companion(place, f"{place.name.rpartition('.')[0]}.xml")
         names: list[str] = []
         file.visit_links(names.append)
         paths = [path for path in names if getattr(file.get(path), "ndim", 0) >= 3]

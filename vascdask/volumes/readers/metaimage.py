@@ -7,7 +7,7 @@ from vascdask.errors import VascdaskError
 from vascdask.volumes.axes import choose_view
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
-from vascdask.volumes.files import beside, open_file
+from vascdask.volumes.files import find_companion, open_file
 from vascdask.volumes.readers.raw import Layout, RawArray
 from vascdask.volumes.units import micrometres
 from vascdask.volumes.world import World
@@ -35,7 +35,7 @@ def read(place: StorePath, choice: Choice) -> Contents:
     if "BinaryData" in header and not holds("BinaryData"):
         raise VascdaskError(f"{place} holds its voxels as text; save it as binary")
     is_local = header["ElementDataFile"].upper() == "LOCAL"
-    data, start = (place, start) if is_local else (beside(place, header["ElementDataFile"]), 0)
+    data, start = (place, start) if is_local else (find_companion(place, header["ElementDataFile"]), 0)
     order = ">" if holds("BinaryDataByteOrderMSB", "ElementByteOrderMSB") else "<"
     dtype, codec = np.dtype(order + _TYPES[header["ElementType"]]), "zlib" if holds("CompressedData") else "raw"
     array = RawArray.of(data, Layout(shape, dtype, codec, start, int(header.get("HeaderSize", 0))), view)

@@ -13,7 +13,7 @@ from vascdask.core.storage import StorePath
 from vascdask.volumes.axes import AxisView, choose_view
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
-from vascdask.volumes.files import from_extra
+from vascdask.volumes.files import import_extra
 from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.lazy import LazyArray
 from vascdask.volumes.regions import Region
@@ -29,7 +29,7 @@ class N5Array(LazyArray):
 
     @classmethod
     def of(cls, place: StorePath, choice: Choice) -> "N5Array":
-        from_extra("tensorstore", "n5")
+        import_extra("tensorstore", "n5")
         attributes = _attributes(place)
         shape, chunks = attributes["dimensions"][::-1], attributes["blockSize"][::-1]
         view = choose_view(str(place), shape, attributes.get("axes", [])[::-1], choice)
@@ -38,9 +38,9 @@ class N5Array(LazyArray):
     def describe(self) -> Description:
         return self._describe_as("N5Array", {"view": self.view.describe()})
 
-    def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
+    def _read_blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         """TensorStore decodes blocks that we fetch, so that URLs and credentials work as for any other format."""
-        tensorstore, attributes = from_extra("tensorstore", "n5"), _attributes(self.place)
+        tensorstore, attributes = import_extra("tensorstore", "n5"), _attributes(self.place)
         for region in regions:
             spans, store = self.view.stored_region(region)[::-1], tensorstore.KvStore.open("memory://").result()
             store[_ATTRIBUTES] = json.dumps({key: attributes[key] for key in _FORMAT_KEYS})

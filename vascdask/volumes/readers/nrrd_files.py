@@ -11,9 +11,9 @@ from vascdask.errors import VascdaskError
 from vascdask.volumes.axes import choose_view
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
-from vascdask.volumes.files import beside, open_file
+from vascdask.volumes.files import find_companion, open_file
 from vascdask.volumes.readers.raw import Layout, RawArray
-from vascdask.volumes.units import micrometres, symbol
+from vascdask.volumes.units import micrometres, unit_symbol
 from vascdask.volumes.world import World
 
 _CODECS = {"raw": "raw", "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
@@ -23,7 +23,7 @@ _ROLES = {"domain": None, "space": None, "???": None, "none": None, "time": "tim
 def read(place: StorePath, choice: Choice) -> Contents:
     with open_file(place) as file:
         header = {name.replace(" ", ""): value for name, value in nrrd.read_header(file).items()}
-        data, start = (beside(place, header["datafile"]), 0) if "datafile" in header else (place, file.tell())
+        data, start = (find_companion(place, header["datafile"]), 0) if "datafile" in header else (place, file.tell())
     if header["encoding"] not in _CODECS or header.get("lineskip"):
         raise VascdaskError(f"{place} holds text where its voxels should be; save it with raw or gzip encoding")
     shape = tuple(header["sizes"][::-1].tolist())
@@ -37,7 +37,7 @@ def read(place: StorePath, choice: Choice) -> Contents:
 
     if "spacedirections" not in header:
         return Contents(array, tuple(map(micrometres, per_axis("spacings"), per_axis("units"))), files=files)
-    units = {symbol(unit) for unit in header.get("spaceunits", [])}
+    units = {unit_symbol(unit) for unit in header.get("spaceunits", [])}
     offset = header.get("spaceorigin", np.zeros(3))
     world = World.of(per_axis("spacedirections"), offset, units.pop() if len(units) == 1 else None)
     return Contents(array, world.voxel_size, files=files, world=world)

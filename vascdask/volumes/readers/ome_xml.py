@@ -9,7 +9,7 @@ from vascdask.errors import VascdaskError
 from vascdask.volumes.axes import choose_view
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
-from vascdask.volumes.files import beside
+from vascdask.volumes.files import find_companion
 from vascdask.volumes.readers.tiff_stack import open_tiff, stack_of_pages
 from vascdask.volumes.units import micrometres
 
@@ -29,7 +29,7 @@ def is_set(ome: Element) -> bool:
 def read_set(place: StorePath, ome: Element, choice: Choice) -> Contents:
     # tifffile follows no companion file and no URL, and gives zeros for a file that is missing.
     if (pointer := ome.find("{*}BinaryOnly")) is not None:
-        return read(beside(place, pointer.attrib["MetadataFile"]), choice)
+        return read(find_companion(place, pointer.attrib["MetadataFile"]), choice)
     images = ome.findall("{*}Image")
     image = images[choice.pick(str(place), "series", len(images), [image.get("Name") for image in images])]
     (pixels,) = image.findall("{*}Pixels")
@@ -48,7 +48,7 @@ def read_set(place: StorePath, ome: Element, choice: Choice) -> Contents:
     wanted = np.moveaxis(numbers, view.axes[0], -1)[view.index].tolist()
     if lacking := [z for z, number in enumerate(wanted) if number not in pages]:
         raise VascdaskError(f"{place} names no file for plane {lacking[0]}: the set is incomplete")
-    files = {name: beside(place, name) for name in dict.fromkeys(pages[number][0] for number in wanted)}
+    files = {name: find_companion(place, name) for name in dict.fromkeys(pages[number][0] for number in wanted)}
     stack = stack_of_pages(place, [(files[pages[number][0]], pages[number][1]) for number in wanted])
     return Contents(stack, voxel_size(pixels), files=tuple(dict.fromkeys([place, *files.values()])))
 

@@ -17,7 +17,7 @@ from vascdask.errors import VascdaskError
 from vascdask.volumes.axes import AxisView
 from vascdask.volumes.files import open_file
 from vascdask.volumes.fingerprints import Description
-from vascdask.volumes.lazy import LazyArray, native
+from vascdask.volumes.lazy import LazyArray, native_dtype
 from vascdask.volumes.regions import Region
 
 AT_END = -1  # in place of an offset: the voxels are the last thing in the file
@@ -88,7 +88,7 @@ class RawArray(LazyArray):
             layout = Layout(layout.shape, layout.dtype, start=spare)
         chunks = tuple(1 if axis == min(view.axes) else layout.shape[axis] for axis in view.axes)
         dtype = np.result_type(layout.dtype, np.float32) if scaling else layout.dtype
-        return cls(place, view.of(layout.shape), native(dtype), chunks, layout, view, scaling)
+        return cls(place, view.of(layout.shape), native_dtype(dtype), chunks, layout, view, scaling)
 
     @property
     def is_stream(self) -> bool:
@@ -98,7 +98,7 @@ class RawArray(LazyArray):
         facts = {"layout": self.layout.describe(), "view": self.view.describe(), "scaling": self.scaling}
         return self._describe_as("RawArray", facts)
 
-    def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
+    def _read_blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         with open_file(self.place, _PIECE_BYTES) as file:
             file.seek(self.layout.start)
             with CODECS[self.layout.codec](file) as stream:
@@ -110,7 +110,7 @@ class RawArray(LazyArray):
         layout, outer = self.layout, min(self.view.axes) + 1
         numbers = np.arange(math.prod(layout.shape[:outer])).reshape(layout.shape[:outer])
         wanted, plane = numbers[(*spans[:outer],)], np.empty(layout.shape[outer:], layout.dtype)
-        block = np.empty((wanted.size, *plane[(*spans[outer:],)].shape), native(layout.dtype))
+        block = np.empty((wanted.size, *plane[(*spans[outer:],)].shape), native_dtype(layout.dtype))
         for target, number in zip(block, wanted.ravel().tolist(), strict=True):
             stream.seek(layout.skip + (0 if self.is_stream else layout.start) + number * plane.nbytes)
             rest = plane.reshape(-1).view(np.uint8).data

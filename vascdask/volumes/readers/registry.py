@@ -28,14 +28,14 @@ def reader_of(file_name: str) -> str | None:
     return next((reader for reader, endings in _FILE_READERS.items() if file_name.lower().endswith(endings)), None)
 
 
-def read_place(place: StorePath, choice: Choice) -> Contents:
+def read_stored_volume(place: StorePath, choice: Choice) -> Contents:
     with explain_failure(f"cannot read {place}"):
         if place.path and not place.path.exists():
             raise VascdaskError(f"{place} does not exist")
         by_ending = None if place.path and place.path.is_dir() else reader_of(place.name)
         for reader in [by_ending] if by_ending else _FOLDER_READERS:
             if found := import_module(f"vascdask.volumes.readers.{reader}").read(place, choice):
-                return read_place(found, choice) if isinstance(found, StorePath) else found
+                return read_stored_volume(found, choice) if isinstance(found, StorePath) else found
     if volumes := [name for name in place.names() if reader_of(name) and not name.startswith(".")]:
         raise VascdaskError(f"{place} is not a set of numbered slices; name one file in it, such as {volumes[0]}")
     endings = ", ".join(endings[0] for endings in _FILE_READERS.values())

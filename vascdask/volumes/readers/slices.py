@@ -19,7 +19,7 @@ from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
 from vascdask.volumes.files import open_file
 from vascdask.volumes.fingerprints import Description
-from vascdask.volumes.lazy import LazyArray, native
+from vascdask.volumes.lazy import LazyArray, native_dtype
 from vascdask.volumes.readers import ome_xml, tiff
 from vascdask.volumes.readers.tiff_stack import HEADER_THREADS, common_plane, open_tiff, stack_of_pages
 from vascdask.volumes.regions import Region
@@ -36,12 +36,12 @@ class Pictures(LazyArray):
     def describe(self) -> Description:
         return self._describe_as("Pictures", {"files": self.files})
 
-    def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
+    def _read_blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         for planes, rows, columns in regions:
-            yield np.stack([_picture(imageio.imread, file)[rows, columns].copy() for file in self.files[planes]])
+            yield np.stack([_read_picture(imageio.imread, file)[rows, columns].copy() for file in self.files[planes]])
 
 
-def families(names: list[str]) -> dict[tuple[str, ...], list[str]]:
+def group_slice_names(names: list[str]) -> dict[tuple[str, ...], list[str]]:
     """Images whose names differ only in their numbers, by what lies between those. One like no other is a stray."""
     found = defaultdict(list)
     for name in sorted(names):
@@ -51,22 +51,22 @@ def families(names: list[str]) -> dict[tuple[str, ...], list[str]]:
 
 
 def read(place: StorePath, choice: Choice) -> Contents | None:
-    series = families(place.names())
+    series = group_slice_names(place.names())
     if not (patterns := list(series)):
         return None
     pattern = patterns[choice.pick(str(place), "series", len(patterns), ["#".join(parts) for parts in patterns])]
     if pattern[-1].endswith(_PICTURES):
-        return Contents(_pictures(place, _in_order(place, pattern, series[pattern], choice)), files=(place,))
+        return Contents(_stack_pictures(place, _sort_slices(place, pattern, series[pattern], choice)), files=(place,))
     with explain_failure(f"cannot read {(first := place / series[pattern][0])}"), open_tiff(first) as opened:
         ome = tiff.ome_of(opened)
         voxel_size = tiff.voxel_size(opened, ome.find("{*}Image/{*}Pixels"))
     if ome_xml.is_set(ome) and len(patterns) == 1:
         return ome_xml.read_set(first, ome, choice)
-    pages = [(file, 0) for file in _in_order(place, pattern, series[pattern], choice)]
+    pages = [(file, 0) for file in _sort_slices(place, pattern, series[pattern], choice)]
     return Contents(stack_of_pages(place, pages, only_page=True), voxel_size, files=(place,))
 
 
-def _in_order(place: StorePath, pattern: tuple[str, ...], names: list[str], choice: Choice) -> list[StorePath]:
+def _sort_slices(place: StorePath, pattern: tuple[str, ...], names: list[str], choice: Choice) -> list[StorePath]:
     """The slices of the chosen channel and time, by number. A number's role is told by the word before it."""
     numbers = np.array([[int(number) for number in _NUMBER.findall(name)] for name in names], object)
     words = {i: (re.findall("[a-z]+", pattern[i]) or [""])[-1] for i, row in enumerate(numbers.T) if len({*row}) > 1}
@@ -93,13 +93,13 @@ def _in_order(place: StorePath, pattern: tuple[str, ...], names: list[str], choi
     return files
 
 
-def _pictures(place: StorePath, files: list[StorePath]) -> Pictures:
+def _stack_pictures(place: StorePath, files: list[StorePath]) -> Pictures:
     with ThreadPoolExecutor(HEADER_THREADS) as pool:
-        headers = list(pool.map(partial(_picture, imageio.improps), files))
+        headers = list(pool.map(partial(_read_picture, imageio.improps), files))
     shape, dtype = common_plane(files, [header.shape for header in headers], [header.dtype for header in headers])
-    return Pictures(place, (len(files), *shape), native(dtype), (1, *shape), tuple(files))
+    return Pictures(place, (len(files), *shape), native_dtype(dtype), (1, *shape), tuple(files))
 
 
-def _picture(function: Callable[..., Any], place: StorePath) -> Any:
+def _read_picture(function: Callable[..., Any], place: StorePath) -> Any:
     with explain_failure(f"cannot read {place}"), open_file(place) as file:
         return function(file, plugin="pillow")

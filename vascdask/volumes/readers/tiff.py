@@ -13,7 +13,7 @@ from vascdask.volumes.axes import choose_view
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
 from vascdask.volumes.readers import ome_xml
-from vascdask.volumes.readers.tiff_stack import TiffStack, check_page, coloured, open_tiff, truncated
+from vascdask.volumes.readers.tiff_stack import TiffStack, check_page, colour_error, open_tiff, truncated_error
 from vascdask.volumes.units import micrometres
 
 _SCREEN_DPI = 72  # what writers put in the resolution tags when they know nothing
@@ -23,7 +23,7 @@ _DESCRIPTION_TAG = 270
 def read(place: StorePath, choice: Choice) -> Contents:
     with open_tiff(place) as tiff:
         if not _is_whole(tiff):
-            raise truncated(place)
+            raise truncated_error(place)
         if ome_xml.is_set(ome := ome_of(tiff)):
             return ome_xml.read_set(place, ome, choice)
         saved_by_plane = tiff.is_shaped and len(tiff.series) > 1 and all(series.ndim == 2 for series in tiff.series)
@@ -48,12 +48,12 @@ def _contents(place: StorePath, tiff: TiffFile, ome: Element, choice: Choice) ->
     number = choice.pick(str(place), "series", len(images), labels)
     series, described = images[number], ome.findall("{*}Image/{*}Pixels")
     if series.keyframe.samplesperpixel > 1:
-        raise coloured(place)
+        raise colour_error(place)
     # Without its metadata, channels would pass for planes, or one series would get another's voxel size.
     if tiff.is_ome and (series.kind == "generic" or len(described) != len(images)):
-        raise _incomplete(place)
+        raise _incomplete_error(place)
     if tiff.is_imagej and series.kind == "generic":  # tifffile found less data than the header promises
-        raise truncated(place)
+        raise truncated_error(place)
     offsets, pixels = _plane_offsets(place, tiff, series), described[number] if described else None
     channel_names = [] if pixels is None else ome_xml.channel_names(pixels)
     view = choose_view(str(place), series.shape, series.axes, choice, channel_names)
@@ -70,18 +70,18 @@ def _plane_offsets(place: StorePath, tiff: TiffFile, series: TiffPageSeries) -> 
     count = math.prod(series.shape[:-2])
     if series.dataoffset is not None:
         if series.dataoffset + series.nbytes > tiff.filehandle.size:
-            raise truncated(place)
+            raise truncated_error(place)
         return (series.dataoffset + series.nbytes // count * np.arange(count)).reshape(series.shape[:-2])
     if series.keyframe.imagedepth > 1:
         raise VascdaskError(f"{place} is stored in 3-D tiles, and its pages must be y-x planes")
     offsets = []
     for page in series:
         if page is None or page.parent is not tiff:
-            raise _incomplete(place)
+            raise _incomplete_error(place)
         check_page(place, page)
         offsets.append(page.offset)
     if len(offsets) != count:
-        raise truncated(place)
+        raise truncated_error(place)
     return np.reshape(offsets, series.shape[:-2])
 
 
@@ -109,7 +109,7 @@ def _directory(tiff: TiffFile, offset: int) -> tuple[np.ndarray, bytes]:
     return codes, file.read(layout.offsetsize)
 
 
-def _incomplete(place: StorePath) -> VascdaskError:
+def _incomplete_error(place: StorePath) -> VascdaskError:
     return VascdaskError(f"{place} does not hold a whole image: it is damaged, or one file of a set")
 
 

@@ -18,7 +18,7 @@ from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.volumes.files import open_file
 from vascdask.volumes.fingerprints import Description
-from vascdask.volumes.lazy import LazyArray, native
+from vascdask.volumes.lazy import LazyArray, native_dtype
 from vascdask.volumes.regions import Region, shape_of
 
 HEADER_THREADS = 16  # reading thousands of headers is a wait on the disk or the network
@@ -42,13 +42,13 @@ class TiffStack(LazyArray):
     ) -> "TiffStack":
         rows, columns = plane_shape
         return cls(
-            place, (len(planes), rows, columns), native(dtype), (1, 1 if raw else rows, columns), (*planes,), raw
+            place, (len(planes), rows, columns), native_dtype(dtype), (1, 1 if raw else rows, columns), (*planes,), raw
         )
 
     def describe(self) -> Description:
         return self._describe_as("TiffStack", {"planes": self.planes, "raw": self.raw})
 
-    def _blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
+    def _read_blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         for planes, rows, columns in regions:
             block = np.empty(shape_of((planes, rows, columns)), self.dtype)
             for file, run in groupby(enumerate(self.planes[planes]), key=lambda plane: plane[1][0]):
@@ -98,7 +98,7 @@ def stack_of_pages(place: StorePath, pages: Sequence[tuple[StorePath, int]], *, 
     def headers(file: StorePath) -> dict[tuple[StorePath, int], tuple[Any, ...]]:
         with explain_failure(f"cannot read {file}"), open_tiff(file) as tiff:
             if len(tiff.pages) <= max(wanted[file]):
-                raise truncated(file)
+                raise truncated_error(file)
             if only_page and not is_one_plane(tiff):
                 raise VascdaskError(f"{file} holds several planes, so it is no slice; name one stack")
             found = {number: tiff.pages.get(number).aspage() for number in wanted[file]}
@@ -129,7 +129,7 @@ def common_plane(
     ((usual, _),) = Counter(kinds).most_common(1)
     for file, kind in zip(files, kinds, strict=True):
         if len(kind[0]) != 2:
-            raise coloured(file)
+            raise colour_error(file)
         if kind != usual:
             odd, rest = (f"{shape[0]} × {shape[1]} of {dtype}" for shape, dtype in (kind, usual))
             raise VascdaskError(f"{file} is {odd}, but the other slices are {rest}")
@@ -139,12 +139,12 @@ def common_plane(
 def check_page(place: StorePath, page: tifffile.TiffPage | tifffile.TiffFrame) -> None:
     ends = np.add(page.dataoffsets, page.databytecounts)
     if not ends.size or ends.max() > page.parent.filehandle.size:
-        raise truncated(place)
+        raise truncated_error(place)
 
 
-def truncated(place: StorePath) -> VascdaskError:
+def truncated_error(place: StorePath) -> VascdaskError:
     return VascdaskError(f"{place} is truncated or damaged: part of it is missing")
 
 
-def coloured(place: StorePath) -> VascdaskError:
+def colour_error(place: StorePath) -> VascdaskError:
     return VascdaskError(f"{place} is a colour (RGB) image; save the vessels' channel as a greyscale stack")

@@ -54,7 +54,7 @@ def _read_ome(place: StorePath, ome: dict[str, Any], choice: Choice, files: tupl
     view = choose_view(str(place), shape, names, choice, channel_names)
 
     steps = [step for owner in (finest, multiscale) for step in owner.get("coordinateTransformations") or []]
-    scale, translation = _composed(steps, len(shape))
+    scale, translation = _compose_transforms(steps, len(shape))
     is_scaled = any(step["type"] == "scale" for step in steps)
     return Contents(
         StoredArray(level, view),
@@ -64,7 +64,7 @@ def _read_ome(place: StorePath, ome: dict[str, Any], choice: Choice, files: tupl
     )
 
 
-def _composed(steps: list[dict[str, Any]], ndim: int) -> tuple[np.ndarray, np.ndarray]:
+def _compose_transforms(steps: list[dict[str, Any]], ndim: int) -> tuple[np.ndarray, np.ndarray]:
     """Transformations, applied in order, as one scale followed by one translation."""
     scale, translation = np.ones(ndim), np.zeros(ndim)
     for step in steps:
