@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from graphlib import TopologicalSorter
@@ -80,3 +81,11 @@ def test_each_command_is_a_public_function_with_a_module_of_the_command_line():
     for name in COMMANDS:
         assert getattr(vascdask, name).__module__.startswith("vascdask.commands.")
         assert f"cli.{name}" in MODULES
+
+
+def test_the_manual_names_only_modules_that_exist():
+    root = Path(__file__).parents[1]
+    pages = [root / "README.md", *root.glob("docs/*.md")]
+    named = {name for page in pages for name in re.findall(r"[\w/]+\.py\b", page.read_text())}
+    assert "pipeline/trace.py" in named
+    assert [name for name in named if not any((top / name.lstrip("/")).is_file() for top in (root, PACKAGE))] == []

@@ -1,1 +1,1 @@
-"""What every other folder builds on: boxes and halos, the JIT decorators, storage and CSV sheets."""
+"""What every other folder builds on: boxes and halos, the JIT decorators, storage, leases and CSV sheets."""

@@ -1,1 +1,1 @@
-"""Run stages of tasks on Dask: workers, the task window, checkpoints, leases and progress."""
+"""Run stages of tasks on Dask: workers, the task window, checkpoints and progress."""
