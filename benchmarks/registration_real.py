@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import vascdask
-from vascdask.commands.register.outputs import moved_graph
+from vascdask.commands.register.outputs import move_graph
 from vascdask.graph.tables import POSITION
 from vascdask.methods.registration.transforms import Transform
 from vascdask.results.loading import load_graph
@@ -72,7 +72,7 @@ def brava(data, work):
     for fixed, moving in combinations([load_graph(f"{path}:mm") for path in sorted(data.glob("graphs/*.swc"))], 2):
         turn = Rotation.random(rng=rng).as_matrix()
         try:
-            found = vascdask.register(fixed, moved_graph(moving, Transform(turn)))
+            found = vascdask.register(fixed, move_graph(moving, Transform(turn)))
         except vascdask.VascdaskError as error:
             print("brava:", error)
             continue

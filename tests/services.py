@@ -35,7 +35,7 @@ def trap(part, action, count=1):
                 action()
             return method(*arguments)
         return call
-    StorePath._put, StorePath.move_into = watched(StorePath._put, 0), watched(StorePath.move_into, 1)
+    StorePath._put, StorePath.move_to = watched(StorePath._put, 0), watched(StorePath.move_to, 1)
 
 def kill():
     os.kill(os.getpid(), signal.SIGKILL)

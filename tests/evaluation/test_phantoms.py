@@ -122,7 +122,7 @@ def test_synth_writes_the_image_and_the_truth(tmp_path):
     phantom = synth(tmp_path, shape=SMALL, seed=2)
     assert np.array_equal(zarr.open_group(tmp_path / "image.ome.zarr", mode="r")["0"][:], phantom.image)
     assert score(phantom.truth, tmp_path / "truth")["mean_error"] == 0
-    with pytest.raises(VascdaskError, match="not an empty folder"):
+    with pytest.raises(VascdaskError, match="not a new or empty folder"):
         synth(tmp_path)
 
 

@@ -107,7 +107,7 @@ def test_only_an_earlier_conversion_is_replaced(tmp_path, remote, voxels, refuse
     zarr.create_group(tmp_path / "v2", zarr_format=2)
     zarr.create_group(tmp_path / "v3")
     for theirs in (tmp_path, tmp_path / "v2", tmp_path / "v3", tmp_path / "v3/zarr.json"):
-        refused("did not write", vascdask.convert, voxels, theirs, voxel_size=SIZE, overwrite=True)
+        refused("other files|is a file", vascdask.convert, voxels, theirs, voxel_size=SIZE, overwrite=True)
 
 
 def test_the_commands(tmp_path, voxels, capsys):

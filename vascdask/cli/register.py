@@ -37,9 +37,10 @@ def register(
 
 def print_registration(result: "Result") -> None:
     """What `run --register-to` found."""
-    from vascdask.commands.register.outputs import IN_RESULT, SUMMARY
+    from vascdask.results.layouts import REGISTRATION_NAME, REGISTRATION_RECORD_NAME
 
-    _print_summary((result.folder / IN_RESULT / SUMMARY).read_json(), str(result.folder / IN_RESULT))
+    folder = result.folder / REGISTRATION_NAME
+    _print_summary((folder / REGISTRATION_RECORD_NAME).read_json(), str(folder))
 
 
 def _print_summary(summary: dict[str, Any], folder: str) -> None:

@@ -7,8 +7,6 @@ from uuid import uuid4
 
 import numpy as np
 
-from vascdask.core.failures import explain_failure
-from vascdask.core.lease import lease
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.checkpoints import FencingToken, as_json
 from vascdask.engine.copying import THIN_CHUNK_VOXELS, copy_layout, copy_to_zarr
@@ -16,11 +14,14 @@ from vascdask.engine.pyramid import build_pyramid
 from vascdask.engine.runner import StageRunner
 from vascdask.errors import VascdaskError
 from vascdask.pipeline import sizing
+from vascdask.results.guard import OutputFolder
+from vascdask.results.layouts import CONVERSION
+from vascdask.results.owned_files import file_patterns
 from vascdask.volumes.levels import Pyramid
-from vascdask.volumes.ome import OUR_KEY, describe_ome_zarr
+from vascdask.volumes.ome import describe_ome_zarr
 from vascdask.volumes.source import Channels, Source, open_source
 
-WORK_NAME = "vascdask-converting"
+RECIPE_NAME, STAGES_NAME = "recipe.json", "stages"  # in the work folder
 
 
 def convert(
@@ -67,40 +68,41 @@ def convert(
     """
     source = open_source(input, voxel_size, channel=channel, time=time, series=series, is_mask=segmented)
     folder, starting = StorePath.of(output), sizing.start_workers(source.array.shape, workers, scheduler, dashboard)
-    pyramid = Pyramid(folder, source.array.shape, source.voxel_size, segmented or source.array.dtype == bool)
-    placed = {"voxel_size": source.voxel_size, "origin": source.origin, "segmented": pyramid.is_mask}
+    is_mask = bool(segmented or source.array.dtype == bool)
+    placed = {"voxel_size": source.voxel_size, "origin": source.origin, "segmented": is_mask}
     request = as_json({"input": source.identity()} | placed | source.chosen)
-    work, finished = folder / WORK_NAME, _earlier_request(folder, source)
-    if finished and finished != request and not overwrite:
-        raise VascdaskError(f"{folder} holds a conversion of another input or settings; --overwrite replaces it")
-    if overwrite or not finished:
-        with lease(work / "lease", folder), starting as pool:
-            recipe = work / "recipe.json"
-            if finished or not recipe.is_file() or recipe.read_json() != request:
-                levels = [folder / name for name in folder.names() if name.isdecimal()]
-                for stale in (folder / "zarr.json", recipe, work / "stages", *levels):
-                    stale.delete()
-                recipe.write_json(request)
-            turn = FencingToken(work / "turn", uuid4().hex.encode())
-            turn.place.write(turn.token)
-            _write_levels(source.array, pyramid, work / "stages", StageRunner(pool, progress, turn))
-            notes = {"converted_from": request, "world": source.world and asdict(source.world)}
-            describe_ome_zarr(folder, source.voxel_size, source.origin, pyramid.factors, notes)
-    work.delete()
+    destination = OutputFolder(folder, CONVERSION, source.files)
+    if destination.check() == request and not overwrite and not destination.work.names():
+        return str(folder)  # without writing, as it may be read-only by now
+    with destination.claim() as finished:
+        if finished and finished != request and not overwrite:
+            raise VascdaskError(f"{folder} holds a conversion of another input or settings; --overwrite replaces it")
+        if overwrite or not finished:
+            with starting as pool:
+                runner = StageRunner(pool, progress, _prepare_work(destination, request))
+                _write_image(source, request, destination, runner)
+            destination.swap(stale_work=file_patterns(RECIPE_NAME))
     return str(folder)
 
 
-def _earlier_request(folder: StorePath, source: Source) -> dict[str, Any] | None:
-    """That of the finished conversion in a folder. A folder that holds anything else is refused."""
-    if any(folder.is_within(place) or place.is_within(folder) for place in source.files):
-        raise VascdaskError(f"the input {source.name} and the output {folder} overlap; choose another output")
-    names = [name for name in folder.names() if name[0] != "." or name.startswith(".z")]  # Zarr 2 hides its own
-    with explain_failure(f"cannot read {folder / 'zarr.json'}"):
-        attributes = (folder / "zarr.json").read_json().get("attributes", {}) if "zarr.json" in names else {}
-        request = attributes.get(OUR_KEY, {}).get("converted_from")
-    if folder.is_file() or (names and not request and WORK_NAME not in names):
-        raise VascdaskError(f"{folder} already holds something that `convert` did not write; choose another output")
-    return request
+def _prepare_work(destination: OutputFolder, request: dict[str, Any]) -> FencingToken:
+    """Discard the work of any other conversion, and stop its tasks from marking this one's."""
+    token = FencingToken(destination.work / "token", uuid4().hex.encode())
+    token.place.write(token.token)
+    file, recipe = destination.work / RECIPE_NAME, request | {"replaces": bool(destination.read_record())}
+    if not file.is_file() or file.read_json() != recipe:
+        for stale in (file, destination.work / STAGES_NAME, destination.staging):
+            stale.delete()
+        destination.discard_unfinished()
+        file.write_json(recipe)
+    return token
+
+
+def _write_image(source: Source, request: dict[str, Any], destination: OutputFolder, runner: StageRunner) -> None:
+    pyramid = Pyramid(destination.folder_for_volumes(), source.array.shape, source.voxel_size, request["segmented"])
+    _write_levels(source.array, pyramid, destination.work / STAGES_NAME, runner)
+    notes, name = {"converted_from": request, "world": source.world and asdict(source.world)}, destination.folder.name
+    describe_ome_zarr(destination.staging, source.voxel_size, source.origin, pyramid.factors, notes, name)
 
 
 def _write_levels(array: Any, pyramid: Pyramid, work: StorePath, runner: StageRunner) -> None:

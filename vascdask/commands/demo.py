@@ -4,8 +4,9 @@ import tempfile
 
 from vascdask.commands.run.command import run
 from vascdask.commands.score import score
-from vascdask.commands.synth import IMAGE, synth
+from vascdask.commands.synth import synth
 from vascdask.core.storage import Location, StorePath
+from vascdask.results.layouts import PHANTOM_IMAGE_NAME
 from vascdask.results.result import Result
 
 SHAPE = (128, 192, 192)
@@ -30,5 +31,5 @@ def demo(output: Location | None = None, *, progress: bool = False) -> tuple[Res
     """
     folder = StorePath.of(output or tempfile.mkdtemp(prefix="vascdask-demo-"))
     phantom = synth(folder, shape=SHAPE)
-    result = run(folder / IMAGE, folder / "result", progress=progress)
+    result = run(folder / PHANTOM_IMAGE_NAME, folder / "result", progress=progress)
     return result, score(result, phantom.truth)

@@ -5,7 +5,7 @@ from typing import Any
 from vascdask.errors import VascdaskError
 from vascdask.volumes.axes import NoVolume
 from vascdask.volumes.choices import Choice
-from vascdask.volumes.source import name_of, read_contents, stated_voxel_size
+from vascdask.volumes.source import check_size, name_of, read_contents, stated_voxel_size
 from vascdask.volumes.units import is_size
 
 
@@ -42,6 +42,7 @@ def info(
     facts |= {"times": choice.offered["time"], "shape": [*contents.array.shape], "dtype": str(contents.array.dtype)}
     facts |= {"voxel_size_um": [size if is_size(size) else None for size in contents.voxel_size], "origin_um": origin}
     try:
+        check_size(facts["name"], contents.array.shape)
         size = stated_voxel_size(facts["name"], contents)
     except VascdaskError as error:
         return facts | {"problem": str(error)}

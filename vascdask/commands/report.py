@@ -7,11 +7,11 @@ import numpy as np
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.reporting.overlay import draw_atlas_overlay
-from vascdask.reporting.page import REPORT_NAME, build_page
+from vascdask.reporting.page import build_page
 from vascdask.reporting.slabs import Backdrop
 from vascdask.results.atlas import atlas_labels
 from vascdask.results.measures import open_measures
-from vascdask.results.result import MASK_NAME, Result, open_result
+from vascdask.results.result import MASK_NAME, REPORT_NAME, Result, locate_volumes, open_result
 from vascdask.results.traced_input import open_traced
 from vascdask.volumes import open_source
 
@@ -39,7 +39,7 @@ def report(result: Result | Location | StorePath, *, image: Any = None) -> Store
             raise
         note = f"The image cannot be shown: {error}. Give it to vascdask report with --image."
         backdrop = Backdrop(None, note=note)
-        if (mask := StorePath.of(result.summary.get("mask") or result.folder / MASK_NAME)).names():
+        if (mask := locate_volumes(result.folder, result.summary) / MASK_NAME).names():
             backdrop = Backdrop(open_source(mask).array, True, note=f"{note} This is the mask.")
     html = build_page(result.folder, result.folder, result.summary, backdrop, _atlas(result, backdrop))
     (result.folder / REPORT_NAME).write(html)

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 from vascdask.core.failures import explain_failure
 from vascdask.core.storage import Location, StorePath
-from vascdask.errors import VascdaskError
 from vascdask.evaluation.phantoms import Phantom, make_phantom
+from vascdask.results.guard import OutputFolder
+from vascdask.results.layouts import PHANTOM, PHANTOM_IMAGE_NAME, PHANTOM_TRUTH_NAME
 from vascdask.settings import PHANTOM_KIND, PHANTOM_SEED, PHANTOM_SHAPE
 from vascdask.volumes.ome import write_ome_zarr
-
-IMAGE = "image.ome.zarr"
-TRUTH = "truth"
 
 
 def synth(
@@ -49,12 +47,11 @@ def synth(
     Phantom
         Its `image`, `voxel_size`, true `mask` and true graph `truth`.
     """
-    folder = StorePath.of(output)
-    if folder.is_file() or folder.names():
-        raise VascdaskError(f"{folder} is not an empty folder; name a new or empty one")
+    destination = OutputFolder(StorePath.of(output), PHANTOM)
+    destination.check()
     noise = {} if snr_db is None else {"snr_db": snr_db}
     phantom = make_phantom(kind, shape, voxel_size, seed, artefacts=artefacts, **noise)
-    write_ome_zarr(folder / IMAGE, phantom.image, phantom.voxel_size)
-    with explain_failure(f"cannot write {folder / TRUTH}"):
-        phantom.truth.write(folder / TRUTH)
+    with destination.replace() as staging, explain_failure(f"cannot write {destination.folder}"):
+        write_ome_zarr(staging / PHANTOM_IMAGE_NAME, phantom.image, phantom.voxel_size)
+        phantom.truth.write(staging / PHANTOM_TRUTH_NAME)
     return phantom

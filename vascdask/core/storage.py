@@ -144,15 +144,14 @@ class StorePath:
         except OSError as error:
             raise VascdaskError(f"cannot write {self}: {error.strerror}") from error
 
-    def move_into(self, target: "StorePath") -> None:
-        """Move the files of this folder into another in the same store."""
-        for name in self.names():
-            if self.path and target.path:
-                target.path.mkdir(parents=True, exist_ok=True)
-                (self.path / name).replace(target.path / name)
-            else:
-                with (target / name)._asking("write"):
-                    obstore.rename(*(self / name).located(), (target / name).located()[1])
+    def move_to(self, target: "StorePath") -> None:
+        """Rename this file within its store, replacing any file there. On a disk it may be a folder."""
+        if self.path and target.path:
+            target.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.replace(target.path)
+        else:
+            with target._asking("write"):
+                obstore.rename(*self.located(), target.located()[1])
 
     def is_within(self, other: "StorePath") -> bool:
         """Is this `other`, or inside it? Links are followed."""

@@ -11,8 +11,7 @@ from vascdask.methods.contrast_map import contrast_map_of_bits
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.coarse_statistics import cell_shape
 from vascdask.pipeline.workspace import Workspace
-from vascdask.results.result import MASK_NAME
-from vascdask.settings import GRAPH, MASK, Settings
+from vascdask.settings import MASK, Settings
 from vascdask.volumes.arrays import StoredArray
 from vascdask.volumes.levels import Pyramid
 from vascdask.volumes.masks import mask_of
@@ -69,14 +68,14 @@ class Job:
 
     @property
     def mask(self) -> StoredArray:
-        return StoredArray(self.workspace.folder / MASK_NAME / "0")
+        return StoredArray(self.workspace.mask / "0")
 
     def table_part(self, table: str, region: int) -> StorePath:
-        return self.workspace.of(GRAPH, f"{table}.parquet/part-{region:08d}.parquet")
+        return self.workspace.staging / f"{table}.parquet/part-{region:08d}.parquet"
 
     @property
     def pyramid(self) -> Pyramid:
-        place, size = self.workspace.folder / MASK_NAME, self.calibration.voxel_size
+        place, size = self.workspace.mask, self.calibration.voxel_size
         return Pyramid(place, self.grid.shape, size, is_mask=True, first_edge=self.grid.chunk[0])
 
     @property

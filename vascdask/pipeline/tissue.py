@@ -9,8 +9,8 @@ from vascdask.core.boxes import Grid
 from vascdask.graph.tables import POINT, read_table
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.coarse_statistics import BLANK, LEVEL, PEAK
-from vascdask.results.measured_space import FULL, TISSUE_NAME
-from vascdask.results.measures import MEASURES_NAME, discard
+from vascdask.results.measured_space import FULL
+from vascdask.results.result import TISSUE_NAME
 from vascdask.settings import GRAPH, MASK
 from vascdask.volumes.ome import write_ome_zarr
 
@@ -28,16 +28,9 @@ SURFACE_RISE = 2.0  # the rise at the surface is this many times the range of th
 
 
 def map_tissue(job: "Job", runner: "StageRunner") -> None:
-    """Write the tissue map of a run whose tables are written, from every so many cells of its survey.
-
-    The map and the measures of any earlier graph go first, before the new one counts as finished.
-    """
-    place, done = job.workspace.folder / TISSUE_NAME, job.workspace.of(GRAPH, "tissue")
-    if done.is_file():
-        return
-    discard(job.workspace.folder / MEASURES_NAME)
-    place.delete()
-    if job.settings.segmented:
+    """Write the tissue map of a run whose tables are written, from every so many cells of its coarse statistics."""
+    place, done = job.workspace.staging / TISSUE_NAME, job.workspace.of(GRAPH, "tissue")
+    if job.settings.segmented or done.is_file():
         return
     cells = job.grid.whole.coarsened(job.cell)
     most, stride = np.clip(job.grid.whole.size // VOXELS_PER_CELL, FEWEST_CELLS, MOST_CELLS), 1
@@ -49,10 +42,9 @@ def map_tissue(job: "Job", runner: "StageRunner") -> None:
     maps, corner = np.empty((3, *shape), np.float32), job.origin - job.calibration.spacing / 2
     for number, part in sampled.items():
         maps[:, *tasks.box(number).coarsened(stride).slices] = part["maps"]
-    table = read_table(job.workspace.work / GRAPH, "nodes", POINT).to_numpy()
-    positions = table[
-        table[:, 3] < (job.calibration.spacing * job.cell).min() / 2, :3
-    ]  # a wider vessel sets a cell's level
+    table = read_table(job.workspace.staging, "nodes", POINT).to_numpy()
+    is_thin = table[:, 3] < (job.calibration.spacing * job.cell).min() / 2  # a wider vessel sets a cell's level
+    positions = table[is_thin, :3]
     holders = np.ravel_multi_index(tuple(((positions - corner) / size).astype(int).T), shape, mode="clip")
     nodes = np.bincount(holders, minlength=maps[0].size).reshape(shape)
     spare = [(0, int(count == 1)) for count in shape]  # a single plane would not open as a volume

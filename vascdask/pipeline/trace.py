@@ -23,7 +23,7 @@ from vascdask.results.result import FORMAT_VERSION
 from vascdask.settings import CALIBRATED, GRAPH, MASK, Settings
 from vascdask.volumes import Source
 
-WORK_LAYOUT = 4  # raised whenever a stage stores something else, so that earlier work is not reused
+WORK_LAYOUT = 5  # raised whenever a stage stores something else, so that earlier work is not reused
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,13 @@ class Request:
     settings: Settings
 
     @property
-    def view(self) -> dict[str, Any]:
+    def selection(self) -> dict[str, Any]:
+        """Which voxels of the input are read, and where they lie."""
         return {"voxel_size": self.source.voxel_size, "origin": self.source.origin} | self.source.chosen
 
     @property
     def options(self) -> dict[str, Any]:
-        return self.view | asdict(self.settings)
+        return self.selection | asdict(self.settings)
 
     @cached_property
     def record(self) -> dict[str, Any]:
@@ -54,7 +55,7 @@ class Request:
     def recipes(self, chunk: int) -> dict[str, dict[str, Any]]:
         """What the work on the mask and on the graph depends on."""
         made = {"input": self.record["input"], "version": version("vascdask"), "chunk": chunk, "layout": WORK_LAYOUT}
-        made |= self.view
+        made |= self.selection
         return {MASK: made | self.settings.changing(MASK), GRAPH: self.settings.changing(GRAPH)}
 
 
@@ -121,5 +122,5 @@ def summary_of(job: Job, totals: dict[str, float], record: dict[str, Any]) -> di
 
 
 def report(job: Job, summary: dict[str, Any], runner: StageRunner) -> None:
-    arguments = job.workspace.work / GRAPH, summary, job.image, job.workspace.folder
+    arguments = job.workspace.staging, summary, job.image, job.workspace.staging
     runner.run("report", job.workspace.of(GRAPH, "reported"), report_task, [0], lambda _: arguments)

@@ -1,97 +1,105 @@
-"""A result folder while it is being made: what is ours in it, what can be reused, and when it counts as finished."""
+"""The work of a run: where each part of it is kept, what can be reused, and how it becomes a result."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import uuid4
 
-from vascdask.core.lease import lease
 from vascdask.core.storage import StorePath
 from vascdask.engine.checkpoints import FencingToken, as_json
-from vascdask.errors import VascdaskError
-from vascdask.graph.tables import TABLES
-from vascdask.results.result import MASK_NAME, SUMMARY_NAME, WORK_NAME, is_result
+from vascdask.results.guard import OutputFolder
+from vascdask.results.layouts import MASK_FILES, RESULT, list_derived_outputs
+from vascdask.results.owned_files import delete_owned, file_patterns
+from vascdask.results.result import MASK_NAME, SUMMARY_NAME, is_result
 from vascdask.settings import GRAPH, MASK
 
-TABLE_NAMES = [f"{table}.parquet" for table in TABLES]
-PRODUCTS = {MASK: [MASK_NAME], GRAPH: [*TABLE_NAMES, "report.html"]}
+RECIPE_NAME = "recipe.json"
+STAGED_NAME = "staged"  # among the work on a mask, a file that says that the mask is in the staging folder
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """Work on the mask and on the graph is kept apart, each beside a record of the recipe that it follows."""
+    """Work on the mask and on the graph is kept apart, each beside a record of the recipe that it follows.
+
+    The new result is made in the staging folder. The mask is large, so it is staged only to spare a finished result.
+    """
 
     folder: StorePath
+    is_mask_staged: bool = False
+
+    @property
+    def output(self) -> OutputFolder:
+        return OutputFolder(self.folder, RESULT)
 
     @property
     def work(self) -> StorePath:
-        return self.folder / WORK_NAME
+        return self.output.work
+
+    @property
+    def staging(self) -> StorePath:
+        return self.output.staging
 
     def of(self, part: str, name: str) -> StorePath:
         return self.work / part / name
 
     @property
-    def summary(self) -> StorePath:
-        return self.folder / SUMMARY_NAME
+    def mask(self) -> StorePath:
+        return (self.staging if self.is_mask_staged else self.folder) / MASK_NAME
 
     @property
     def has_mask(self) -> bool:
         """The mask's OME metadata is written after its last chunk, so that no viewer opens half of one."""
-        return (self.folder / MASK_NAME / "zarr.json").is_file()
+        return (self.mask / "zarr.json").is_file()
 
     def issue_token(self) -> FencingToken:
-        turn = FencingToken(self.work / "turn", uuid4().hex.encode())
-        turn.place.write(turn.token)
-        return turn
+        token = FencingToken(self.work / "token", uuid4().hex.encode())
+        token.place.write(token.token)
+        return token
 
-    def recipe(self, part: str) -> dict[str, Any]:
-        place = self.of(part, "recipe.json")
+    def read_recipe(self, part: str) -> dict[str, Any]:
+        place = self.of(part, RECIPE_NAME)
         return place.read_json() if place.is_file() else {}
 
-    @contextmanager
-    def claimed(self, inputs: tuple[StorePath, ...]) -> Iterator[None]:
-        """Refuse a folder that is not ours, or that overlaps the input; then keep other runs out."""
-        if self.folder.is_web:
-            raise VascdaskError(f"{self.folder} is a web address, which is read-only; use a path, s3:// or gs://")
-        if self.folder.is_file():
-            raise VascdaskError(f"{self.folder} is a file; the output must be a folder")
-        ours = [self.work, self.summary, *(self.folder / name for names in PRODUCTS.values() for name in names)]
-        for place in inputs:
-            if self.folder.is_within(place) or any(place.is_within(own) for own in ours):
-                raise VascdaskError(f"the input {place} and the output {self.folder} overlap; choose another output")
-        names = [name for name in self.folder.names() if not name.startswith(".")]
-        if names and WORK_NAME not in names and not is_result(self.folder):
-            raise VascdaskError(f"{self.folder} already holds other files, such as {names[0]}; choose another output")
-        with lease(self.work / "lease", self.folder):
-            if is_result(self.folder):  # its run may have been killed while it was clearing up
-                self._discard_graph_work()
-            yield
-
-    def prepare(self, recipes: dict[str, dict[str, Any]]) -> None:
-        """Discard the work that followed another recipe. The summary goes first, as it marks a finished result."""
-        self.summary.delete()
+    def prepare(self, recipes: dict[str, dict[str, Any]]) -> "Workspace":
+        """Discard the work that followed other recipes, and return the workspace to use. A finished result stays."""
         self.issue_token()
-        stale = bool(self.of(MASK, "segmented").names()) and not (self.folder / MASK_NAME).names()  # deleted by hand
-        for part, recipe in recipes.items():
-            stale = stale or self.recipe(part) != as_json(recipe)
-            if stale:
-                self.of(part, "recipe.json").delete()
-        if not self.recipe(MASK):
-            (self.folder / MASK_NAME / "zarr.json").delete()  # first, so that half a mask never opens
-        for part, recipe in reversed(recipes.items()):
-            if not self.recipe(part):
-                for place in (self.work / part, *(self.folder / name for name in PRODUCTS[part])):
-                    place.delete()
-                self.of(part, "recipe.json").write_json(recipe)
+        prepared = replace(self, is_mask_staged=self.of(MASK, STAGED_NAME).is_file())
+        if not prepared._can_reuse_mask(recipes[MASK]):
+            self._discard_work(GRAPH)
+            self._discard_work(MASK)
+            self.staging.delete()
+            prepared = replace(self, is_mask_staged=is_result(self.folder))
+            if prepared.is_mask_staged:
+                self.of(MASK, STAGED_NAME).write(b"")
+            else:
+                delete_owned(self.folder, MASK_FILES)
+            self.of(MASK, RECIPE_NAME).write_json(recipes[MASK])
+        if self.read_recipe(GRAPH) != as_json(recipes[GRAPH]):
+            self._discard_work(GRAPH)
+            for name in set(self.staging.names()) - {MASK_NAME}:
+                (self.staging / name).delete()
+            self.of(GRAPH, RECIPE_NAME).write_json(recipes[GRAPH])
+        return prepared
 
     def finish(self, summary: dict[str, Any]) -> None:
-        """Move the tables into place, and only then write the summary."""
-        for name in TABLE_NAMES:
-            self.of(GRAPH, name).move_into(self.folder / name)
-        self.summary.write_json(summary)
-        self._discard_graph_work()
+        """Put the new result in place. An earlier one goes, with its measures, exports and registration."""
+        (self.staging / SUMMARY_NAME).write_json(summary)
+        for derived in list_derived_outputs(self.folder):
+            derived.clear_up()
+        stale_work = file_patterns(f"{GRAPH}/{RECIPE_NAME}", f"{MASK}/{STAGED_NAME}")
+        self.output.swap(() if self.is_mask_staged else MASK_FILES, stale_work)
+        self.discard_finished_work()
 
-    def _discard_graph_work(self) -> None:
-        self.of(GRAPH, "recipe.json").delete()
-        (self.work / GRAPH).delete()
+    def discard_finished_work(self) -> None:
+        """Work on a graph is of no use once its tables are in place, which is when it loses its recipe."""
+        if not self.read_recipe(GRAPH):
+            self._discard_work(GRAPH)
+
+    def _can_reuse_mask(self, recipe: dict[str, Any]) -> bool:
+        has_markers, has_chunks = bool(self.of(MASK, "segmented").names()), bool(self.mask.names())
+        was_deleted = has_markers and not has_chunks
+        would_be_rewritten = has_chunks and not has_markers and not self.is_mask_staged and is_result(self.folder)
+        return self.read_recipe(MASK) == as_json(recipe) and not was_deleted and not would_be_rewritten
+
+    def _discard_work(self, part: str) -> None:
+        self.of(part, RECIPE_NAME).delete_file()  # first, so that half of the work is never reused
+        (self.work / part).delete()

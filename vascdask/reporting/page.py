@@ -17,9 +17,9 @@ from vascdask.reporting.segment_sums import FAINT_CONTRAST_TO_NOISE, sum_segment
 from vascdask.reporting.slabs import Backdrop, draw_slabs
 from vascdask.reporting.view_3d import encode_view_3d
 from vascdask.results.measured_space import MeasuredSpace, read_tissue_map
+from vascdask.results.result import REPORT_NAME
 from vascdask.volumes.rasters import Frame
 
-REPORT_NAME = "report.html"
 SCRIPTS = ("drawing", "charts", "slabs", "view_3d")
 
 

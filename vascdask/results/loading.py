@@ -8,6 +8,7 @@ from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.completion import complete_graph
 from vascdask.graph.tables import TABLES, Graph, read_table
+from vascdask.results.formats.csv_files import companions
 from vascdask.results.formats.registry import read_file
 from vascdask.results.result import WORK_NAME, Result, is_result, open_result
 
@@ -52,6 +53,16 @@ def load_graph(graph: GraphLike) -> Graph:
 def place_of(graph: GraphLike) -> StorePath | None:
     """Where a graph is stored, if it is."""
     return None if isinstance(graph, Graph) else graph.folder if isinstance(graph, Result) else place_and_unit(graph)[0]
+
+
+def list_graph_files(graph: GraphLike) -> list[StorePath]:
+    """The files and tables that a stored graph is read from, which no output may replace."""
+    if not (place := place_of(graph)):
+        return []
+    if not (names := place.names()):
+        return [place, *companions(place)]
+    tables = [place / f"{name}.parquet" for name in TABLES if f"{name}.parquet" in names]
+    return tables or [file for name in filter(NODE_SHEET.fullmatch, names) for file in companions(place / name)]
 
 
 def summary_of(graph: GraphLike) -> dict[str, Any]:

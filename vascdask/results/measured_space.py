@@ -8,6 +8,7 @@ import numpy as np
 
 from vascdask.core.boxes import Grid
 from vascdask.core.storage import StorePath
+from vascdask.results.result import TISSUE_NAME, locate_volumes
 from vascdask.volumes import open_source
 from vascdask.volumes.rasters import Raster
 
@@ -19,7 +20,6 @@ MOST_BOXES = 2**25  # tissue volume is exact while the volumes' voxels cut space
 BLOCK_BOXES = 64  # along each edge of a batch
 STEPS_PER_VOXEL = 4  # so a vessel's crossing into a region is placed within an eighth of a voxel...
 FINEST_STEP_UM = 1.0  # ...or as well as a light microscope places it
-TISSUE_NAME = "tissue-percent.ome.zarr"
 FULL = 100  # the tissue map of a result is in per cent
 
 
@@ -83,7 +83,7 @@ class MeasuredSpace:
         return touching
 
     def boxes(self, cuts: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The centres and the tissue volumes of boxes that fill the specimen. None straddles any axis's `cuts`."""
+        """The centres and the tissue volumes of boxes that fill the space. None straddles any axis's `cuts`."""
 
         def merged(axis: int, *more: np.ndarray) -> np.ndarray:
             every = np.concatenate([self.bounds[:, axis], cuts[axis], *more]).clip(*self.bounds[:, axis])
@@ -103,9 +103,7 @@ class MeasuredSpace:
 
 def read_tissue_map(result: StorePath, summary: dict[str, Any]) -> tuple[Raster | None, float | None]:
     """The map that a run made, if any part is not tissue; and its mean in per cent, if it made one."""
-    traced = (
-        StorePath.of(summary["mask"]).parent if "mask" in summary else result
-    )  # an oriented result names its source
+    traced = locate_volumes(result, summary)
     if TISSUE_NAME not in traced.names():
         return None, None
     source = open_source(traced / TISSUE_NAME)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -11,18 +10,14 @@ from vascdask.core.sheets import read_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import read_table
-from vascdask.results.result import record_in
+from vascdask.results.records import read_record
 from vascdask.volumes.arrays import store_path
 
 if TYPE_CHECKING:
     import xarray
 
 MEASURES_NAME = "measures"  # in a result
-RECORD_NAME, MAPS_NAME = "measures.json", "density.zarr"
-PRODUCTS = (
-    *(f"{name}.csv" for name in ("regions", "diameters", "distances", "segments", "junctions")),
-    *("segments.parquet", "junctions.parquet", MAPS_NAME),
-)
+MEASURES_RECORD_NAME, MAPS_NAME = "measures.json", "density.zarr"
 
 
 @dataclass(frozen=True)
@@ -77,29 +72,6 @@ class Measures:
 def open_measures(folder: Location | StorePath) -> Measures | None:
     """The finished measures in a folder, or in a result; None if there are none."""
     for place in (StorePath.of(folder), StorePath.of(folder) / MEASURES_NAME):
-        if (summary := _record(place / RECORD_NAME)).get("finished"):
+        if (summary := read_record(place / MEASURES_RECORD_NAME, "finished")).get("finished"):
             return Measures(place, summary)
     return None
-
-
-def discard(folder: StorePath) -> None:
-    """Remove measures of ours, leaving any other files."""
-    if _record(folder / RECORD_NAME):
-        for name in (*PRODUCTS, RECORD_NAME):
-            (folder / name).delete()
-
-
-def check_free(record: StorePath) -> None:
-    """Refuse the folder of a record unless it is new, empty, or was filled by the same command."""
-    folder = record.parent
-    names = [name for name in folder.names() if not name.startswith(".")]
-    if folder.is_file() or (names and not _record(record)):
-        raise VascdaskError(f"{folder} is not a new or empty folder; choose another output")
-
-
-def write_record(record: StorePath, *, finished: bool, **facts: Any) -> None:
-    record.write_json({"vascdask_version": version("vascdask"), "finished": finished, **facts})
-
-
-def _record(file: StorePath) -> dict[str, Any]:
-    return record_in(file, "finished")

@@ -1,5 +1,7 @@
 """A finished result folder."""
 
+import hashlib
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,6 +11,7 @@ import pandas as pd
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import TABLES, Graph, read_table
+from vascdask.results.records import Record, read_record
 
 if TYPE_CHECKING:
     import dask.dataframe
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 MASK_NAME, SUMMARY_NAME, WORK_NAME = "mask.ome.zarr", "summary.json", "vascdask-work"
+REPORT_NAME, TISSUE_NAME = "report.html", "tissue-percent.ome.zarr"
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Result:
 
         if self.summary["settings"]["segmented"]:
             raise VascdaskError(f"{self.folder} has no mask of its own: its input was one")
-        return open_volume(self.summary.get("mask") or self.folder / MASK_NAME)  # `orient` leaves it where it was
+        return open_volume(locate_volumes(self.folder, self.summary) / MASK_NAME)
 
     def to_dask(self, table: str) -> "dask.dataframe.DataFrame":
         """Give one table lazily, for a graph that does not fit in memory.
@@ -93,17 +97,32 @@ class Result:
         return self.graph.to_networkx()
 
 
-def record_in(file: StorePath, key: str) -> dict[str, Any]:
-    """What a JSON file holds, if vascdask wrote it and it has this key; or else nothing."""
-    try:
-        record = file.read_json()
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
-        return {}
-    return record if isinstance(record, dict) and {"vascdask_version", key} <= record.keys() else {}
+def read_summary(folder: StorePath) -> Record:
+    """Empty unless the folder holds a finished result."""
+    return read_record(folder / SUMMARY_NAME, "format_version")
 
 
 def is_result(folder: StorePath) -> bool:
-    return bool(record_in(folder / SUMMARY_NAME, "format_version"))
+    return bool(read_summary(folder))
+
+
+def identify_run(summary: Record) -> str:
+    """A digest that is the same for a result and its copies, oriented or not, wherever they lie."""
+    facts = json.dumps([summary.get(name) for name in ("input", "totals", "timings")], sort_keys=True)
+    return hashlib.blake2b(facts.encode(), digest_size=16).hexdigest()
+
+
+def locate_volumes(folder: StorePath, summary: Record) -> StorePath:
+    """The folder of a result's mask and tissue map. A copy that `orient` made in 0.2.0 left them with its source."""
+    if "mask" not in summary or summary["settings"]["segmented"]:
+        return folder
+    source = StorePath.of(summary["mask"]).parent
+    if any(read_summary(source).get(name) != summary[name] for name in ("input", "totals")):
+        raise VascdaskError(
+            f"{folder} has no mask or tissue map of its own, and the result that it was oriented from is no longer in "
+            f"{source}; orient that result again, or measure with --tissue"
+        )
+    return source
 
 
 def open_result(folder: Location | StorePath) -> Result:
@@ -120,7 +139,7 @@ def open_result(folder: Location | StorePath) -> Result:
         The same as `run` returned.
     """
     place = StorePath.of(folder)
-    if not (summary := record_in(place / SUMMARY_NAME, "format_version")):
+    if not (summary := read_summary(place)):
         if WORK_NAME in place.names():
             raise VascdaskError(f"{place} is unfinished; repeat the command that made it to resume")
         raise VascdaskError(f"{place} is not a result: it has no {SUMMARY_NAME} of ours")

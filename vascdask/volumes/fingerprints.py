@@ -15,6 +15,7 @@ from vascdask.core.storage import StorePath
 
 _DIGEST_BYTES = 16
 LITTER = re.compile(r"(^|/)(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)$")  # what looking at a folder leaves in it
+CONVERSION_WORK_NAME = "vascdask-converting"  # a folder in an image that is being replaced, and no part of that image
 
 
 class Description:
@@ -60,6 +61,6 @@ def _list_stamps(place: StorePath) -> Iterator[tuple[object, ...]]:
     """The name, size and time of change of each file."""
     is_local = bool(place.path)
     for file in place.files():
-        if not LITTER.search(file.name):
+        if not LITTER.search(file.name) and not file.name.startswith(f"{CONVERSION_WORK_NAME}/"):
             times = (int(file.version),) if is_local else (file.version, file.changed)
             yield file.name and f"/{file.name}", file.size, *times

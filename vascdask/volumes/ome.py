@@ -35,8 +35,12 @@ def describe_ome_zarr(
     origin: Sequence[float],
     factors: Sequence[np.ndarray] = (np.ones(3),),
     notes: dict[str, Any] | None = None,
+    name: str | None = None,
 ) -> None:
-    """Make an image of the arrays "0", "1", ..., which are coarser by `factors`. Until then, no viewer opens it."""
+    """Make an image of the arrays "0", "1", ..., which are coarser by `factors`. Until then, no viewer opens it.
+
+    `name` is that of the image's folder, if it is yet to be moved there.
+    """
     size, datasets = np.array(check_voxel_size(voxel_size)), []
     for level, factor in enumerate(factors):
         transformations = [
@@ -45,7 +49,7 @@ def describe_ome_zarr(
         ]
         datasets.append({"path": str(level), "coordinateTransformations": transformations})
     multiscale = {
-        "name": place.name.removesuffix(".zarr").removesuffix(".ome"),
+        "name": (name or place.name).removesuffix(".zarr").removesuffix(".ome"),
         "axes": [{"name": axis, "type": "space", "unit": "micrometer"} for axis in "zyx"],
         "datasets": datasets,
     }

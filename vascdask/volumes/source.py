@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from vascdask.volumes.units import Triple, check_voxel_size, is_size
 from vascdask.volumes.world import World
 
 Channels = int | Sequence[int] | None
+
+MOST_VOXELS = 2 * 10**13  # 40 TB at 16 bits; the process that starts a run keeps a record of every chunk
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,17 @@ def open_source(
     z, y, x = (position or 0.0 for position in contents.origin)
     chosen = {"channel": channels if len(parts) > 1 else channels[0], "time": time, "series": series}
     whole = Source(contents.array, size, (z, y, x), name, contents.files, contents.world, chosen, weights)
-    return whole if roi is None else whole.cropped(box_of_roi(roi, whole.array.shape))
+    opened = whole if roi is None else whole.cropped(box_of_roi(roi, whole.array.shape))
+    check_size(name, opened.array.shape)
+    return opened
+
+
+def check_size(name: str, shape: Sequence[int]) -> None:
+    if prod(map(int, shape)) > MOST_VOXELS:
+        raise VascdaskError(
+            f"{name} is too large: it has {' x '.join(f'{count:,}' for count in shape)} voxels, and the limit is "
+            f"{MOST_VOXELS:,} in all. If its header is right, trace a part with --roi"
+        )
 
 
 def path_of(source: Any) -> str | None:

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -9,7 +11,6 @@ from vascdask.commands.measure.command import measure
 from vascdask.core.sheets import read_sheet
 from vascdask.errors import VascdaskError
 from vascdask.evaluation.typed_graphs import graph_from_paths
-from vascdask.results.measures import discard
 
 SHEET = "Result;Animal;Group;Sex;Slice\na;007;+/+;f;1\nb;007;+/+;f;2\nc;008;+/+;m;1\nd;009;$KO_$;m;1\n"
 
@@ -40,7 +41,7 @@ def test_the_animal_is_the_unit(study, tmp_path):
 
 def test_different_settings_are_flagged_and_estimates_are_not(phantom, phantom_result, tmp_path, capsys):
     other = vascdask.run(phantom.image[:40] * 2.0, tmp_path / "other", voxel_size=phantom.voxel_size, longest_bridge=0)
-    discard(other.folder / "measures")
+    shutil.rmtree(other.folder.path / "measures")
     (tmp_path / "samples.csv").write_text(f"result,animal,group\n{phantom_result.folder},1,a\nother,2,b\n")
     assert main(["compare", str(tmp_path / "samples.csv"), "-o", str(tmp_path / "out")]) == 0
     assert "results differ in longest-bridge: none (a) and 0.0 (b)" in capsys.readouterr().err

@@ -161,9 +161,9 @@ def test_nothing_is_replaced_unasked(network, tmp_path):
     (tmp_path / "b.geff" / "thesis.tex").write_text("mine")
     vascdask.export(network, tmp_path / "c.swc")
     for graph, name, overwrite, message in [
-        (network, "a.csv", False, "a.nodes.csv exists"),
+        (network, "a.csv", False, "a.nodes.csv .* already; --overwrite"),
         (network, "b.geff", True, "folder of other files"),
-        (tmp_path / "c.swc", "c.swc", True, "is the input"),
+        (tmp_path / "c.swc", "c.swc", True, "overlap"),
         (network, "d.stl", False, "end its name with one of .csv"),
     ]:
         with pytest.raises(VascdaskError, match=message):
@@ -181,7 +181,7 @@ def test_overwriting_a_folder_leaves_nothing_of_the_old_one(network, tmp_path):
 def test_overwrite_spares_the_rest_of_the_input_and_a_precomputed_image(network, tmp_path):
     (tmp_path / "a_nodes.csv").write_text("id,x,y,z,r\n1,0,0,0,1\n2,6,8,0,1\n")
     (tmp_path / "a_edges.csv").write_text("source,target\n1,2\n")
-    with pytest.raises(VascdaskError, match="is the input"):
+    with pytest.raises(VascdaskError, match="overlap"):
         vascdask.export(f"{tmp_path}/a_nodes.csv:um", tmp_path / "a_edges.csv", overwrite=True)
     (tmp_path / "brain.precomputed").mkdir()
     (tmp_path / "brain.precomputed/info").write_text('{"@type": "neuroglancer_multiscale_volume"}')

@@ -15,10 +15,12 @@ from vascdask.commands.measure.regions import IDENTITY
 from vascdask.core.sheets import read_sheet, write_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
-from vascdask.results.measures import Measures, check_free, open_measures, write_record
+from vascdask.results.guard import OutputFolder
+from vascdask.results.layouts import COMPARISON, COMPARISON_RECORD_NAME
+from vascdask.results.measures import Measures, open_measures
+from vascdask.results.records import write_record
 from vascdask.results.result import open_result
 
-RECORD_NAME = "comparison.json"
 ANIMAL, PLACE = ["animal", "group"], ["region_id", "hemisphere"]
 TOTALS = ("tissue_volume_mm3", "length_mm", "segments", "junctions", "loops", "dead_ends")
 HARMLESS = ("origin", "roi", "chunk", "time")  # settings that differ between images without changing what is measured
@@ -63,21 +65,28 @@ def compare(
         The tables `animals`, `groups` and `differences`, and the warnings in `notes`.
     """
     folder, sheet = StorePath.of(output), _read_samples(StorePath.of(samples))
-    check_free(folder / RECORD_NAME)
+    destination = OutputFolder(folder, COMPARISON, [StorePath.of(samples)])
+    destination.check()
     found = [open_measures(place) or measure(open_result(place)) for place in sheet.result]
-    if (twice := pd.Index([each.summary["graph"] or each.folder.url for each in found]).duplicated()).any():
-        raise VascdaskError(f"{samples} lists {sheet.result[twice].iloc[0]} more than once")
+    if (twice := pd.Index([_identify_graph(each) for each in found]).duplicated()).any():
+        raise VascdaskError(f"{samples} lists {sheet.result[twice].iloc[0]} more than once, or a copy of it")
     animals, differences = _by_animal(sheet, found), _differences(sheet, found)
     groups, notes = _by_group(animals, list(found[0].regions.columns.drop(IDENTITY))), _notes(sheet, found, differences)
     figures = plot_groups(animals, regions, measures, mixed=not differences.empty)
 
-    write_record(folder / RECORD_NAME, finished=False)
-    for name, table in {"animals": animals, "groups": groups, "differences": differences}.items():
-        write_sheet(table, folder / f"{name}.csv")
-    for extension, data in figures.items():
-        (folder / f"groups.{extension}").write(data)
-    write_record(folder / RECORD_NAME, finished=True, samples=str(StorePath.of(samples)), notes=notes)
+    with destination.replace() as staging:
+        for name, table in {"animals": animals, "groups": groups, "differences": differences}.items():
+            write_sheet(table, staging / f"{name}.csv")
+        for extension, data in figures.items():
+            (staging / f"groups.{extension}").write(data)
+        write_record(staging / COMPARISON_RECORD_NAME, samples=str(StorePath.of(samples)), notes=notes)
     return Comparison(folder, animals, groups, differences, notes)
+
+
+def _identify_graph(measures: Measures) -> str:
+    """A result is known by its run. Any other graph is known by its figures together with the name that it had."""
+    record = measures.summary
+    return record.get("run_id") or json.dumps([record["graph"] or measures.folder.url, record["totals"]])
 
 
 def _read_samples(file: StorePath) -> pd.DataFrame:

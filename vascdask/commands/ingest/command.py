@@ -22,6 +22,7 @@ from vascdask.engine import cluster
 from vascdask.engine.window import TaskWindow
 from vascdask.errors import VascdaskError
 from vascdask.pipeline import sizing
+from vascdask.results.guard import check_outside
 from vascdask.settings import Settings
 
 PUBLISH_SECONDS = 60  # between updates of the cohort table and the index during a long pass
@@ -87,8 +88,7 @@ def ingest(
         The names of the datasets, in lists such as `done`, `failed` and `waiting`.
     """
     folder, archive = StorePath.of(inbox), StorePath.of(output)
-    if folder.is_within(archive):
-        raise VascdaskError(f"the inbox {folder} is inside the archive {archive}; choose another archive")
+    check_outside(folder, archive)
     source = Inbox(folder, gather_options(settings_file, workers=workers, scheduler=scheduler, dashboard=dashboard))
     check_workflow(source.options)
     Settings.of({name: value for name, value in source.options.items() if hasattr(Settings, name)})

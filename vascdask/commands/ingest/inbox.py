@@ -11,15 +11,15 @@ from vascdask.commands.run.command import read_settings
 from vascdask.commands.run.settings_file import CLUSTER, Options, merge_options
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
+from vascdask.results.layouts import ARCHIVE_RECORD_NAME
 from vascdask.results.result import WORK_NAME
 from vascdask.volumes.datasets import datasets_in
 from vascdask.volumes.fingerprints import LITTER
 from vascdask.volumes.readers.slices import group_slice_names
 
 SETTINGS_NAME = "vascdask.toml"
-ARCHIVE_NAME = "vascdask-archive.json"
 HIDDEN = (".", "@eaDir", "#recycle", "$RECYCLE.BIN", "lost+found", "System Volume Information", "__MACOSX")
-NOT_INPUTS = {ARCHIVE_NAME, WORK_NAME, "nodes.parquet"}  # mark a folder as an output of ours
+NOT_INPUTS = {ARCHIVE_RECORD_NAME, WORK_NAME, "nodes.parquet"}  # mark a folder as an output of ours
 UNREAD = (".czi", ".lif", ".nd2", ".lsm", ".oir", ".oib", ".oif", ".vsi", ".dcm")  # volumes, but not ones that we read
 
 Places = tuple[StorePath, ...]

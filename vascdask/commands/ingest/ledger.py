@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from vascdask.commands.ingest.inbox import ARCHIVE_NAME
 from vascdask.core.lease import is_held, lease
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
+from vascdask.results.guard import OutputFolder
+from vascdask.results.layouts import ARCHIVE, ARCHIVE_RECORD_NAME
 
 FORMAT_VERSION = 1
 RESULTS_NAME = "results"
@@ -55,9 +56,9 @@ def now() -> str:
 
 class Ledger:
     def __init__(self, archive: StorePath) -> None:
-        if not (archive / ARCHIVE_NAME).is_file():
-            raise VascdaskError(f"{archive} is not an archive: it has no {ARCHIVE_NAME}")
-        if (archive / ARCHIVE_NAME).read_json()["format_version"] > FORMAT_VERSION:
+        if not (archive / ARCHIVE_RECORD_NAME).is_file():
+            raise VascdaskError(f"{archive} is not an archive: it has no {ARCHIVE_RECORD_NAME}")
+        if (archive / ARCHIVE_RECORD_NAME).read_json()["format_version"] > FORMAT_VERSION:
             raise VascdaskError(f"{archive} is in a newer format; upgrade vascdask to open it")
         self.archive, self._folder = archive, archive / "ledger"
         self._versions: dict[str, str] = {}
@@ -67,11 +68,8 @@ class Ledger:
     @classmethod
     def start(cls, archive: StorePath) -> "Ledger":
         """Open an archive, or make one in a new or empty folder."""
-        names = [name for name in archive.names() if not name.startswith(".") and name != "lost+found"]
-        if not names:
-            (archive / ARCHIVE_NAME).write_json({"format_version": FORMAT_VERSION})
-        elif not (archive / ARCHIVE_NAME).is_file():
-            raise VascdaskError(f"{archive} already holds other files, such as {names[0]}; choose another archive")
+        if not OutputFolder(archive, ARCHIVE).check():
+            (archive / ARCHIVE_RECORD_NAME).write_json({"format_version": FORMAT_VERSION})
         return cls(archive)
 
     def refresh(self) -> bool:

@@ -16,12 +16,14 @@ from vascdask.core.sheets import write_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import write_table
-from vascdask.results import measures as stored
 from vascdask.results.atlas import Atlas, open_atlas
-from vascdask.results.loading import GraphLike, place_of, summary_of
+from vascdask.results.guard import OutputFolder
+from vascdask.results.layouts import MEASURES
+from vascdask.results.loading import GraphLike, list_graph_files, place_of, summary_of
 from vascdask.results.measured_space import MeasuredSpace, read_tissue_map
-from vascdask.results.measures import Measures
-from vascdask.results.result import Result
+from vascdask.results.measures import MAPS_NAME, MEASURES_NAME, MEASURES_RECORD_NAME, Measures
+from vascdask.results.records import write_record
+from vascdask.results.result import identify_run
 from vascdask.results.streaming import StreamedGraph
 from vascdask.settings import NO_SHRINKAGE
 from vascdask.volumes.arrays import store_path
@@ -30,7 +32,7 @@ from vascdask.volumes.source import name_of, path_of
 
 SHRINKAGES = (0.1, 10.0)  # from far beyond any clearing to the largest one-step expansion; 20 is a percentage
 SHEET_ROWS = 1_048_575  # Excel's limit, less the header
-FEW_POINTS = 200_000  # a run measures a graph of up to this size itself, in about a tenth of a second
+RUN_FACTS = ("vascdask_version", "settings", "estimated")  # what `compare` needs of a summary
 SIZE_OPTION = "pass --mask-voxel-size Z Y X, in micrometres"
 
 
@@ -99,7 +101,11 @@ def measure(
     _needs(intensity is not None, "--intensity", intensity_channel=intensity_channel)
     _needs(maps, "maps", map_cell=map_cell)
     place, summary = place_of(graph), summary_of(graph)
-    folder, frame = _output(output, place, bool(summary)), Frame.of(summary)
+    folder, frame = _choose_folder(output, place, bool(summary)), Frame.of(summary)
+    volumes = {"tissue": tissue, "exclude": exclude, "intensity": intensity}
+    inputs = [*list_graph_files(graph), *(StorePath.of(given) for given in volumes.values() if path_of(given))]
+    destination = OutputFolder(folder, MEASURES, inputs)
+    destination.check()
 
     fitted = None if atlas is None else open_atlas(atlas, names, atlas_voxel_size, frame)
     masks = [
@@ -114,7 +120,7 @@ def measure(
     stream = StreamedGraph.of(graph, place)
     if csv and len(stream.segments) > SHEET_ROWS:
         raise VascdaskError(f"a spreadsheet holds {SHEET_ROWS:,} rows, and there are more segments; leave out --csv")
-    found = read_tissue_map(place, summary) if place and frame else (None, None)
+    found = read_tissue_map(place, summary) if place and frame and tissue is None else (None, None)
     specimen = _specimen(stream, frame, found, fitted, *masks)
     grid = Maps(specimen.bounds, map_cell, stream.nodes.radius_um.median()) if maps else None
     census = Census(stream, specimen, 1 / shrinkage, grid, image)
@@ -122,37 +128,32 @@ def measure(
     if (specimen.tissue or specimen.exclude) and not census.tally.sums["tissue"].any():
         raise VascdaskError(f"nothing is left to measure: {specimen.description} has no volume within the graph's")
 
-    stored.discard(folder)
-    stored.write_record(folder / stored.RECORD_NAME, finished=False)
-    regions = _write_tables(census, folder, csv)
-    volumes = {"tissue": tissue, "exclude": exclude, "intensity": intensity}
-    options = {name: None if given is None else name_of(given) for name, given in volumes.items()}
-    stored.write_record(
-        folder / stored.RECORD_NAME,
-        finished=True,
-        graph=path_of(place),
-        tissue=specimen.description,
-        notes=notes(census, regions),
-        totals=json.loads(regions.drop(columns=IDENTITY).iloc[0].to_json(double_precision=15)),
-        network=census.network,
-        length_left_out_mm=census.tally.sums["length"][0] / UM_PER_MM,
-        atlas=fitted and fitted.record,
-        options=options
-        | {
-            "intensity-channel": intensity_channel,
-            "shrinkage": shrinkage,
-            "map-cell": census.maps and census.maps.cell,
-        },
-        run={name: summary.get(name) for name in ("vascdask_version", "settings", "estimated")} if summary else None,
-    )
-    return Measures(folder, (folder / stored.RECORD_NAME).read_json())
-
-
-def measure_if_small(result: Result) -> None:
-    """What `run` does last: take the quick measures of a small graph."""
-    folder = result.folder / stored.MEASURES_NAME
-    if result.summary["totals"]["points"] <= FEW_POINTS and not folder.names() and not folder.is_file():
-        measure(result, maps=False)
+    options: dict[str, Any] = {name: None if given is None else name_of(given) for name, given in volumes.items()}
+    options |= {
+        "mask-voxel-size": None if mask_voxel_size is None else [float(side) for side in mask_voxel_size],
+        "intensity-channel": intensity_channel,
+        "shrinkage": shrinkage,
+        "map-cell": census.maps and census.maps.cell,
+        "csv": bool(csv),
+    }
+    with destination.replace() as staging:
+        regions = _write_tables(census, staging, csv)
+        if summary and identify_run(summary_of(graph)) != identify_run(summary):
+            raise VascdaskError(f"{place} was replaced while it was being measured; repeat the command")
+        write_record(
+            staging / MEASURES_RECORD_NAME,
+            graph=path_of(place),
+            run_id=identify_run(summary) if summary else None,
+            tissue=specimen.description,
+            notes=notes(census, regions),
+            totals=json.loads(regions.drop(columns=IDENTITY).iloc[0].to_json(double_precision=15)),
+            network=census.network,
+            length_left_out_mm=census.tally.sums["length"][0] / UM_PER_MM,
+            atlas=fitted and fitted.record,
+            options=options,
+            run={name: summary.get(name) for name in RUN_FACTS} if summary else None,
+        )
+    return Measures(folder, (folder / MEASURES_RECORD_NAME).read_json())
 
 
 def _needs(present: bool, what: str, **options: Any) -> None:
@@ -161,12 +162,11 @@ def _needs(present: bool, what: str, **options: Any) -> None:
             raise VascdaskError(f"--{name.replace('_', '-')} has no effect without {what}")
 
 
-def _output(output: Location | StorePath | None, graph: StorePath | None, in_result: bool) -> StorePath:
+def _choose_folder(output: Location | StorePath | None, graph: StorePath | None, in_result: bool) -> StorePath:
     if output is None:
         if graph is None:
             raise VascdaskError("a graph in memory needs an output folder for its measures")
-        output = graph / stored.MEASURES_NAME if in_result else f"{graph.name.rsplit('.', 1)[0]}-measures"
-    stored.check_free(StorePath.of(output) / stored.RECORD_NAME)
+        output = graph / MEASURES_NAME if in_result else f"{graph.name.rsplit('.', 1)[0]}-measures"
     return StorePath.of(output)
 
 
@@ -222,7 +222,7 @@ def _write_tables(census: Census, folder: StorePath, csv: bool) -> pd.DataFrame:
         parts += [part] * csv
     if census.graph.segments.empty:
         parts = [census.graph.segments]
-        write_table(parts[0], folder / "segments.parquet")
+        write_table(parts[0], folder / "segments.parquet/part-00000000.parquet")
     junctions = census.junctions()
     write_table(junctions, folder / "junctions.parquet")
     if csv:
@@ -234,7 +234,7 @@ def _write_tables(census: Census, folder: StorePath, csv: bool) -> pd.DataFrame:
     write_sheet(regions.distribution("diameter", "length_share"), folder / "diameters.csv")
     if census.maps:
         write_sheet(regions.distribution("distance", "tissue_share"), folder / "distances.csv")
-        store: Any = store_path(folder / stored.MAPS_NAME, read_only=False)
-        with explain_failure(f"cannot write {folder / stored.MAPS_NAME}"):
+        store: Any = store_path(folder / MAPS_NAME, read_only=False)
+        with explain_failure(f"cannot write {folder / MAPS_NAME}"):
             census.maps.dataset().to_zarr(store, mode="w", consolidated=False)
     return table

@@ -13,8 +13,12 @@ from vascdask.graph.tables import Graph
 from vascdask.methods.orientation.circuit import Ends, format_ids, solve_flow
 from vascdask.methods.orientation.geometry import inside_volume, nearest_node
 from vascdask.methods.orientation.outward import direction_columns, infer_directions
-from vascdask.results.loading import GraphLike, place_of
-from vascdask.results.result import MASK_NAME, SUMMARY_NAME, is_result, open_result
+from vascdask.results.guard import OutputFolder
+from vascdask.results.layouts import ORIENTED_GRAPH, ORIENTED_RESULT
+from vascdask.results.loading import GraphLike, list_graph_files, place_of
+from vascdask.results.owned_files import copy_folder
+from vascdask.results.records import Record
+from vascdask.results.result import MASK_NAME, SUMMARY_NAME, TISSUE_NAME, is_result, locate_volumes, open_result
 from vascdask.results.streaming import StreamedGraph
 from vascdask.settings import Settings
 
@@ -52,10 +56,12 @@ def orient(
         The graph with `outward`, `outward_confidence`, `branch_order` and `flow` for each segment.
     """
     chosen, folder = Settings.of({"vessels": vessels, "root": root}), None if output is None else StorePath.of(output)
-    if folder and (folder.is_file() or any(not name.startswith(".") for name in folder.names())):
-        raise VascdaskError(f"{folder} is not a new or empty folder; choose another output")
     source = place_of(graph)
     summary = open_result(source).summary if source and is_result(source) else None
+    layout = ORIENTED_RESULT if summary else ORIENTED_GRAPH
+    destination = OutputFolder(folder, layout, list_graph_files(graph)) if folder else None
+    if destination:
+        destination.check()
     given, geometry = load_geometry(graph, source, _inside(summary) if summary else None)
     known = None if ends is None else _read_ends(StorePath.of(ends), given)
     found = direction_columns(infer_directions(geometry, nearest_node(given, chosen.root)["id"]), vessels)
@@ -67,13 +73,28 @@ def orient(
         oriented: Graph = StreamedGraph.with_stored_points(nodes, segments, given.folder)
     else:
         oriented = Graph(nodes, segments, given.points)
-    if folder:
-        oriented.write(folder)
-    if folder and source and summary:  # the copy of a result is a result too, with the same affine and mask
-        used = {"orient": True, "vessels": vessels, "root": chosen.root, "ends": ends and str(StorePath.of(ends))}
-        changes = {"request": None, "settings": summary["settings"] | used}
-        (folder / SUMMARY_NAME).write_json({"mask": str(source / MASK_NAME)} | summary | changes)
+    if destination:
+        with destination.replace() as staging:
+            oriented.write(staging)
+            if source and summary:
+                used = {"vessels": vessels, "root": chosen.root, "ends": ends and str(StorePath.of(ends))}
+                _copy_rest_of_result(source, summary, used | {"orient": True}, staging)
     return oriented
+
+
+def _copy_rest_of_result(source: StorePath, summary: Record, settings: Record, target: StorePath) -> None:
+    """The copy of a result is a result too. It has its own mask and tissue map, so it outlasts its source."""
+    copied = summary | {"request": None, "settings": summary["settings"] | settings}
+    try:
+        volumes = locate_volumes(source, summary)
+    except VascdaskError:
+        pass  # they are lost, which the copy will say as its source does
+    else:
+        copied.pop("mask", None)
+        if not summary["settings"]["segmented"]:
+            for name in {MASK_NAME, TISSUE_NAME}.intersection(volumes.names()):
+                copy_folder(volumes / name, target / name)
+    (target / SUMMARY_NAME).write_json(copied)
 
 
 def _inside(summary: dict) -> np.ndarray:

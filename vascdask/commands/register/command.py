@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vascdask.commands.register import outputs
+from vascdask.commands.register.images import write_resampled
 from vascdask.commands.register.inputs import RegistrationInput, read_landmarks
 from vascdask.commands.register.matching import match_regions
-from vascdask.commands.register.outputs import CHANGE_COLUMNS, Registration
+from vascdask.commands.register.outputs import CHANGE_COLUMNS, Registration, move_graph, write_registration
 from vascdask.commands.register.overlay import overlay_png
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.cluster import Workers
@@ -27,7 +27,9 @@ from vascdask.methods.registration.poses import POSE_TOLERANCE
 from vascdask.methods.registration.transforms import Transform
 from vascdask.methods.registration.vessels import match_segments
 from vascdask.pipeline.sizing import start_workers
-from vascdask.results.loading import GraphLike
+from vascdask.results.guard import OutputFolder, check_outside
+from vascdask.results.layouts import MOVED_IMAGE_NAME, REGISTRATION, REGISTRATION_NAME
+from vascdask.results.loading import GraphLike, list_graph_files
 from vascdask.results.result import Result
 
 VOXELS_PER_NODE = (32, 32)  # matching a node costs about as much as tracing so many voxels
@@ -94,51 +96,58 @@ def register(
     images = [specimen.image for specimen in pair if specimen.image]
     if resample and not (folder and len(images) == 2):
         raise VascdaskError("--resample needs an output and both images; give --fixed-image and --moving-image")
-    if folder:
-        graphs = [specimen.place for specimen in pair if specimen.place]
-        outputs.check_output(folder, graphs, [file for image in images for file in image.files], overwrite)
+    inputs = [*list_graph_files(fixed), *list_graph_files(moving), *(file for image in images for file in image.files)]
+    inputs += [] if landmarks is None else [StorePath.of(landmarks)]
+    destination = OutputFolder(folder, REGISTRATION, inputs, overwrite) if folder else None
+    if destination:
+        destination.check()
     starting = start_workers((len(pair[1].graph.nodes), *VOXELS_PER_NODE), workers, scheduler, dashboard)
     mirrored ^= {specimen.is_left_handed for specimen in pair} == {False, True}
 
     one = pair[0].side()
-    transform, evidence, nodes, moved = _placed(one, pair[1].side(), marks, mirrored, max_distance, starting)
-    tables = _compared(pair, one, moved, transform, evidence, nodes)
+    transform, evidence, nodes, moved = _match_nodes(one, pair[1].side(), marks, mirrored, max_distance, starting)
+    tables = _tabulate_matches(pair, one, moved, transform, evidence, nodes)
     shared, spacing = one[0].nodes[nodes.fixed if len(nodes) else slice(None)], max(one[0].spacing, moved[0].spacing)
     del one, moved  # a million nodes' worth must make room for the moved graph
 
     summary = {
         "vascdask_version": version("vascdask"),
         "inputs": [specimen.place and str(specimen.place) for specimen in pair],
-        "settings": {"landmarks": landmarks and str(landmarks), "mirrored": mirrored, "max-distance": max_distance},
+        "settings": {
+            "landmarks": landmarks and str(landmarks),
+            "mirrored": mirrored,
+            "max-distance": max_distance,
+            "resample": bool(resample),
+        },
         "alignment": asdict(evidence) | {"confirmed": evidence.is_reliable},
         "scale": transform.scale,
         "images_checked": len(images) == 2,
         **_totals(*tables),
     }
-    registration = Registration(*tables, transform, outputs.moved_graph(pair[1].graph, transform), summary)
-    if folder:
+    registration = Registration(*tables, transform, move_graph(pair[1].graph, transform), summary)
+    if destination:
         centre = shared[norms(shared - shared.mean(0)).argmin()]
-        outputs.write(registration, folder, overlay_png(pair[0].graph, registration.moved, centre, spacing))
-        if resample:
-            volume = folder / outputs.RESAMPLED
-            registration.resample(
-                images[1], images[0], volume, workers=workers, scheduler=scheduler, dashboard=dashboard
-            )
-        outputs.finish(registration, folder)
+        overlay = overlay_png(pair[0].graph, registration.moved, centre, spacing)
+        with destination.replace() as staging:
+            write_registration(registration, staging, overlay)
+            if resample:
+                volume = destination.folder_for_volumes() / MOVED_IMAGE_NAME
+                with start_workers(images[0].array.shape, workers, scheduler, dashboard) as pool:
+                    write_resampled(images[1], images[0], transform, volume, 1, pool)
     return registration
 
 
 def check_fixed(fixed: GraphLike, output: StorePath) -> None:
     """Before `run --register-to` traces anything: refuse a graph that cannot serve, or that the run would replace."""
-    if (place := RegistrationInput.of(fixed, None, "fixed").place) and place.is_within(output):
-        raise VascdaskError(f"the graph {place} and the output {output} overlap; choose another output")
+    if place := RegistrationInput.of(fixed, None, "fixed").place:
+        check_outside(place, output)
 
 
 def register_result(
     fixed: GraphLike, result: Result, source: Any, workers: int | None, scheduler: Any, dashboard: bool | str | None
 ) -> None:
     """The last step of `run --register-to`. `source` is what the result was traced from."""
-    image, folder = None if result.summary["settings"]["segmented"] else source, result.folder / outputs.IN_RESULT
+    image, folder = None if result.summary["settings"]["segmented"] else source, result.folder / REGISTRATION_NAME
     try:
         register(
             fixed,
@@ -154,7 +163,7 @@ def register_result(
         raise VascdaskError(f"the graph is in {result.folder}, but it was not registered: {error}") from error
 
 
-def _placed(
+def _match_nodes(
     fixed: PreparedGraph,
     moving: PreparedGraph,
     marks: np.ndarray | None,
@@ -179,7 +188,7 @@ def _placed(
     return transform, evidence, nodes, (moving[0].apply_transform(transform), moving[1].apply_transform(transform))
 
 
-def _compared(
+def _tabulate_matches(
     pair: tuple[RegistrationInput, RegistrationInput],
     fixed: PreparedGraph,
     moved: PreparedGraph,

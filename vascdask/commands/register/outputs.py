@@ -15,17 +15,17 @@ from vascdask.graph import polylines
 from vascdask.graph.tables import POSITION, Graph, read_graph, read_table, write_table
 from vascdask.methods.registration.transforms import Transform
 from vascdask.pipeline.sizing import start_workers
-
-SUMMARY, TRANSFORM, CHANGES, OVERLAY, MOVED = (
-    "registration.json",
-    "transform.json",
-    "changes.csv",
-    "overlay.png",
-    "moved",
+from vascdask.results.guard import OutputFolder
+from vascdask.results.layouts import (
+    CHANGES_NAME,
+    MATCH_TABLES,
+    MOVED_GRAPH_NAME,
+    OVERLAY_NAME,
+    REGISTRATION_RECORD_NAME,
+    RESAMPLED_IMAGE,
+    TRANSFORM_NAME,
 )
-RESAMPLED, UNFINISHED = "moved.ome.zarr", "vascdask-registering"
-IN_RESULT = "registration"  # the folder that `run --register-to` writes
-MATCHES = ("node_matches", "segment_matches")
+
 MEASURES = [*POSITION, "length_um", "fixed_radius_um", "moving_radius_um", "visibility"]
 CHANGE_COLUMNS = {"change": str, "fixed_id": int, "moving_id": int} | dict.fromkeys(MEASURES, float)
 
@@ -86,14 +86,10 @@ class Registration:
         """
         from vascdask.volumes import Source, open_source
 
-        place = StorePath.of(output)
-        if place.names() or place.is_file():
-            raise VascdaskError(f"{place} exists already; choose another output")
         image, like = (volume if isinstance(volume, Source) else open_source(volume) for volume in (image, like))
-        if any(place.is_within(file) for file in (*image.files, *like.files)):
-            raise VascdaskError(f"{place} lies inside an input; choose another output")
-        with start_workers(like.array.shape, workers, scheduler, dashboard) as pool:
-            write_resampled(image, like, self.transform, place, 0 if labels else 1, pool)
+        destination = OutputFolder(StorePath.of(output), RESAMPLED_IMAGE, [*image.files, *like.files])
+        with destination.claim(), start_workers(like.array.shape, workers, scheduler, dashboard) as pool:
+            write_resampled(image, like, self.transform, destination.folder, 0 if labels else 1, pool)
 
 
 def open_registration(folder: Location | StorePath) -> Registration:
@@ -110,51 +106,36 @@ def open_registration(folder: Location | StorePath) -> Registration:
         The same as `register` returned.
     """
     place = StorePath.of(folder)
-    if not (place / SUMMARY).is_file():
-        raise VascdaskError(f"{place} is not a finished registration: it has no {SUMMARY}")
-    parts = (place / TRANSFORM).read_json()
+    if not (place / REGISTRATION_RECORD_NAME).is_file():
+        raise VascdaskError(f"{place} is not a finished registration: it has no {REGISTRATION_RECORD_NAME}")
+    parts = (place / TRANSFORM_NAME).read_json()
     transform = Transform(step=parts.pop("step"), **{name: np.array(part) for name, part in parts.items()})
-    changes = read_sheet(place / CHANGES, ["change"], CHANGE_COLUMNS).astype(
+    changes = read_sheet(place / CHANGES_NAME, ["change"], CHANGE_COLUMNS).astype(
         {"fixed_id": "Int64", "moving_id": "Int64"}
     )
-    nodes, segments = (read_table(place, name) for name in MATCHES)
-    return Registration(nodes, segments, changes, transform, read_graph(place / MOVED), (place / SUMMARY).read_json())
+    nodes, segments = (read_table(place, name) for name in MATCH_TABLES)
+    return Registration(
+        nodes,
+        segments,
+        changes,
+        transform,
+        read_graph(place / MOVED_GRAPH_NAME),
+        (place / REGISTRATION_RECORD_NAME).read_json(),
+    )
 
 
-def check_output(folder: StorePath, graphs: list[StorePath], images: list[StorePath], overwrite: bool) -> None:
-    """Refuse a folder that holds anything but a registration, or that overlaps an input."""
-    names = [name for name in folder.names() if not name.startswith(".")]
-    if folder.is_file():
-        raise VascdaskError(f"{folder} is a file; the output must be a folder")
-    if names and SUMMARY not in names and UNFINISHED not in names:
-        raise VascdaskError(f"{folder} already holds other files, such as {names[0]}; choose another output")
-    if SUMMARY in names and not overwrite:
-        raise VascdaskError(f"{folder} holds a registration already; --overwrite replaces it")
-    for place in (*graphs, *images):
-        if place.is_within(folder) or (place in images and folder.is_within(place)):
-            raise VascdaskError(f"the input {place} and the output {folder} overlap; choose another output")
-
-
-def write(registration: Registration, folder: StorePath, overlay: bytes) -> None:
-    """All but the summary, which `finish` adds."""
-    (folder / UNFINISHED).write(b"")
-    for name in (SUMMARY, RESAMPLED):
-        (folder / name).delete()
-    for name in MATCHES:
+def write_registration(registration: Registration, folder: StorePath, overlay: bytes) -> None:
+    for name in MATCH_TABLES:
         write_table(getattr(registration, name), folder / f"{name}.parquet")
     parts = {part.name: np.asarray(getattr(registration.transform, part.name)).tolist() for part in fields(Transform)}
-    (folder / TRANSFORM).write(json.dumps(parts).encode())
-    write_sheet(registration.changes, folder / CHANGES)
-    registration.moved.write(folder / MOVED)
-    (folder / OVERLAY).write(overlay)
+    (folder / TRANSFORM_NAME).write(json.dumps(parts).encode())
+    write_sheet(registration.changes, folder / CHANGES_NAME)
+    registration.moved.write(folder / MOVED_GRAPH_NAME)
+    (folder / OVERLAY_NAME).write(overlay)
+    (folder / REGISTRATION_RECORD_NAME).write_json(registration.summary)
 
 
-def finish(registration: Registration, folder: StorePath) -> None:
-    (folder / SUMMARY).write_json(registration.summary)
-    (folder / UNFINISHED).delete()
-
-
-def moved_graph(graph: Graph, transform: Transform) -> Graph:
+def move_graph(graph: Graph, transform: Transform) -> Graph:
     """A graph in the fixed frame. Ids and directions are kept; other measures would be stale, and are left out."""
     nodes, points = (
         table[[name]]

@@ -4,8 +4,7 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from vascdask.commands.measure.command import measure_if_small
-from vascdask.commands.run.derived_outputs import discard_derived_outputs
+from vascdask.commands.run.measuring import EARLIER_MEASURES, measure_new_result, recall_measures
 from vascdask.commands.run.settings_file import Options
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.checkpoints import as_json
@@ -16,7 +15,10 @@ from vascdask.pipeline.forecast.disk import check_room
 from vascdask.pipeline.sizing import ComputeOptions
 from vascdask.pipeline.trace import Request, trace
 from vascdask.pipeline.workspace import Workspace
-from vascdask.results.result import Result, is_result, open_result
+from vascdask.results.guard import OutputFolder
+from vascdask.results.layouts import RESULT
+from vascdask.results.records import Record
+from vascdask.results.result import Result, open_result
 from vascdask.settings import MASK, Settings
 from vascdask.volumes import Source, open_source
 
@@ -42,40 +44,39 @@ def make_result(input: Any, output: Location | StorePath, options: Options) -> R
         from vascdask.commands.register.command import check_fixed, register_result
 
         check_fixed(register_to, workspace.folder)
-    with workspace.claimed(source.files):
-        if options.get("overwrite") or not _is_done(request, workspace):
+    with OutputFolder(workspace.folder, RESULT, source.files).claim() as finished:
+        workspace.discard_finished_work()  # its run may have been killed while it was clearing up
+        if options.get("overwrite") or not _is_done(request, workspace.folder, finished):
             _make(request, workspace, compute, options.get("progress", False))
-        measure_if_small(result := open_result(workspace.folder))
+        measure_new_result(result := open_result(workspace.folder), options.get("measure"))
     if register_to is not None:
         register_result(register_to, result, source, *map(options.get, ("workers", "scheduler", "dashboard")))
     return result
 
 
 def _make(request: Request, workspace: Workspace, compute: ComputeOptions, progress: bool) -> None:
-    """Nothing that the folder holds is discarded until the run is known to fit."""
-    source, record, earlier = request.source, request.record, workspace.recipe(MASK)
+    """No work is discarded until the run is known to fit, and no result until the new one is finished."""
+    source, record, earlier = request.source, request.record, workspace.read_recipe(MASK)
     if earlier.get("input") == record["input"]:  # work is reused only at its own chunk
         compute = replace(compute, chunk=compute.chunk or earlier["chunk"])
     if progress:
         announce(source)
     with compute.start(request.memory) as (pool, sizes):
         check_room(request, workspace.folder, pool)
-        if is_result(workspace.folder):
-            discard_derived_outputs(workspace.folder)
-        workspace.prepare(request.recipes(sizes.chunk))
+        workspace = workspace.prepare(request.recipes(sizes.chunk))
         runner = StageRunner(pool, progress, workspace.issue_token(), ensure_compiled)
         summary = trace(request, sizes.chunk, workspace, runner)
     if source.files and as_json(source.identity()) != record["input"]:
         raise VascdaskError(f"{source.name} changed during the run; repeat the command once it is complete")
+    if earlier_measures := recall_measures(workspace.folder, summary):
+        summary[EARLIER_MEASURES] = earlier_measures
     workspace.finish(summary)
 
 
-def _is_done(request: Request, workspace: Workspace) -> bool:
-    if not is_result(workspace.folder):
-        return False
-    if workspace.summary.read_json().get("request") != request.record:
-        raise VascdaskError(f"{workspace.folder} holds a result of another input or settings; --overwrite replaces it")
-    return True
+def _is_done(request: Request, folder: StorePath, summary: Record) -> bool:
+    if summary and summary.get("request") != request.record:
+        raise VascdaskError(f"{folder} holds a result of another input or settings; --overwrite replaces it")
+    return bool(summary)
 
 
 def announce(source: Source) -> None:

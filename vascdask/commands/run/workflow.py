@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from vascdask.commands.export import export
-from vascdask.commands.measure.command import measure
-from vascdask.commands.run.derived_outputs import EXPORT_STEM, EXPORTS_NAME
+from vascdask.commands.run.measuring import measure_and_report
 from vascdask.commands.run.settings_file import Options, merge_options
 from vascdask.commands.run.tracing import make_result
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.dashboard import Dashboard
 from vascdask.engine.slurm import Slurm, on_slurm
 from vascdask.errors import VascdaskError
+from vascdask.results.export_layouts import EXPORT_STEM, EXPORTS_NAME
 from vascdask.results.formats.registry import FILES, FOLDERS, module_for
 from vascdask.results.result import Result
 
@@ -34,11 +34,7 @@ def run_workflow(input: Any, output: Location | StorePath, options: Options) -> 
     check_workflow(options)
     result = make_result(input, output, options)
     if "measure" in options:
-        measure(result, **options["measure"])
-        if "atlas" in options["measure"]:
-            from vascdask.commands.report import report
-
-            report(result.folder)  # again, to show how the atlas fits
+        measure_and_report(result, options["measure"])
     for name in _export_names(options):
         export(result, result.folder / EXPORTS_NAME / name, overwrite=True)
     return result

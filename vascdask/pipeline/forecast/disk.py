@@ -12,6 +12,7 @@ from vascdask.pipeline.forecast.trial import Trial, conversion, stored_bytes, tr
 from vascdask.pipeline.memory import format_bytes
 from vascdask.pipeline.sizing import SMALL_VOLUME
 from vascdask.pipeline.trace import Request
+from vascdask.results.result import WORK_NAME, is_result
 from vascdask.volumes.cropping import is_blockwise
 
 AMPLE_BYTES = 1.0  # a voxel, besides any copy of the input: several times what dense vessels take
@@ -25,14 +26,15 @@ def disk_bytes(found: list[Trial], shape: Index, copy_bytes: float) -> tuple[int
 
 
 def check_room(request: Request, folder: StorePath, pool: Workers) -> None:
-    """Only a large run on a tight disk waits for a trial. What its folder holds is either reused or freed."""
+    """Only a large run on a tight disk waits for a trial. Earlier work is reused or freed, but a result stays."""
     array = request.source.array
     voxels, copy = prod(array.shape), 0 if is_blockwise(array) else array.dtype.itemsize
     if not folder.path or voxels <= SMALL_VOLUME:
         return
     if (free := shutil.disk_usage(folder.path).free) < voxels * (AMPLE_BYTES + copy):
         peak, _ = disk_bytes(trials(request, pool), array.shape, conversion(array, pool.client is None)[1])
-        if SURELY * peak > free and SURELY * peak > (room := free + stored_bytes(folder)):
+        reusable = folder / WORK_NAME if is_result(folder) else folder
+        if SURELY * peak > free and SURELY * peak > (room := free + stored_bytes(reusable)):
             raise VascdaskError(
                 f"the run needs about {format_bytes(peak)} of disk, and {folder} has room for {format_bytes(room)}; "
                 "choose another output"

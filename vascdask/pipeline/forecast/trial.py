@@ -22,7 +22,7 @@ from vascdask.pipeline import trace
 from vascdask.pipeline.compilation import ensure_compiled
 from vascdask.pipeline.forecast.crops import CROP_VOXELS, Crop, crops, middle
 from vascdask.pipeline.workspace import Workspace
-from vascdask.reporting.page import REPORT_NAME
+from vascdask.results.result import REPORT_NAME
 from vascdask.settings import GRAPH, Settings
 from vascdask.volumes import Source
 from vascdask.volumes.cropping import crop_array, is_blockwise
@@ -104,8 +104,8 @@ def _traced(source: Source, settings: Settings) -> Traced:
         record = as_json({"input": traced, "settings": trace.Request(source, settings).options})
         trace.report(job, trace.summary_of(job, totals, record), runner)
         seconds = runner.seconds | {BETWEEN: time.perf_counter() - start - sum(runner.seconds.values())}
-        report, graph_work = stored_bytes(folder / REPORT_NAME), job.workspace.work / GRAPH
-        passing = sum(entry.size for entry in graph_work.files() if ".parquet/" not in entry.name)
+        report = stored_bytes(job.workspace.staging / REPORT_NAME)
+        passing = stored_bytes(job.workspace.work / GRAPH)
         sizes = stored_bytes(folder) - passing - report, passing, report
         return Traced(prod(shape), seconds, *sizes, int(totals["segments"]), job.calibration, trace.estimates(job))
 

@@ -12,6 +12,14 @@ UNITS = {"nm": "nanometer", "um": "micrometer", "mm": "millimeter", "cm": "centi
 EDGE_COLUMNS = ("segment_id", "outward", "flow")
 CHUNK_ROWS = 2**20
 MARK = ".zattrs", b'"geff"'
+CONTENTS = (
+    r"\.zattrs",
+    r"\.zgroup",
+    r"nodes|edges/\.zattrs|\.zgroup",
+    r"nodes|edges/ids/",
+    r"nodes|edges/props/\.zattrs|\.zgroup",
+    f"nodes|edges/props/{'|'.join([*XYZR, 'node_id', *EDGE_COLUMNS])}/",
+)
 
 
 def write(placed: Placed, folder: StorePath) -> list[str]:

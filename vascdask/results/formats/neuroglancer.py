@@ -10,6 +10,7 @@ from vascdask.results.formats.coordinates import Placed
 
 MOST_SKELETONS = 1000  # each is a file and a request; the last holds all the parts that remain
 MARK, UNIT = ("info", b"neuroglancer_skeletons"), "nm"
+CONTENTS = ("info", r"\d+", "properties/info")
 INFO = {
     "@type": "neuroglancer_skeletons",
     "transform": np.eye(3, 4).ravel().tolist(),

@@ -9,7 +9,8 @@ from vascdask.graph.tables import Graph
 
 # Each has `read(file, unit) -> Graph` and `write(placed, file) -> notes`.
 FILES = {".csv": "csv_files", ".graphml": "graphml", ".swc": "swc", ".vtp": "vtp"}
-# Each has `write`, and a `MARK`: a file that a folder in its format holds, and some of its text.
+# Each has `write`; a `MARK`, which is a file that a folder in its format holds and some of that file's text; and
+# `CONTENTS`, the patterns (see `owned_files`) of all that `write` puts there.
 FOLDERS = {".geff": "geff", ".precomputed": "neuroglancer"}
 
 
@@ -18,6 +19,10 @@ def module_for(file: StorePath, formats: dict[str, str], complaint: str) -> Modu
     if name is None:
         raise VascdaskError(f"{complaint} {', '.join(formats)}")
     return import_module(f"vascdask.results.formats.{name}")
+
+
+def find_writer(file: StorePath) -> ModuleType:
+    return module_for(file, FILES | FOLDERS, f"the format of {file} is not known; end its name with one of")
 
 
 def read_file(file: StorePath, unit: str | None) -> Graph:
