@@ -27,10 +27,10 @@ SWEEPS = {
 
 
 def trial(base, alpha, sigma, reach, rng):
-    fixed = RegistrationInput.of(base, None, "fixed").side()
+    fixed = RegistrationInput.of(base, None, "fixed").prepare()
     unit = np.median(fixed[0].tree.query(fixed[0].nodes, [2])[0]) / UNITS_APART
     copy = distort(drop_nodes(base, alpha, rng), rng, sigma * unit)
-    moving = RegistrationInput.of(copy.graph, None, "moving").side()
+    moving = RegistrationInput.of(copy.graph, None, "moving").prepare()
     nodes = match_nodes(fixed[0], moving[0], TOLERANCES[-1] * fixed[0].spacing, reach * unit)
     edges = match_segments(fixed, moving, nodes, Evidence(1, 0)).matches.query("whole")
     row = {}

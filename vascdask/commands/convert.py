@@ -69,8 +69,8 @@ def convert(
     source = open_source(input, voxel_size, channel=channel, time=time, series=series, is_mask=segmented)
     folder, starting = StorePath.of(output), sizing.start_workers(source.array.shape, workers, scheduler, dashboard)
     is_mask = bool(segmented or source.array.dtype == bool)
-    placed = {"voxel_size": source.voxel_size, "origin": source.origin, "segmented": is_mask}
-    request = as_json({"input": source.identity()} | placed | source.chosen)
+    geometry = {"voxel_size": source.voxel_size, "origin": source.origin, "segmented": is_mask}
+    request = as_json({"input": source.identity()} | geometry | source.chosen)
     destination = OutputFolder(folder, CONVERSION, source.files)
     if destination.check() == request and not overwrite and not destination.work.names():
         return str(folder)  # without writing, as it may be read-only by now

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.results.export_layouts import export_layout, list_export_files
-from vascdask.results.formats.coordinates import Placed
+from vascdask.results.formats.coordinates import WorldGraph
 from vascdask.results.formats.registry import find_writer
 from vascdask.results.guard import OutputFolder
 from vascdask.results.loading import GraphLike, list_graph_files, load_graph, summary_of
@@ -48,11 +48,11 @@ def export(graph: GraphLike, file: Location | StorePath, *, world: bool = True, 
     destination.check()
     _check_fits(summary["totals"]["points"] if summary else 0)
     image = summary["input"] if summary and world else {}
-    placed = Placed.of(load_graph(graph), image)
-    _check_fits(len(placed.graph.points))
+    in_world = WorldGraph.of(load_graph(graph), image)
+    _check_fits(len(in_world.graph.points))
     with destination.replace() as staging:
-        notes = writer.write(placed, staging / place.name)
-    unit = getattr(writer, "UNIT", placed.unit) or "the unit of its header"
+        notes = writer.write(in_world, staging / place.name)
+    unit = getattr(writer, "UNIT", in_world.unit) or "the unit of its header"
     frame = "the image's world coordinates" if image.get("affine") else "x, y, z"
     return Exported(list_export_files(place), [f"positions are {frame}, in {unit}", *notes])
 

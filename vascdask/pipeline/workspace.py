@@ -8,7 +8,7 @@ from vascdask.core.storage import StorePath
 from vascdask.engine.checkpoints import FencingToken, as_json
 from vascdask.results.guard import OutputFolder
 from vascdask.results.layouts import MASK_FILES, RESULT, list_derived_outputs
-from vascdask.results.owned_files import delete_owned, file_patterns
+from vascdask.results.owned_files import delete_owned, file_patterns, is_link
 from vascdask.results.result import MASK_NAME, SUMMARY_NAME, is_result
 from vascdask.settings import GRAPH, MASK
 
@@ -96,8 +96,9 @@ class Workspace:
 
     def _can_reuse_mask(self, recipe: dict[str, Any]) -> bool:
         has_markers, has_chunks = bool(self.of(MASK, "segmented").names()), bool(self.mask.names())
+        is_scratch = not is_link(self.mask) and (self.is_mask_staged or not is_result(self.folder))
         was_deleted = has_markers and not has_chunks
-        would_be_rewritten = has_chunks and not has_markers and not self.is_mask_staged and is_result(self.folder)
+        would_be_rewritten = has_chunks and not has_markers and not is_scratch
         return self.read_recipe(MASK) == as_json(recipe) and not was_deleted and not would_be_rewritten
 
     def _discard_work(self, part: str) -> None:

@@ -73,7 +73,7 @@ def open_atlas(path: Any, names: Location | None, voxel_size: Sequence[float] | 
             run = (folder / "brainreg.json").read_json()
             name, orientation = str(run.get("atlas", "")), str(run.get("orientation", "")).lower()
         labels, hemispheres = (
-            _registered(folder / f"registered_{volume}.tiff", name, orientation, voxel_size, frame)
+            _open_registered(folder / f"registered_{volume}.tiff", name, orientation, voxel_size, frame)
             for volume in ("atlas", "hemispheres")
         )
         installed = (file for file in Path.home().glob(".brainglobe/*/structures.csv"))
@@ -94,7 +94,7 @@ def atlas_labels(result: Location | StorePath, positions_um: np.ndarray) -> np.n
     return atlas.labels_at(np.reshape(positions_um, (-1, 3)).T).reshape(np.shape(positions_um)[:-1])
 
 
-def _registered(
+def _open_registered(
     file: StorePath, atlas: str, orientation: str, voxel_size: Sequence[float] | None, frame: Frame | None
 ) -> Raster:
     """One of brainreg's volumes, which spans the whole image but has the atlas's axes."""

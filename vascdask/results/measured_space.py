@@ -85,15 +85,15 @@ class MeasuredSpace:
     def boxes(self, cuts: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The centres and the tissue volumes of boxes that fill the space. None straddles any axis's `cuts`."""
 
-        def merged(axis: int, *more: np.ndarray) -> np.ndarray:
+        def merge(axis: int, *more: np.ndarray) -> np.ndarray:
             every = np.concatenate([self.bounds[:, axis], cuts[axis], *more]).clip(*self.bounds[:, axis])
             return np.unique(every.round(6))
 
-        edges = [merged(axis, *(raster.edges(axis) for raster in self.rasters)) for axis in range(3)]
+        edges = [merge(axis, *(raster.edges(axis) for raster in self.rasters)) for axis in range(3)]
         if np.prod([len(along) for along in edges]) > MOST_BOXES:
             low, high = self.bounds
             counts = even_counts(high - low, MOST_BOXES)
-            edges = [merged(axis, np.linspace(low[axis], high[axis], counts[axis] + 1)) for axis in range(3)]
+            edges = [merge(axis, np.linspace(low[axis], high[axis], counts[axis] + 1)) for axis in range(3)]
         grid = Grid.of([len(along) - 1 for along in edges], BLOCK_BOXES)
         for box in map(grid.box, grid):
             z, y, x = near = [along[a : b + 1] for along, a, b in zip(edges, box.start, box.stop, strict=True)]

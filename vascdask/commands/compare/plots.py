@@ -37,7 +37,7 @@ def plot_groups(
         raise VascdaskError(f"there is no measure named {unknown[0]}; choose from {', '.join(numeric)}")
     measures = measures or [name for name in LABELS if animals[name].notna().any()]
     animals = animals[animals.hemisphere == "both"].fillna({"region_id": -1})
-    shown, groups = _shown(animals, regions), animals.groupby("group", sort=False)
+    shown, groups = _choose_shown(animals, regions), animals.groupby("group", sort=False)
     width, columns = max(0.3 * len(groups) * len(shown) + 1, 2.8), min(len(measures), 3 if len(shown) < 3 else 2)
     rows, files = -(-len(measures) // columns), {}
     with rc_context(STYLE):
@@ -65,7 +65,7 @@ def plot_groups(
     return files
 
 
-def _shown(animals: pd.DataFrame, wanted: Sequence[str]) -> pd.Series:
+def _choose_shown(animals: pd.DataFrame, wanted: Sequence[str]) -> pd.Series:
     """Labels by region id. By default the whole volume, and the largest regions where the hierarchy first divides."""
     regions = animals.sort_values("tissue_volume_mm3", ascending=False, kind="stable").drop_duplicates("region_id")
     regions = regions.set_index("region_id")

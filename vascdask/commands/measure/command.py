@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vascdask.commands.measure.census import Census
 from vascdask.commands.measure.maps import Maps
+from vascdask.commands.measure.morphometry import Morphometry
 from vascdask.commands.measure.regions import IDENTITY, UM_PER_MM, Regions
-from vascdask.commands.measure.warnings import notes
+from vascdask.commands.measure.warnings import list_warnings
 from vascdask.core.failures import explain_failure
 from vascdask.core.sheets import write_sheet
 from vascdask.core.storage import Location, StorePath
@@ -96,10 +96,10 @@ def measure(
     """
     if not SHRINKAGES[0] <= shrinkage <= SHRINKAGES[1]:
         raise VascdaskError(f"--shrinkage is imaged length over living length, such as 0.8, not {shrinkage:g}")
-    _needs(atlas is not None, "--atlas", names=names, atlas_voxel_size=atlas_voxel_size)
-    _needs(tissue is not None or exclude is not None, "--tissue or --exclude", mask_voxel_size=mask_voxel_size)
-    _needs(intensity is not None, "--intensity", intensity_channel=intensity_channel)
-    _needs(maps, "maps", map_cell=map_cell)
+    _check_needed(atlas is not None, "--atlas", names=names, atlas_voxel_size=atlas_voxel_size)
+    _check_needed(tissue is not None or exclude is not None, "--tissue or --exclude", mask_voxel_size=mask_voxel_size)
+    _check_needed(intensity is not None, "--intensity", intensity_channel=intensity_channel)
+    _check_needed(maps, "maps", map_cell=map_cell)
     place, summary = place_of(graph), summary_of(graph)
     folder, frame = _choose_folder(output, place, bool(summary)), Frame.of(summary)
     volumes = {"tissue": tissue, "exclude": exclude, "intensity": intensity}
@@ -121,34 +121,34 @@ def measure(
     if csv and len(stream.segments) > SHEET_ROWS:
         raise VascdaskError(f"a spreadsheet holds {SHEET_ROWS:,} rows, and there are more segments; leave out --csv")
     found = read_tissue_map(place, summary) if place and frame and tissue is None else (None, None)
-    specimen = _specimen(stream, frame, found, fitted, *masks)
-    grid = Maps(specimen.bounds, map_cell, stream.nodes.radius_um.median()) if maps else None
-    census = Census(stream, specimen, 1 / shrinkage, grid, image)
-    census.count_tissue()
-    if (specimen.tissue or specimen.exclude) and not census.tally.sums["tissue"].any():
-        raise VascdaskError(f"nothing is left to measure: {specimen.description} has no volume within the graph's")
+    space = _choose_space(stream, frame, found, fitted, *masks)
+    grid = Maps(space.bounds, map_cell, stream.nodes.radius_um.median()) if maps else None
+    morphometry = Morphometry(stream, space, 1 / shrinkage, grid, image)
+    morphometry.count_tissue()
+    if (space.tissue or space.exclude) and not morphometry.tally.sums["tissue"].any():
+        raise VascdaskError(f"nothing is left to measure: {space.description} has no volume within the graph's")
 
     options: dict[str, Any] = {name: None if given is None else name_of(given) for name, given in volumes.items()}
     options |= {
         "mask-voxel-size": None if mask_voxel_size is None else [float(side) for side in mask_voxel_size],
         "intensity-channel": intensity_channel,
         "shrinkage": shrinkage,
-        "map-cell": census.maps and census.maps.cell,
+        "map-cell": morphometry.maps and morphometry.maps.cell,
         "csv": bool(csv),
     }
     with destination.replace() as staging:
-        regions = _write_tables(census, staging, csv)
+        regions = _write_tables(morphometry, staging, csv)
         if summary and identify_run(summary_of(graph)) != identify_run(summary):
             raise VascdaskError(f"{place} was replaced while it was being measured; repeat the command")
         write_record(
             staging / MEASURES_RECORD_NAME,
             graph=path_of(place),
             run_id=identify_run(summary) if summary else None,
-            tissue=specimen.description,
-            notes=notes(census, regions),
+            tissue=space.description,
+            notes=list_warnings(morphometry, regions),
             totals=json.loads(regions.drop(columns=IDENTITY).iloc[0].to_json(double_precision=15)),
-            network=census.network,
-            length_left_out_mm=census.tally.sums["length"][0] / UM_PER_MM,
+            network=morphometry.network,
+            length_left_out_mm=morphometry.tally.sums["length"][0] / UM_PER_MM,
             atlas=fitted and fitted.record,
             options=options,
             run={name: summary.get(name) for name in RUN_FACTS} if summary else None,
@@ -156,7 +156,7 @@ def measure(
     return Measures(folder, (folder / MEASURES_RECORD_NAME).read_json())
 
 
-def _needs(present: bool, what: str, **options: Any) -> None:
+def _check_needed(present: bool, what: str, **options: Any) -> None:
     for name, value in options.items():
         if value is not None and not present:
             raise VascdaskError(f"--{name.replace('_', '-')} has no effect without {what}")
@@ -170,7 +170,7 @@ def _choose_folder(output: Location | StorePath | None, graph: StorePath | None,
     return StorePath.of(output)
 
 
-def _specimen(
+def _choose_space(
     graph: StreamedGraph,
     frame: Frame | None,
     found: tuple[Raster | None, float | None],
@@ -214,27 +214,27 @@ def _bounding_box(graph: StreamedGraph) -> tuple[np.ndarray, np.ndarray]:
     return np.array([low[:3] - lacking / 2, high[:3] + lacking / 2]), np.where(lacking > 0, -np.inf, 0)
 
 
-def _write_tables(census: Census, folder: StorePath, csv: bool) -> pd.DataFrame:
+def _write_tables(morphometry: Morphometry, folder: StorePath, csv: bool) -> pd.DataFrame:
     """Returns the table of regions."""
     parts = []
-    for number, part in enumerate(census.segments()):
+    for number, part in enumerate(morphometry.segments()):
         write_table(part, folder / f"segments.parquet/part-{number:08d}.parquet")
         parts += [part] * csv
-    if census.graph.segments.empty:
-        parts = [census.graph.segments]
+    if morphometry.graph.segments.empty:
+        parts = [morphometry.graph.segments]
         write_table(parts[0], folder / "segments.parquet/part-00000000.parquet")
-    junctions = census.junctions()
+    junctions = morphometry.junctions()
     write_table(junctions, folder / "junctions.parquet")
     if csv:
         write_sheet(pd.concat(parts), folder / "segments.csv")
         write_sheet(junctions, folder / "junctions.csv")
-    census.count_distances()
-    regions = Regions(census.tally, census.specimen.atlas)
+    morphometry.count_distances()
+    regions = Regions(morphometry.tally, morphometry.space.atlas)
     write_sheet(table := regions.table(), folder / "regions.csv")
     write_sheet(regions.distribution("diameter", "length_share"), folder / "diameters.csv")
-    if census.maps:
+    if morphometry.maps:
         write_sheet(regions.distribution("distance", "tissue_share"), folder / "distances.csv")
         store: Any = store_path(folder / MAPS_NAME, read_only=False)
         with explain_failure(f"cannot write {folder / MAPS_NAME}"):
-            census.maps.dataset().to_zarr(store, mode="w", consolidated=False)
+            morphometry.maps.dataset().to_zarr(store, mode="w", consolidated=False)
     return table

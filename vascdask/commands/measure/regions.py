@@ -108,8 +108,8 @@ class Regions:
 
     def table(self) -> pd.DataFrame:
         sums = defaultdict[str, np.ndarray](lambda: np.zeros(len(self._entries)))
-        sums.update({name: self._summed(values) for name, values in self._tally.sums.items()})
-        diameters, distances = (self._summed(self._tally.histograms[name]) for name in ("diameter", "distance"))
+        sums.update({name: self._sum_up(values) for name, values in self._tally.sums.items()})
+        diameters, distances = (self._sum_up(self._tally.histograms[name]) for name in ("diameter", "distance"))
         return self.identity.assign(
             **figures(sums),
             median_distance_um=_quantiles(distances, 0.5),
@@ -119,13 +119,13 @@ class Regions:
 
     def distribution(self, name: str, share: str) -> pd.DataFrame:
         """The bins that hold anything, with the share that each holds of its region."""
-        counts = self._summed(self._tally.histograms[name]).reshape(len(self._entries), -1, SUBDIVISIONS).sum(2)
+        counts = self._sum_up(self._tally.histograms[name]).reshape(len(self._entries), -1, SUBDIVISIONS).sum(2)
         rows, bins = np.nonzero(counts)
         columns = {"from_um": BIN_EDGES_UM[bins], "to_um": BIN_EDGES_UM[bins + 1]}
         table = self.identity.loc[rows, ["region_id", "region", "hemisphere"]]
         return table.assign(**columns, **{share: counts[rows, bins] / counts.sum(1)[rows]})
 
-    def _summed(self, values: np.ndarray) -> np.ndarray:
+    def _sum_up(self, values: np.ndarray) -> np.ndarray:
         return self._members @ values[: len(self._tally.keys)]
 
 

@@ -93,7 +93,7 @@ def register(
         raise VascdaskError(f"--max-distance must be a number above 0, not {max_distance}")
     marks = None if landmarks is None else read_landmarks(landmarks)
     pair = RegistrationInput.of(fixed, fixed_image, "fixed"), RegistrationInput.of(moving, moving_image, "moving")
-    images = [specimen.image for specimen in pair if specimen.image]
+    images = [each.image for each in pair if each.image]
     if resample and not (folder and len(images) == 2):
         raise VascdaskError("--resample needs an output and both images; give --fixed-image and --moving-image")
     inputs = [*list_graph_files(fixed), *list_graph_files(moving), *(file for image in images for file in image.files)]
@@ -102,17 +102,17 @@ def register(
     if destination:
         destination.check()
     starting = start_workers((len(pair[1].graph.nodes), *VOXELS_PER_NODE), workers, scheduler, dashboard)
-    mirrored ^= {specimen.is_left_handed for specimen in pair} == {False, True}
+    mirrored ^= {each.is_left_handed for each in pair} == {False, True}
 
-    one = pair[0].side()
-    transform, evidence, nodes, moved = _match_nodes(one, pair[1].side(), marks, mirrored, max_distance, starting)
+    one = pair[0].prepare()
+    transform, evidence, nodes, moved = _match_nodes(one, pair[1].prepare(), marks, mirrored, max_distance, starting)
     tables = _tabulate_matches(pair, one, moved, transform, evidence, nodes)
     shared, spacing = one[0].nodes[nodes.fixed if len(nodes) else slice(None)], max(one[0].spacing, moved[0].spacing)
     del one, moved  # a million nodes' worth must make room for the moved graph
 
     summary = {
         "vascdask_version": version("vascdask"),
-        "inputs": [specimen.place and str(specimen.place) for specimen in pair],
+        "inputs": [each.place and str(each.place) for each in pair],
         "settings": {
             "landmarks": landmarks and str(landmarks),
             "mirrored": mirrored,
@@ -171,7 +171,7 @@ def _match_nodes(
     max_distance: float | None,
     starting: AbstractContextManager[Workers],
 ) -> tuple[Transform, Evidence, Matches, PreparedGraph]:
-    """Align, match the nodes, and fit the final transform. Returns the moving side in the fixed frame too."""
+    """Align, match the nodes, and fit the final transform. Returns the moving graph in the fixed frame too."""
     # The fits know no reflection, so a mirrored pair is matched in the mirror image of the fixed frame.
     mirror = MIRROR if mirrored else Transform()
     if mirrored:
@@ -198,14 +198,14 @@ def _tabulate_matches(
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """The tables of node matches, of segment matches and of changes."""
     vessels = match_segments(fixed, moved, nodes, evidence)
-    changes = find_changes(vessels, (fixed[1], moved[1]), (pair[0].view(), pair[1].view()), transform)
+    changes = find_changes(vessels, (fixed[1], moved[1]), (pair[0].imaged_volume(), pair[1].imaged_volume()), transform)
     if not evidence.is_reliable:  # the landmarks alone cannot show that a vessel has changed
         changes = changes.assign(change="uncertain", visibility=np.nan)
     distance = norms(fixed[0].nodes[nodes.fixed] - moved[0].nodes[nodes.moving])
     node_table = pd.DataFrame(asdict(nodes)).assign(distance_um=distance).sort_values("fixed", ignore_index=True)
-    segment_ids = [specimen.graph.segments.segment_id for specimen in pair]
+    segment_ids = [each.graph.segments.segment_id for each in pair]
     return (
-        _with_ids(node_table, [specimen.graph.nodes.node_id for specimen in pair]),
+        _with_ids(node_table, [each.graph.nodes.node_id for each in pair]),
         _with_ids(vessels.matches, segment_ids),
         _with_ids(changes, segment_ids, "Int64")[list(CHANGE_COLUMNS)],
     )

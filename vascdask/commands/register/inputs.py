@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 FEWEST_SEGMENTS = 5
 SAMPLE_POINTS = 10_000  # enough to tell where a graph lies
-THINNEST = 0.01  # of its length; a set of points that is narrower leaves the turn about its axis open
+THINNEST = 0.01  # of its length; a set of points that is narrower leaves the rotation about its axis open
 CONVERT_FIRST = "; first `vascdask convert` it with --"  # in place of advice about options that `register` lacks
 LANDMARK_COLUMNS = [f"{side}_{axis}" for side in ("fixed", "moving") for axis in POSITION]
 
@@ -48,10 +48,10 @@ class RegistrationInput:
             raise VascdaskError(f"{name} lies along one line, which leaves its rotation open")
         if not spacing_of(graph.nodes[POSITION].to_numpy()[np.unique(graph.ends)]) > 0:
             raise VascdaskError(f"{name} is degenerate: most of its nodes lie on top of each other")
-        specimen = cls(graph, place, summary, _image(image, summary))
-        if specimen.image and not summary and specimen.view().holds(sample).mean() < 0.5:
-            raise VascdaskError(f"{name} lies mostly outside {specimen.image.name}; it must be in that image's µm")
-        return specimen
+        opened = cls(graph, place, summary, _image(image, summary))
+        if opened.image and not summary and opened.imaged_volume().holds(sample).mean() < 0.5:
+            raise VascdaskError(f"{name} lies mostly outside {opened.image.name}; it must be in that image's µm")
+        return opened
 
     @property
     def is_left_handed(self) -> bool | None:
@@ -59,14 +59,14 @@ class RegistrationInput:
         affine = self.summary.get("input", {}).get("affine")
         return None if affine is None else bool(np.linalg.det(np.array(affine)[:3, :3]) < 0)
 
-    def side(self) -> PreparedGraph:
+    def prepare(self) -> PreparedGraph:
         graph = self.graph
         return build_network(
             graph.nodes[POSITION].to_numpy(float), graph.ends, graph.points[POINT].to_numpy(float), graph.offsets
         )
 
-    def view(self) -> ImagedVolume:
-        """The box that was imaged, or failing that the graph's own outline."""
+    def imaged_volume(self) -> ImagedVolume:
+        """The box that was imaged, or failing that the graph's own convex hull."""
         if self.image:
             shape, size, origin = self.image.array.shape, self.image.voxel_size, self.image.origin
         elif self.summary:
@@ -76,8 +76,8 @@ class RegistrationInput:
             return ImagedVolume.around(self.graph.nodes[POSITION].to_numpy(float))
         # The outermost voxels are left out: a vessel there may have drifted out of the other stack.
         middle = (np.array(shape) - 1) / 2
-        outline = np.add(origin, (middle + CORNERS * np.maximum(middle - 0.5, 0.5)) * size)
-        return ImagedVolume(outline, partial(levels_at, self.image) if self.image else None, max(size))
+        corners = np.add(origin, (middle + CORNERS * np.maximum(middle - 0.5, 0.5)) * size)
+        return ImagedVolume(corners, partial(levels_at, self.image) if self.image else None, max(size))
 
 
 def read_landmarks(path: Location | StorePath) -> np.ndarray:

@@ -18,7 +18,7 @@ SCALE_TOLERANCE = 1e-3  # relative; more than the rounding of a header, and less
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
+class WorldGraph:
     """`affine` takes our (z, y, x, 1) to (x, y, z, 1) in `unit`, and one micrometre is `scale` of those.
 
     `unit` is None if the image named none, or if the run's voxel size contradicted it.
@@ -30,7 +30,7 @@ class Placed:
     scale: float
 
     @classmethod
-    def of(cls, graph: Graph, image: dict[str, Any]) -> "Placed":
+    def of(cls, graph: Graph, image: dict[str, Any]) -> "WorldGraph":
         """`image` is the `input` of a summary."""
         if image.get("affine") is None:
             return cls(graph, NO_WORLD, "um", 1.0)
@@ -40,7 +40,7 @@ class Placed:
             return cls(graph, affine, UNITS[factor], 1 / factor)
         return cls(graph, affine, None, float(np.cbrt(scales.prod())))
 
-    def moved(self, table: pd.DataFrame) -> np.ndarray:
+    def to_world(self, table: pd.DataFrame) -> np.ndarray:
         """The rows of the nodes or the points, as x, y, z and radius."""
         rows = table[POINT].to_numpy(float)
         return np.column_stack([rows[:, :3] @ self.affine[:3, :3].T + self.affine[:3, 3], rows[:, 3] * self.scale])
@@ -48,7 +48,7 @@ class Placed:
     def table(self, name: str, suffix: str = "") -> pd.DataFrame:
         """The nodes or the points, with x, y, z and radius in the place of our four columns."""
         table = getattr(self.graph, name)
-        moved = pd.DataFrame(self.moved(table), table.index, [column + suffix for column in XYZR])
+        moved = pd.DataFrame(self.to_world(table), table.index, [column + suffix for column in XYZR])
         rest = table.drop(columns=[*POINT, *moved], errors="ignore")
         return pd.concat([rest.iloc[:, :1], moved, rest.iloc[:, 1:]], axis=1)
 
@@ -63,7 +63,7 @@ class Placed:
     @cached_property
     def vertices(self) -> np.ndarray:
         """The nodes, and then the points between them."""
-        return np.vstack([self.moved(self.graph.nodes), self.moved(self.graph.points[self._inner])])
+        return np.vstack([self.to_world(self.graph.nodes), self.to_world(self.graph.points[self._inner])])
 
     def links(self) -> tuple[np.ndarray, np.ndarray]:
         """The two vertices of each step along a segment, and the row of that segment."""

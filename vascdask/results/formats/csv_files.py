@@ -7,7 +7,7 @@ from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import Graph
 from vascdask.results.formats import foreign
-from vascdask.results.formats.coordinates import Placed
+from vascdask.results.formats.coordinates import WorldGraph
 
 KINDS = {"nodes": "nodes|vertices", "edges": "edges|segments", "points": "points"}
 
@@ -23,9 +23,9 @@ def companions(file: StorePath) -> list[StorePath]:
     return [*_set_of(file).values()] if file.name.lower().endswith(".csv") and file.is_file() else []
 
 
-def write(placed: Placed, file: StorePath) -> list[str]:
-    suffix = f"_{placed.unit}" if placed.unit else ""
-    tables = placed.graph.segments, placed.table("nodes", suffix), placed.table("points", suffix)
+def write(world: WorldGraph, file: StorePath) -> list[str]:
+    suffix = f"_{world.unit}" if world.unit else ""
+    tables = world.graph.segments, world.table("nodes", suffix), world.table("points", suffix)
     for table, place in zip(tables, files(file), strict=True):
         write_sheet(table, place)
     return []

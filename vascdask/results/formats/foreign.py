@@ -46,7 +46,7 @@ def graph_of(
     """Edges are segments if they have ids, points, a length or a radius; and otherwise steps, which are joined up."""
     nodes = _in_our_terms(nodes, NODE_IDS, POINT_LENGTHS, file, stated, unit)
     edges = _in_our_terms(edges, SEGMENT_IDS, SEGMENT_LENGTHS, file, stated, unit)
-    nodes, edges = _numbered(nodes, edges, file)
+    nodes, edges = _number_nodes(nodes, edges, file)
     are_steps = points is None and not {"segment_id", *SEGMENT_LENGTHS} & set(edges)
     if "segment_id" not in edges:
         edges.insert(0, "segment_id", np.arange(len(edges)))
@@ -59,10 +59,10 @@ def graph_of(
     graph = complete_graph(nodes, edges, points, str(file))
     if from_edges and points is None:
         graph.points["radius_um"] = np.repeat(graph.segments.mean_radius_um.to_numpy(), 2)
-    return joined(graph.nodes.node_id.to_numpy(), graph.nodes[POINT].to_numpy(), graph.ends) if are_steps else graph
+    return join_steps(graph.nodes.node_id.to_numpy(), graph.nodes[POINT].to_numpy(), graph.ends) if are_steps else graph
 
 
-def joined(ids: np.ndarray, vertices: np.ndarray, links: np.ndarray, kept: np.ndarray | None = None) -> Graph:
+def join_steps(ids: np.ndarray, vertices: np.ndarray, links: np.ndarray, kept: np.ndarray | None = None) -> Graph:
     """Join links into whole segments, each the way its first link points. The `kept` vertices always stay nodes."""
     loops = np.empty((0, 2), int) if kept is None else np.column_stack([kept, kept])  # no chain runs through a loop
     every = np.vstack([links, loops])
@@ -101,7 +101,7 @@ def _in_our_terms(
     return table
 
 
-def _numbered(nodes: pd.DataFrame, edges: pd.DataFrame, file: StorePath) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _number_nodes(nodes: pd.DataFrame, edges: pd.DataFrame, file: StorePath) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Nodes whose ids are text are numbered from 0, and keep the text as `name`."""
     for kind, table, names in (("nodes", nodes, ["node_id"]), ("edges", edges, ["source", "target"])):
         if missing := [name for name in names if name not in table]:

@@ -6,7 +6,7 @@ import numpy as np
 import zarr
 
 from vascdask.core.storage import StorePath
-from vascdask.results.formats.coordinates import XYZR, Placed, is_first
+from vascdask.results.formats.coordinates import XYZR, WorldGraph, is_first
 
 UNITS = {"nm": "nanometer", "um": "micrometer", "mm": "millimeter", "cm": "centimeter", "m": "meter"}
 EDGE_COLUMNS = ("segment_id", "outward", "flow")
@@ -22,9 +22,9 @@ CONTENTS = (
 )
 
 
-def write(placed: Placed, folder: StorePath) -> list[str]:
-    graph, vertices, (links, owners) = placed.graph, placed.vertices, placed.links()
-    kept, unit = is_first(links), UNITS.get(placed.unit or "")
+def write(world: WorldGraph, folder: StorePath) -> list[str]:
+    graph, vertices, (links, owners) = world.graph, world.vertices, world.links()
+    kept, unit = is_first(links), UNITS.get(world.unit or "")
     nodes = dict(zip(XYZR, vertices.T, strict=True))
     nodes["node_id"] = np.pad(graph.nodes.node_id, (0, len(vertices) - len(graph.nodes)))
     edges = {name: graph.segments[name].to_numpy()[owners[kept]] for name in EDGE_COLUMNS}
@@ -36,7 +36,7 @@ def write(placed: Placed, folder: StorePath) -> list[str]:
         **{f"edges/props/{name}/values": values for name, values in edges.items()},
     }
 
-    def described(columns: dict[str, np.ndarray]) -> dict[str, Any]:
+    def describe(columns: dict[str, np.ndarray]) -> dict[str, Any]:
         return {
             name: {"identifier": name, "dtype": values.dtype.name, "unit": unit if name in XYZR else None}
             for name, values in columns.items()
@@ -47,8 +47,8 @@ def write(placed: Placed, folder: StorePath) -> list[str]:
         "directed": False,
         "axes": [{"name": axis, "type": "space", "unit": unit} for axis in "zyx"],
         "sphere": "radius",
-        "node_props_metadata": described(nodes),
-        "edge_props_metadata": described(edges),
+        "node_props_metadata": describe(nodes),
+        "edge_props_metadata": describe(edges),
     }
     stored: dict[str, Any] = {}
     group = zarr.create_group(stored, zarr_format=2, attributes={"geff": metadata})

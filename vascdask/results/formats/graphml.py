@@ -15,7 +15,7 @@ from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import Graph
 from vascdask.results.formats import foreign
-from vascdask.results.formats.coordinates import XYZR, Placed
+from vascdask.results.formats.coordinates import XYZR, WorldGraph
 
 TYPES = {"i": "long", "u": "long", "f": "double", "b": "boolean"}  # by NumPy's kind
 BATCH_SEGMENTS = 4096  # made into text at once, which takes several copies of it
@@ -23,12 +23,12 @@ PATH = "points"  # x, y, z and radius of each point in turn, between spaces
 FIRST = "source_node"  # for readers that forget which way round an undirected edge was written
 
 
-def write(placed: Placed, file: StorePath) -> list[str]:
-    keys, rows = _elements("node", placed.table("nodes"), {"id": "node_id"})
-    graph, pieces = placed.graph, ["\n".join(rows).encode()]
+def write(world: WorldGraph, file: StorePath) -> list[str]:
+    keys, rows = _elements("node", world.table("nodes"), {"id": "node_id"})
+    graph, pieces = world.graph, ["\n".join(rows).encode()]
     for start in range(0, max(len(graph.segments), 1), BATCH_SEGMENTS):
         segments, offsets = graph.segments[start : start + BATCH_SEGMENTS], graph.offsets[start:][: BATCH_SEGMENTS + 1]
-        numbers = pa.array(placed.moved(graph.points[offsets[0] : offsets[-1]]).ravel()).cast(pa.large_string())
+        numbers = pa.array(world.to_world(graph.points[offsets[0] : offsets[-1]]).ravel()).cast(pa.large_string())
         lists = pa.LargeListArray.from_arrays(len(XYZR) * (offsets - offsets[0]), numbers)
         paths = pc.binary_join(lists, pa.scalar(" ", pa.large_string())).to_numpy(zero_copy_only=False)
         edges = segments.assign(**{FIRST: segments.source, PATH: paths})
@@ -40,7 +40,7 @@ def write(placed: Placed, file: StorePath) -> list[str]:
         '<key id="unit" for="graph" attr.name="unit" attr.type="string"/>',
         *keys,
         *edge_keys,
-        f'<graph edgedefault="undirected"><data key="unit">{placed.unit or "unknown"}</data>',
+        f'<graph edgedefault="undirected"><data key="unit">{world.unit or "unknown"}</data>',
     ]
     file.write(b"\n".join([*map(str.encode, head), *pieces, b"</graph></graphml>\n"]))
     return []

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 from vascdask.core.storage import StorePath
 from vascdask.graph import polylines
 from vascdask.graph.proximity import adjacency
-from vascdask.results.formats.coordinates import Placed
+from vascdask.results.formats.coordinates import WorldGraph
 
 MOST_SKELETONS = 1000  # each is a file and a request; the last holds all the parts that remain
 MARK, UNIT = ("info", b"neuroglancer_skeletons"), "nm"
@@ -19,10 +19,10 @@ INFO = {
 }
 
 
-def write(placed: Placed, folder: StorePath) -> list[str]:
-    nanometres, (links, _) = placed.vertices * (1000 / placed.scale), placed.links()
+def write(world: WorldGraph, folder: StorePath) -> list[str]:
+    nanometres, (links, _) = world.vertices * (1000 / world.scale), world.links()
     count, part = connected_components(adjacency(links, len(nanometres)), directed=False)
-    lengths = np.bincount(part[placed.graph.ends[:, 0]], placed.graph.segments.length_um, count)
+    lengths = np.bincount(part[world.graph.ends[:, 0]], world.graph.segments.length_um, count)
     skeleton = np.minimum(np.argsort(np.argsort(-lengths, kind="stable")), MOST_SKELETONS - 1)[part]
     sizes, link_sizes = (
         np.bincount(of, minlength=min(count, MOST_SKELETONS)) for of in (skeleton, skeleton[links[:, 0]])

@@ -7,7 +7,7 @@ from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import Graph
 
-# Each has `read(file, unit) -> Graph` and `write(placed, file) -> notes`.
+# Each has `read(file, unit) -> Graph` and `write(world, file) -> notes`.
 FILES = {".csv": "csv_files", ".graphml": "graphml", ".swc": "swc", ".vtp": "vtp"}
 # Each has `write`; a `MARK`, which is a file that a folder in its format holds and some of that file's text; and
 # `CONTENTS`, the patterns (see `owned_files`) of all that `write` puts there.

@@ -14,8 +14,8 @@ from vascdask.errors import VascdaskError
 from vascdask.graph.completion import check_columns, check_unique, find_rows
 from vascdask.graph.proximity import adjacency
 from vascdask.graph.tables import Graph
-from vascdask.results.formats.coordinates import XYZR, Placed, is_first
-from vascdask.results.formats.foreign import joined
+from vascdask.results.formats.coordinates import XYZR, WorldGraph, is_first
+from vascdask.results.formats.foreign import join_steps
 from vascdask.results.formats.units import micrometres_per_unit
 
 COLUMNS = ["id", "type", *XYZR, "parent"]
@@ -41,27 +41,27 @@ def read(file: StorePath, unit: str | None) -> Graph:
     same = np.arange(len(ids))
     same[copies] = originals
     vertices = table[["z", "y", "x", "radius"]].to_numpy() * scale
-    return joined(ids.to_numpy(), vertices, same[links], np.append(np.flatnonzero(is_root), originals))
+    return join_steps(ids.to_numpy(), vertices, same[links], np.append(np.flatnonzero(is_root), originals))
 
 
-def write(placed: Placed, file: StorePath) -> list[str]:
+def write(world: WorldGraph, file: StorePath) -> list[str]:
     """Each loop is opened at the end of its thinnest segment, which stops at a copy of its node."""
-    graph, (links, owners), cut = placed.graph, placed.links(), _thinnest_of_loops(placed.graph)
+    graph, (links, owners), cut = world.graph, world.links(), _thinnest_of_loops(world.graph)
     last = np.searchsorted(owners, cut, "right") - 1
-    originals, copies = links[last, 1], len(placed.vertices) + np.arange(len(cut))
+    originals, copies = links[last, 1], len(world.vertices) + np.arange(len(cut))
     links[last, 1] = copies
-    vertices, roots = np.vstack([placed.vertices, placed.vertices[originals]]), _roots(graph)
+    vertices, roots = np.vstack([world.vertices, world.vertices[originals]]), _roots(graph)
     order = parents = np.empty(0, int)
     if len(roots):  # they are chained, so that one walk visits every tree
         forest = adjacency(np.vstack([links, np.column_stack([roots[:-1], roots[1:]])]), len(vertices))
         order, parents = depth_first_order(forest, roots[0], directed=False)
     ids = np.full(len(vertices) + 1, -1)
     ids[order], parents[roots] = 1 + np.arange(len(order)), -1
-    decimals = DECIMALS_OF_UM - round(np.log10(placed.scale))
+    decimals = DECIMALS_OF_UM - round(np.log10(world.scale))
     columns = [ids[order], 0, *vertices[order].round(decimals).T, ids[parents[order]]]
     rows = format_numeric_rows(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))), " ")
     cuts = "".join(map(CUT.format, graph.segments.segment_id.to_numpy()[cut], ids[copies], ids[originals]))
-    file.write(f"# {' '.join(COLUMNS)}\n# unit: {placed.unit or 'unknown'}\n{cuts}".encode() + rows)
+    file.write(f"# {' '.join(COLUMNS)}\n# unit: {world.unit or 'unknown'}\n{cuts}".encode() + rows)
     note = f"SWC holds no loops, so {len(cut):,} of {len(graph.segments):,} segments were cut at one end"
     return [f"{note}; the file's header lists them"] if len(cut) else []
 

@@ -12,18 +12,18 @@ from vascdask.errors import VascdaskError
 from vascdask.graph import polylines
 from vascdask.graph.tables import Graph
 from vascdask.results.formats import foreign
-from vascdask.results.formats.coordinates import XYZR, Placed, is_first
+from vascdask.results.formats.coordinates import XYZR, WorldGraph, is_first
 from vascdask.volumes.files import import_extra
 
 RADII = ("radius", "radii", "maximuminscribedsphereradius")  # the last is VMTK's
 TYPES = {"i": "Int64", "u": "Int64", "b": "Int64", "f": "Float64"}  # by NumPy's kind
 
 
-def write(placed: Placed, file: StorePath) -> list[str]:
-    segments, vertices = placed.graph.segments, placed.vertices
+def write(world: WorldGraph, file: StorePath) -> list[str]:
+    segments, vertices = world.graph.segments, world.vertices
     numeric = {name: column.to_numpy() for name, column in segments.items()}
     cells = "".join(_array(str(name), values) for name, values in numeric.items() if values.dtype.kind in TYPES)
-    unit = " ".join(map(str, f"{placed.unit or 'unknown'}\0".encode()))
+    unit = " ".join(map(str, f"{world.unit or 'unknown'}\0".encode()))
     text = f"""<?xml version="1.0"?>
 <VTKFile type="PolyData" version="1.0" byte_order="LittleEndian" header_type="UInt64"><PolyData>
 <FieldData><Array type="String" Name="unit" NumberOfTuples="1" format="ascii">{unit}</Array></FieldData>
@@ -31,7 +31,7 @@ def write(placed: Placed, file: StorePath) -> list[str]:
 <PointData Scalars="radius">{_array("radius", vertices[:, 3])}</PointData>
 <CellData>{cells}</CellData>
 <Points>{_array("Points", vertices[:, :3])}</Points>
-<Lines>{_array("connectivity", placed.paths)}{_array("offsets", placed.graph.offsets[1:])}</Lines>
+<Lines>{_array("connectivity", world.paths)}{_array("offsets", world.graph.offsets[1:])}</Lines>
 </Piece></PolyData></VTKFile>
 """
     file.write(text.encode())

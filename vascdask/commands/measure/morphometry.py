@@ -20,28 +20,28 @@ from vascdask.results.streaming import StreamedGraph
 from vascdask.volumes.rasters import Raster
 
 
-class Census:
+class Morphometry:
     """Call `count_tissue`, exhaust `segments`, then call `junctions` and `count_distances`; each adds to `tally`.
 
     Lengths are multiplied by `scale`, and positions are not.
     """
 
     def __init__(
-        self, graph: StreamedGraph, specimen: MeasuredSpace, scale: float, maps: Maps | None, image: Raster | None
+        self, graph: StreamedGraph, space: MeasuredSpace, scale: float, maps: Maps | None, image: Raster | None
     ) -> None:
-        self.graph, self.specimen, self.scale, self.maps, self.image = graph, specimen, scale, maps, image
+        self.graph, self.space, self.scale, self.maps, self.image = graph, space, scale, maps, image
         self.tally, self._overlap = Tally(), np.zeros(2)
-        self._distances = Distances(specimen.bounds, len(graph.segments)) if maps else None
+        self._distances = Distances(space.bounds, len(graph.segments)) if maps else None
         self._ends, self._nodes = graph.ends, graph.nodes[POINT].to_numpy(float).T
         self._degrees = np.bincount(self._ends.ravel(), minlength=len(graph.nodes))
-        self._is_cut = (self._degrees == 1) & specimen.on_face(self._nodes)
+        self._is_cut = (self._degrees == 1) & space.on_face(self._nodes)
         self._arms = np.empty((3, *self._ends.shape), np.float32)
-        sizes = [raster.voxel_size for raster in (*specimen.rasters, image) if raster]
+        sizes = [raster.voxel_size for raster in (*space.rasters, image) if raster]
         self._longest = longest_step(sizes + ([np.full(3, maps.cell)] if maps else []))
 
     def count_tissue(self) -> None:
-        for centres, volumes in self.specimen.boxes(self.maps.edges if self.maps else [np.empty(0)] * 3):
-            self._add(self.specimen.keys(centres), centres, tissue=volumes * self.scale**3)
+        for centres, volumes in self.space.boxes(self.maps.edges if self.maps else [np.empty(0)] * 3):
+            self._add(self.space.keys(centres), centres, tissue=volumes * self.scale**3)
 
     def segments(self) -> Iterator[pd.DataFrame]:
         """The table of segments, in parts."""
@@ -66,10 +66,10 @@ class Census:
         """The table of junctions. Also counts them, the dead ends and the loops."""
         degrees, positions, is_junction = self._degrees, self._nodes[:3], self._degrees > 2
         is_dead_end = degrees == 1
-        is_dead_end[is_dead_end] = self.specimen.are_dead_ends(self._nodes[:, is_dead_end])
+        is_dead_end[is_dead_end] = self.space.are_dead_ends(self._nodes[:, is_dead_end])
         # Each node's part of segments less nodes. A vessel that is cut goes on unseen, as if through degree 2.
         loops = np.where(is_junction | is_dead_end, (degrees - 2) / 2, 0)
-        keys = self.specimen.keys(positions)
+        keys = self.space.keys(positions)
         self._add(keys, positions, junctions=is_junction, dead_ends=is_dead_end, loops=loops)
         columns = {
             "node_id": self.graph.nodes.node_id.to_numpy()[is_junction],
@@ -96,19 +96,19 @@ class Census:
 
     def count_distances(self) -> None:
         if self._distances:
-            shares = self.specimen.shares(self._distances.positions)
+            shares = self.space.shares(self._distances.positions)
             wanted = np.flatnonzero(shares)
             distances = self._distances.of(wanted) * self.scale
             between = (distances > 0) & np.isfinite(distances)
             wanted, distances = wanted[between], distances[between]
-            rows = self.tally.rows(self.specimen.keys(self._distances.positions[:, wanted]))
+            rows = self.tally.rows(self.space.keys(self._distances.positions[:, wanted]))
             self.tally.add(rows, distance=distances * shares[wanted], distance_samples=shares[wanted])
             self.tally.count("distance", rows, distances, shares[wanted])
 
     def _share_out(self, steps: Steps, lengths: np.ndarray, averaged: dict[str, np.ndarray]) -> np.ndarray:
         """Give each step to the region and cell at its middle. Returns the share of each segment that is in tissue."""
         middles, scale = steps.middles[:3], self.scale
-        keys = self.specimen.keys(middles)
+        keys = self.space.keys(middles)
         changes = np.diff(keys, prepend=0) != 0
         if self.maps:
             changes |= np.diff(self.maps.cells(middles), prepend=0) != 0
@@ -142,7 +142,7 @@ class Census:
 
     def _with_regions(self, columns: dict[str, np.ndarray], positions: np.ndarray) -> pd.DataFrame:
         table = pd.DataFrame(columns, copy=False)
-        if atlas := self.specimen.atlas:
+        if atlas := self.space.atlas:
             table["region_id"], sides = np.divmod(atlas.keys_at(positions), len(HEMISPHERES))
             if atlas.hemispheres:
                 table["hemisphere"] = pd.Categorical.from_codes(sides - 1, pd.Index(HEMISPHERES[1:]))
