@@ -47,7 +47,7 @@ def suppressed(image):
     kept = best > np.max([ndimage.map_coordinates(vesselness, places.T, order=1) for places in beside], axis=0)
     points = np.zeros(kept.sum(), RIDGE)
     points["position"], points["tangent"], points["rank"] = voxels[kept], frames[kept, :, 2], best[kept]
-    points["spread"] = 1
+    points["total_blur"] = 1
     return points
 
 
@@ -55,7 +55,7 @@ def spanned(points, form):
     """The spanning tree of the fitted points, neither pruned nor smoothed."""
     with patch.multiple(energy, **WEIGHTS):
         pairs = KDTree(points["position"]).query_pairs(NEIGHBOURS, output_type="ndarray")
-        fitted = energy.regularised(points.copy(), pairs, 1.0, form)
+        fitted = energy.fit_tangents(points.copy(), pairs, 1.0, form)
     position, tangent = fitted["position"], fitted["tangent"]
     position += tangent * np.einsum("na,na->n", points["position"] - position, tangent)[:, None]
     pairs = KDTree(position).query_pairs(FARTHEST, output_type="ndarray")

@@ -20,7 +20,7 @@ from vascdask.core.storage import StorePath
 from vascdask.evaluation.arterial import VOXEL_UM, angiogram, arterial_tree
 from vascdask.graph.tables import POINT, write_table
 from vascdask.methods.image_model import Calibration
-from vascdask.methods.trees.ridges import Scales, ridges, strongest
+from vascdask.methods.trees.ridges import Scales, find_ridge_points, suppress_across_scales
 from vascdask.volumes.ome import write_ome_zarr
 
 TILE, THESIS, NOISE, SIZE = (100, 100, 100), (585, 525, 892), 15, (VOXEL_UM,) * 3
@@ -34,7 +34,12 @@ def time_filter():
     image, box = angiogram(arterial_tree(TILE), TILE, NOISE), Box.of(TILE)
     scales = Scales.of(Calibration(SIZE, largest_radius=3.5 * VOXEL_UM, noise=NOISE, contrast=110, is_mask=False))
     sigmas = scales.smoothing[:-1] / VOXEL_UM
-    ours = min(repeat(lambda: strongest(ridges(image, box, box, TILE, scales, 0.3), VOXEL_UM), **ON_ONE_CORE))
+    ours = min(
+        repeat(
+            lambda: suppress_across_scales(find_ridge_points(image, box, box, TILE, scales, 0.3), VOXEL_UM),
+            **ON_ONE_CORE,
+        )
+    )
     theirs = min(repeat(lambda: frangi(image, sigmas, black_ridges=False), repeat=1, **ON_ONE_CORE))
     print(f"scales of {sigmas.round(2)} voxels: {ours:.3f} s against {theirs:.2f} s, {theirs / ours:.0f} times as fast")
 

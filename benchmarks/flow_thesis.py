@@ -18,7 +18,7 @@ from vascdask.evaluation.samples import SampledGraph
 from vascdask.graph.tables import POSITION, Graph
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.trees import block
-from vascdask.methods.trees.ridges import Scales, height_counts, lumen_brightness, ridges
+from vascdask.methods.trees.ridges import Scales, find_ridge_points, height_counts, lumen_brightness
 
 SHAPE, NOISES, FORMS = (100, 100, 100), (5, 10, 15), ("none", "unoriented", "quadratic", "absolute")
 THRESHOLDS = {"printed": (0.05, 0.15, 0.3), "ours": (0.3, 0.1, 0.5, 0.7)}  # the first is the usual one
@@ -74,11 +74,13 @@ def ours(image, noise, tree):
         (VOXEL_UM,) * 3, largest_radius=widest, blur=blur, noise=noise, contrast=110, is_mask=False
     )
     for threshold in THRESHOLDS["ours"]:
-        points = ridges(image, box, box, SHAPE, Scales.of(calibration), threshold)
-        near = block.neighbourhood(points, image, box, lumen_brightness([height_counts(points)]), calibration, None)
+        points = find_ridge_points(image, box, box, SHAPE, Scales.of(calibration), threshold)
+        near = block.find_neighbourhood(
+            points, image, box, lumen_brightness([height_counts(points)]), calibration, None
+        )
         for method in [*product(FORMS, ["spanning"]), ("absolute", "arborescence")]:
-            points, links, _ = block.linked(near, np.ones(len(near.points), bool), *method)
-            pieces = block.traced(points, links, box, SHAPE, calibration)
+            points, links, _ = block.link_points(near, np.ones(len(near.points), bool), *method)
+            pieces = block.extract_pieces(points, links, box, SHAPE, calibration)
             yield (
                 "ours",
                 " ".join(method),

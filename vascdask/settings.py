@@ -1,4 +1,4 @@
-"""The options of a run that can change its result, and the defaults of the other commands.
+"""The options of a run that say what is computed and on which device, and the defaults of the other commands.
 
 The command line shows these without importing the commands, which is slow.
 """
@@ -15,7 +15,7 @@ NO_SHRINKAGE = 1.0  # of `measure`: a length in the image over the same length i
 PHANTOM_KIND, PHANTOM_SHAPE, PHANTOM_SEED = "lightsheet", (128, 128, 128), 0  # of `synth`
 
 MOST_VESSELNESS = 0.85  # a perfect tube scores 0.86
-MASK, GRAPH = "mask", "graph"  # the first thing that an option changes
+MASK, GRAPH, NOTHING = "mask", "graph", "nothing"  # the first thing that an option changes
 CALIBRATED = (
     "background",
     "noise",
@@ -54,6 +54,7 @@ class Settings:
     least_vesselness: float = _option(0.3, GRAPH, above=0)
     curvature: str = _option("absolute", GRAPH, choices=("absolute", "quadratic", "unoriented", "none"))
     topology: str = _option("spanning", GRAPH, choices=("spanning", "arborescence"))
+    device: str = _option("cpu", NOTHING, choices=("cpu", "cuda"))
     orient: bool = _option(True, GRAPH)
     vessels: str | None = _option(None, GRAPH, choices=("arteries", "veins"))
     root: tuple[float, ...] | None = _option(None, GRAPH, least=-float("inf"), count=3)
@@ -65,7 +66,7 @@ class Settings:
                 raise VascdaskError(f"{flag(option.name)} must be {' or '.join(rules['choices'])}, not {value!r}")
             if value is not None and rules.keys() & {"least", "above"}:
                 object.__setattr__(self, option.name, _check_numbers(option.name, value, dict(rules)))
-        for name in ("points",) if self.method == "tree" else ("least_vesselness", "curvature", "topology"):
+        for name in ("points",) if self.method == "tree" else ("least_vesselness", "curvature", "topology", "device"):
             if getattr(self, name) != getattr(Settings, name):
                 raise VascdaskError(f"{flag(name)} does not apply to --method {self.method}")
         if not 0 < (self.least_vesselness or 0) <= MOST_VESSELNESS:

@@ -70,12 +70,23 @@ def test_noise_alone_gives_an_empty_graph(trace):
     assert trace(np.random.default_rng(0).normal(100, 5, (40, 40, 40)), method="tree").segments.empty
 
 
+def test_empty_space_is_not_filtered_and_changes_nothing(image, trace, monkeypatch):
+    wide = np.random.default_rng(0).normal(0, 10, (64, 64, 256)).astype(np.float32)
+    wide[:, :, :64] = image
+    real, filtered = tree.find_ridge_points, []
+    monkeypatch.setattr(tree, "find_ridge_points", lambda *given: filtered.append(given[2].size) or real(*given))
+    skipping = trace(wide, SIZE, method="tree")
+    assert 0 < sum(filtered) < wide.size / 2
+    monkeypatch.setattr(tree, "find_empty_space", lambda job, box: np.zeros(box.coarsened(job.cell).shape, bool))
+    assert vascdask.score(skipping, trace(wide, SIZE, method="tree"), tolerance=VOXEL_UM)["mean_error"] < 1e-6
+
+
 def test_an_interrupted_run_resumes(result, image, tmp_path, monkeypatch, same_tables):
     options = {"voxel_size": SIZE, "method": "tree", "vessels": "arteries"}
     with monkeypatch.context() as patch, pytest.raises(Exception, match="division"):
-        patch.setattr(tree.block, "traced", lambda *_: 1 / 0)
+        patch.setattr(tree.block, "extract_pieces", lambda *_: 1 / 0)
         vascdask.run(image, tmp_path, **options)
-    monkeypatch.delattr(tree, "ridges")
+    monkeypatch.delattr(tree, "find_ridge_points")
     same_tables(vascdask.run(image, tmp_path, **options), result)
 
 

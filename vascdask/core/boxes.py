@@ -59,6 +59,10 @@ class Box:
         """The slices that pick this box from an array that holds `outer`."""
         return Box.of(self.shape, _each(sub, self.start, outer.start)).slices
 
+    def margins_in(self, outer: "Box") -> list[tuple[int, int]]:
+        """For each axis, the voxels of `outer` that lie before this box and after it."""
+        return list(zip(_each(sub, self.start, outer.start), _each(sub, outer.stop, self.stop), strict=True))
+
     def coarsened(self, cell: IndexLike | int) -> "Box":
         """The cells that this box touches, on a grid that starts at the volume's origin."""
         first = _each(floordiv, self.start, cell)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., object])
+RUN_LENGTH = 2048  # values that a portable kernel takes together, so that its loops vectorise; on a GPU it is 1
 
 
 def kernel(function: Function) -> Function:
@@ -24,6 +25,11 @@ def leaf(function: Function) -> Function:
     return _cached(function, _nrt=False)
 
 
+def fused(function: Function) -> Function:
+    """A `leaf` that rounds a product and a sum once, together, as a GPU does. Both then give the same float32."""
+    return _cached(function, _nrt=False, fastmath={"contract"})
+
+
 def _cached(function: Function, **options: Any) -> Function:
     compiled = numba.njit(nogil=True, error_model="numpy", forceinline=True, **options)(function)
     if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
@@ -34,3 +40,9 @@ def _cached(function: Function, **options: Any) -> Function:
             os.environ["NUMBA_CACHE_DIR"] = numba.config.CACHE_DIR = folder  # type: ignore[attr-defined]
             compiled.enable_caching()
     return cast(Function, compiled)
+
+
+@leaf
+def share_out(count: int) -> range:
+    """The indices below `count` that are the caller's to work on: all of them, unless it is a thread of a GPU."""
+    return range(count)

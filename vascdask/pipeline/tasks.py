@@ -63,10 +63,15 @@ def calibrate_volume(job: Job, candidates: np.ndarray) -> Arrays:
     return {"calibration": np.array(json.dumps(asdict(calibration)))}
 
 
+def find_empty_space(job: Job, box: Box) -> np.ndarray:
+    """Which of the cells that a box touches need no filtering."""
+    cells = job.cells_around(box, EMPTY_SPACE_REACH)
+    return find_empty_cells(job.read_coarse_statistics(cells), job.calibration)[box.coarsened(job.cell).within(cells)]
+
+
 def segment_chunk(job: Job, number: int) -> Arrays:
     core, box = job.grid.box(number), job.grid.box(number, WIDENING_STEPS)
-    cells = job.cells_around(box, EMPTY_SPACE_REACH)
-    empty = find_empty_cells(job.read_coarse_statistics(cells), job.calibration)[box.coarsened(job.cell).within(cells)]
+    empty = find_empty_space(job, box)
     if empty.all():
         return {"outer_planes": NO_PLANES}
     contrast_map, occupied = np.zeros(box.shape, np.uint8), occupied_box(empty, box, job.cell)

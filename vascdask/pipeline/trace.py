@@ -1,7 +1,7 @@
 """The steps of the method, from an opened input to tables and a report."""
 
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -40,7 +40,7 @@ class Request:
 
     @property
     def options(self) -> dict[str, Any]:
-        return self.selection | asdict(self.settings)
+        return self.selection | self.settings.changing(MASK) | self.settings.changing(GRAPH)
 
     @cached_property
     def record(self) -> dict[str, Any]:

@@ -1,23 +1,34 @@
 """The stages of `--method tree`. Points stay with the workers; the client sees only links that may close a loop."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from vascdask.core.boxes import Box, Grid, Index
+from vascdask.core.devices import CPU, Array, Device, dask_resources, open_device
 from vascdask.engine.checkpoints import Arrays, load, save
 from vascdask.engine.runner import StageRunner
 from vascdask.methods.image_model import Calibration
-from vascdask.methods.trees import block
-from vascdask.methods.trees.ridges import RIDGE, Scales, height_counts, lumen_brightness, ridges
-from vascdask.methods.trees.topology import OPEN_LINK, loop_closers
+from vascdask.methods.segmentation.empty_space import occupied_box
+from vascdask.methods.trees import block, frangi
+from vascdask.methods.trees.ridges import (
+    RIDGE,
+    Scales,
+    find_ridge_points,
+    height_counts,
+    lumen_brightness,
+    subtract_background,
+)
+from vascdask.methods.trees.topology import OPEN_LINK, find_loop_closers
 from vascdask.pipeline import stages
 from vascdask.pipeline.compilation import ensure_compiled
 from vascdask.pipeline.job import Job
-from vascdask.pipeline.tasks import save_pieces
+from vascdask.pipeline.tasks import find_empty_space, save_pieces
 from vascdask.settings import GRAPH, Settings
 
 LARGEST_CHUNK = 256  # the filter holds three floats a voxel
+NO_VOXELS = Box.of((0, 0, 0))
 VERSION = 1  # of each chunk's pieces; none is solved twice
 
 
@@ -25,13 +36,14 @@ def trace_trees(job: Job, runner: StageRunner) -> stages.ChunkPieces:
     """Filter, fit and link each chunk, open the loops that span chunks, and save the pieces of graph."""
     job = replace(job, grid=Grid.of(job.grid.shape, min(job.grid.chunk[0], LARGEST_CHUNK)))
     markers = job.workspace.of(GRAPH, "tree")
-    filtered = runner.run("vesselness", markers / "filtered", _filter_chunk, job.grid, lambda n: (job, n))
+    run_on_device = partial(runner.run, resources=dask_resources(job.settings.device))
+    filtered = run_on_device("vesselness", markers / "filtered", _filter_chunk, job.grid, lambda n: (job, n))
     chunks = [number for number, result in filtered.items() if len(result["heights"])]
     lumen = lumen_brightness([result["heights"] for result in filtered.values()])
-    fitted = runner.run("fit", markers / "fitted", _fit_chunk, chunks, lambda n: (job, n, lumen))
+    fitted = run_on_device("fit", markers / "fitted", _fit_chunk, chunks, lambda n: (job, n, lumen))
 
     undecided = np.concatenate([np.empty(0, OPEN_LINK), *(result["open"] for result in fitted.values())])
-    closing = loop_closers(undecided)
+    closing = find_loop_closers(undecided)
     owners = np.repeat(np.array(chunks, int), [len(result["open"]) for result in fitted.values()])[closing]
     closers = undecided["link"][closing]
 
@@ -44,24 +56,40 @@ def trace_trees(job: Job, runner: StageRunner) -> stages.ChunkPieces:
 
 
 def _filter_chunk(job: Job, number: int) -> Arrays:
-    ensure_compiled(_exercise_trees)
-    scales, core = Scales.of(job.calibration), job.grid.box(number)
-    window = job.grid.box(number, scales.halo)
-    points = ridges(_bright(job, window), window, core, job.grid.shape, scales, job.settings.least_vesselness)
+    points, scales = np.empty(0, RIDGE), Scales.of(job.calibration)
+    if (core := _occupied_box(job, job.grid.box(number))).size:
+        device, window = _prepare_device(job), core.grown(scales.halo) & job.grid.whole
+        image, least = _read_bright(job, window, device), job.settings.least_vesselness
+        points = find_ridge_points(image, window, core, job.grid.shape, scales, least, device)
+        points = points.compress(_are_occupied(job, core, points["key"]))
     save(job.workspace.of(GRAPH, f"tree/ridges/{number}.npz"), {"points": points})
     return {"heights": height_counts(points)}
 
 
+def _occupied_box(job: Job, box: Box) -> Box:
+    """The part of a box that is worth filtering, which may have no voxels."""
+    if job.settings.segmented:
+        return box if job.read_contrast_map(box.grown(frangi.RIM) & job.grid.whole).any() else NO_VOXELS
+    empty = find_empty_space(job, box)
+    return NO_VOXELS if empty.all() else occupied_box(empty, box, job.cell)
+
+
+def _are_occupied(job: Job, box: Box, keys: np.ndarray) -> np.ndarray:
+    """Which voxels of a box are not in empty space. Only those may count, or the chunks would change the points."""
+    if job.settings.segmented:
+        return np.ones(len(keys), bool)
+    cells = np.column_stack(np.unravel_index(keys, job.grid.shape)) // job.cell - box.coarsened(job.cell).start
+    return ~find_empty_space(job, box)[*cells.T]
+
+
 def _fit_chunk(job: Job, number: int, lumen: float) -> Arrays:
-    ensure_compiled(_exercise_trees)
-    window, shape = _window(job, number), job.grid.shape
+    device, window, shape, settings = _prepare_device(job), _window(job, number), job.grid.shape, job.settings
     parts = (load(job.workspace.of(GRAPH, f"tree/ridges/{chunk}.npz"))["points"] for chunk in job.grid.touching(window))
-    points = np.concatenate([part[block.inside(window, part["key"], shape)] for part in parts])
-    near = block.neighbourhood(
-        points, _bright(job, window), window, lumen, job.calibration, job.settings.longest_bridge
-    )
+    points = np.concatenate([part.compress(block.inside(window, part["key"], shape)) for part in parts])
+    image = _read_bright(job, window, CPU)
+    near = block.find_neighbourhood(points, image, window, lumen, job.calibration, settings.longest_bridge)
     owned = block.inside(job.grid.box(number), near.points["key"], shape)
-    points, links, undecided = block.linked(near, owned, job.settings.curvature, job.settings.topology)
+    points, links, undecided = block.link_points(near, owned, settings.curvature, settings.topology, device)
     save(job.workspace.of(GRAPH, f"tree/forest/{number}.npz"), {"points": points, "links": links})
     return {"open": undecided}
 
@@ -74,7 +102,9 @@ def _trace_chunk(job: Job, number: int, closers: dict[int, np.ndarray]) -> Array
         points.append(part["points"][block.inside(window, part["points"]["key"], shape)])
         kept = np.delete(part["links"], rows, axis=0)
         links.append(kept[block.inside(window, kept[:, 0], shape)])
-    pieces = block.traced(np.concatenate(points), np.concatenate(links), job.grid.box(number), shape, job.calibration)
+    pieces = block.extract_pieces(
+        np.concatenate(points), np.concatenate(links), job.grid.box(number), shape, job.calibration
+    )
     return save_pieces(job, number, VERSION, pieces)
 
 
@@ -82,26 +112,32 @@ def _window(job: Job, number: int) -> Box:
     return job.grid.box(number, block.halo(job.calibration))
 
 
-def _bright(job: Job, box: Box) -> np.ndarray:
-    """The image with its vessels above 0, and with tissue in place of what is missing."""
-    if job.settings.segmented:
-        return job.read_mask(box).astype(np.float32)
-    image = job.read_image(box)
-    values = np.subtract(image, np.float32(job.calibration.background), dtype=np.float32, order="C")
-    if image.dtype.kind == "f":
-        values[~np.isfinite(values)] = 0
-    if job.calibration.zero_is_missing:
-        values[image == 0] = 0
-    return np.negative(values, out=values) if job.calibration.dark_vessels else values
+def _read_bright(job: Job, box: Box, device: Device) -> Array:
+    image = job.read_mask(box) if job.settings.segmented else job.read_image(box)
+    return subtract_background(image, job.calibration, device)
 
 
-def _exercise_trees() -> None:
+def _prepare_device(job: Job) -> Device:
+    device = open_device(job.settings.device)
+    ensure_compiled(_exercise_trees)
+    if device.is_gpu:
+        ensure_compiled(_exercise_trees_on_gpu)
+    return device
+
+
+def _exercise_trees_on_gpu() -> None:
+    _exercise_trees(open_device("cuda"))
+
+
+def _exercise_trees(device: Device = CPU) -> None:
     """Take a small fork through every kernel."""
     shape: Index = (16, 24, 24)
     box, calibration, image = Box.of(shape), Calibration((1.0, 1.0, 1.0)), np.zeros(shape, np.float32)
     image[8, 8] = image[8, 8:, 12] = 1
-    points = ridges(image, box, box, shape, Scales.of(calibration), Settings.least_vesselness)
-    near = block.neighbourhood(points, image, box, 1.0, calibration, None)
-    points, links, undecided = block.linked(near, np.ones(len(near.points), bool), "absolute", "spanning")
-    loop_closers(undecided)
-    block.traced(points, links, box, shape, calibration)
+    points = find_ridge_points(
+        device.xp.asarray(image), box, box, shape, Scales.of(calibration), Settings.least_vesselness, device
+    )
+    near = block.find_neighbourhood(points, image, box, 1.0, calibration, None)
+    points, links, undecided = block.link_points(near, np.ones(len(near.points), bool), "absolute", "spanning", device)
+    find_loop_closers(undecided)
+    block.extract_pieces(points, links, box, shape, calibration)

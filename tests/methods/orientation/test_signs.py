@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 
 from vascdask.graph import polylines
-from vascdask.methods.orientation.signs import Energy, marginals, minimise
+from vascdask.methods.orientation.signs import Energy, marginals, minimise, minimise_pairs
 
 COUNT = 9
 EVERY = np.array(list(product([False, True], repeat=COUNT)))
+
+
+def pair_energy(unary, pairs, costs):
+    return Energy(unary, 2 * np.arange(len(pairs) + 1), pairs.ravel(), costs.ravel())
 
 
 def random_energy(terms, rng):
@@ -23,7 +27,7 @@ def tree_energy(rng):
 
 def submodular_energy(rng):
     pairs = np.array([pair for pair in combinations(range(COUNT), 2) if rng.random() < 0.5])
-    return Energy.of_pairs(rng.normal(size=COUNT), pairs, rng.random((len(pairs), 4)) * (0, 0.6, 0.6, 0))
+    return pair_energy(rng.normal(size=COUNT), pairs, rng.random((len(pairs), 4)) * (0, 0.6, 0.6, 0))
 
 
 def total(energy, states):
@@ -53,9 +57,20 @@ def test_the_bound_never_falls_nor_passes_the_minimum_on_frustrated_loops(seed):
     assert bounds[-1] <= exact(energy).min() + 1e-6
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_pairs_alone_give_the_same_states_and_bounds_as_general_terms(seed):
+    rng = np.random.default_rng(seed)
+    pairs = rng.permutation([pair for pair in combinations(range(40), 2) if rng.random() < 0.1])
+    terms = rng.normal(size=42), pairs, rng.normal(size=(len(pairs), 4))
+    (states, bounds), expected = minimise_pairs(*terms, 30), minimise(pair_energy(*terms), 30)
+    assert states.tolist() == expected[0].tolist()
+    np.testing.assert_allclose(bounds, expected[1])
+
+
 def test_ties_are_broken_consistently():
-    energy = Energy.of_pairs(np.zeros(3), np.array([[0, 1], [1, 2]]), np.array([[1.0, 0, 0, 1]] * 2))
-    assert total(energy, minimise(energy, 10)[0]) == 0
+    terms = np.zeros(3), np.array([[0, 1], [1, 2]]), np.array([[1.0, 0, 0, 1]] * 2)
+    energy = pair_energy(*terms)
+    assert total(energy, minimise(energy, 10)[0]) == total(energy, minimise_pairs(*terms, 10)[0]) == 0
 
 
 def test_marginals_are_exact_on_a_tree():

@@ -6,8 +6,9 @@ from vascdask.core.boxes import Box
 from vascdask.evaluation.rendering import render
 from vascdask.evaluation.typed_graphs import graph_from_paths
 from vascdask.methods.image_model import Calibration
-from vascdask.methods.trees.ridges import Scales, ridges, strongest, with_radii
-from vascdask.methods.trees.smoothing import TRUNCATE, smooth_image
+from vascdask.methods.trees.ridges import Scales, estimate_radii, find_ridge_points, suppress_across_scales
+from vascdask.methods.trees.search import pairs_within
+from vascdask.methods.trees.smoothing import TRUNCATE, sample_smoothed, smooth_planes
 
 START, ALONG = np.array([20.3, 20.6, 19.8]), np.array([2, 3, 6]) / 7
 
@@ -21,18 +22,32 @@ def tube(radius, size=(1.0, 1.0, 1.0)):
 
 def found(image, scales, window=None, core=None):
     window = window or Box.of(image.shape)
-    return ridges(image[window.slices], window, core or window, image.shape, scales, 0.3)
+    return find_ridge_points(image[window.slices], window, core or window, image.shape, scales, 0.3)
 
 
-def test_smoothing_matches_scipy():
-    image = np.random.default_rng(0).random((5, 9, 30), np.float32)
-    expected = ndimage.gaussian_filter(image, (2, 0.5, 1.2), mode="nearest", truncate=TRUNCATE)
-    np.testing.assert_allclose(smooth_image(image, np.array([2, 0.5, 1.2]), np.empty_like(image)), expected, atol=1e-6)
+def test_smoothing_matches_scipy_in_planes_and_at_points():
+    rng, sigmas, rim = np.random.default_rng(0), np.array([2, 0.5, 1.2]), 7
+    image, points = rng.random((5, 9, 200), np.float32), rng.uniform(-1, 9, (50, 3))
+    expected = ndimage.gaussian_filter(image, sigmas, mode="nearest", truncate=TRUNCATE)
+    padded = np.pad(image, rim, "edge")
+    smooth_planes(padded, sigmas, range(rim, rim + len(image)), smooth := np.empty_like(padded))
+    np.testing.assert_allclose(smooth[rim:-rim, rim:-rim, rim:-rim], expected, atol=1e-6)
+    between = ndimage.map_coordinates(expected, points.T, order=1, mode="nearest")
+    np.testing.assert_allclose(sample_smoothed(image, sigmas, points), between, atol=1e-6)
+
+
+@pytest.mark.parametrize("extent", [(9, 9, 9), (0, 3, 500), (0, 0, 0)])
+def test_the_search_finds_the_pairs_that_trying_all_does(extent):
+    rng = np.random.default_rng(0)
+    position, reach, chosen = rng.random((200, 3)) * extent - 4, rng.uniform(0.5, 4, 200), np.arange(0, 200, 2)
+    is_near = np.linalg.norm(position[:, None] - position, axis=2) <= reach
+    expected = [[a, b] for a, b in np.argwhere(is_near).tolist() if a in chosen and a != b]
+    assert sorted(pairs_within(position, chosen, reach).T.tolist()) == expected
 
 
 @pytest.mark.parametrize(("radius", "size"), [(0.5, (1, 1, 1)), (2, (1, 1, 1)), (5, (1, 1, 1)), (2.5, (2, 1, 1))])
 def test_a_tube_gives_one_row_of_points_with_its_tangent_and_radius(radius, size):
-    points = with_radii(strongest(found(*tube(radius, size)), max(size)), 1.0)
+    points = estimate_radii(suppress_across_scales(found(*tube(radius, size)), max(size)), 1.0)
     along = (points["position"] - START) @ ALONG
     points, along = points[np.abs(along) < 8], along[np.abs(along) < 8]
     assert len(points) < 30

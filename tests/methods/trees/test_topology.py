@@ -5,7 +5,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from vascdask.methods.trees.ridges import RIDGE
-from vascdask.methods.trees.topology import arborescence, arc_lengths, confluent_links, loop_closers, spanning_forest
+from vascdask.methods.trees.topology import (
+    arborescence,
+    arc_lengths,
+    confluent_links,
+    find_loop_closers,
+    spanning_forest,
+)
 
 
 def two_points(first, second):
@@ -54,7 +60,7 @@ def test_forests_of_parts_reconcile_to_the_forest_of_the_whole():
         kept, open_links = spanning_forest(pairs[own], costs[own], shared)
         total, undecided = total + costs[own][kept].sum(), [*undecided, open_links]
     undecided = np.concatenate(undecided)
-    closing = undecided["cost"][loop_closers(undecided)]
+    closing = undecided["cost"][find_loop_closers(undecided)]
     assert len(closing) > 0
     assert total - closing.sum() == pytest.approx(
         minimum_spanning_tree(coo_array((costs, pairs.T), (count, count))).sum()

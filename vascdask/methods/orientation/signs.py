@@ -29,11 +29,6 @@ class Energy:
     members: np.ndarray
     costs: np.ndarray
 
-    @classmethod
-    def of_pairs(cls, unary: np.ndarray, pairs: np.ndarray, costs: np.ndarray) -> "Energy":
-        """`pairs` has the lower variable first, and `costs[t]` is for the states 00, 10, 01 and 11."""
-        return cls(unary, 2 * np.arange(len(pairs) + 1), pairs.ravel(), costs.ravel())
-
     @cached_property
     def arrays(self) -> tuple[np.ndarray, ...]:
         """For the kernels: `unary`, `starts`, `members`, `costs`, then where each term's costs start, the term of
@@ -58,6 +53,16 @@ class Energy:
 def minimise(energy: Energy, sweeps: int) -> tuple[np.ndarray, np.ndarray]:
     """The states that TRW-S finds, and its lower bound on the energy after each sweep there and back."""
     return _trws(energy.arrays, sweeps)
+
+
+def minimise_pairs(unary: np.ndarray, pairs: np.ndarray, costs: np.ndarray, sweeps: int) -> tuple[np.ndarray, ...]:
+    """`minimise`, several times as quickly, where every term has two variables.
+
+    `pairs` has the lower variable first, and `costs[t]` is for the states 00, 10, 01 and 11.
+    """
+    order = np.argsort(pairs[:, 0], kind="stable")
+    pairs, costs = pairs.astype(np.uint32).take(order, axis=0), costs.astype(np.float32).take(order, axis=0)
+    return _trws_of_pairs(unary.astype(float), pairs, costs, sweeps)
 
 
 def marginals(energy: Energy, sweeps: int) -> np.ndarray:
@@ -123,6 +128,46 @@ def _trws(arrays: tuple[np.ndarray, ...], sweeps: int) -> tuple[np.ndarray, np.n
             belief += when_set - when_clear
         states[i] = belief < 0
     return states, bounds
+
+
+@kernel
+def _trws_of_pairs(unary: np.ndarray, pairs: np.ndarray, costs: np.ndarray, sweeps: int) -> tuple[np.ndarray, ...]:
+    """The pairs are in order of their lower variable, so a variable has had all its messages before it sends any.
+
+    A sweep can then go through the pairs instead of the variables, with no inner loop.
+    """
+    count, belief, bounds = len(unary), unary.copy(), np.zeros(sweeps)
+    messages, degrees = np.zeros((len(pairs), 2)), np.zeros((count, 2))
+    for pair in range(len(pairs)):
+        degrees[pairs[pair, 0], 0] += 1
+        degrees[pairs[pair, 1], 1] += 1
+    share = 1 / np.maximum(np.maximum(degrees[:, 0], degrees[:, 1]), 1)
+
+    def send(pair: int, side: int) -> float:
+        """Update the message from one side of a pair to the other, and return what that adds to the bound."""
+        moved = messages[pair, side] - share[pairs[pair, side]] * belief[pairs[pair, side]]
+        when_clear = min(costs[pair, 0], costs[pair, 1 + side] - moved)
+        message = min(costs[pair, 2 - side], costs[pair, 3] - moved) - when_clear
+        belief[pairs[pair, 1 - side]] += message - messages[pair, 1 - side]
+        messages[pair, 1 - side] = message
+        return when_clear
+
+    for sweep in range(sweeps):
+        bound = 0.0
+        for pair in range(len(pairs)):
+            send(pair, 0)
+        for pair in range(len(pairs) - 1, -1, -1):
+            bound += send(pair, 1)
+        for i in range(count):
+            bound += min(belief[i], 0.0) * (1 - degrees[i, 1] * share[i])
+        bounds[sweep] = bound
+        if sweep and bound - bounds[sweep - 1] <= SETTLED * count:
+            bounds = bounds[: sweep + 1]
+            break
+    for pair in range(len(pairs)):  # each variable takes its best state, given those before it
+        state = int(belief[pairs[pair, 0]] < 0)
+        belief[pairs[pair, 1]] += float(costs[pair, 2 + state]) - costs[pair, state] - messages[pair, 1]
+    return belief < 0, bounds
 
 
 @kernel

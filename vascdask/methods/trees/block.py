@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from vascdask.core.boxes import Box, Index
+from vascdask.core.devices import CPU, Device
 from vascdask.graph.pieces import Pieces
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.trees import forks, topology
-from vascdask.methods.trees.energy import regularised
-from vascdask.methods.trees.neighbours import DEEPEST_DIP, NEAR, chords, dips, longest_gap, neighbours
-from vascdask.methods.trees.ridges import Scales, strongest, with_radii
+from vascdask.methods.trees.energy import fit_tangents
+from vascdask.methods.trees.neighbours import DEEPEST_DIP, NEAR, chords, dips, find_neighbours, longest_gap
+from vascdask.methods.trees.ridges import Scales, estimate_radii, suppress_across_scales
 
 MARGIN = 16  # voxels past the longest link, over which a line's fit or a fork's arm still matters
 
@@ -27,7 +28,7 @@ class Neighbourhood:
 
 def halo(calibration: Calibration) -> Index:
     voxel = max(calibration.voxel_size)
-    reach = longest_gap(Scales.of(calibration).spread[-2], voxel) + MARGIN * voxel
+    reach = longest_gap(Scales.of(calibration).total_blur[-2], voxel) + MARGIN * voxel
     return tuple(np.ceil(reach / calibration.spacing).astype(int).tolist())
 
 
@@ -35,25 +36,27 @@ def inside(box: Box, keys: np.ndarray, shape: Index) -> np.ndarray:
     return box.holds(np.column_stack(np.unravel_index(keys, shape)))
 
 
-def neighbourhood(
+def find_neighbourhood(
     points: np.ndarray, image: np.ndarray, window: Box, lumen: float, calibration: Calibration, longest: float | None
 ) -> Neighbourhood:
     """From the ridge points of all scales in a window, and the image that fills it."""
     voxel = max(calibration.voxel_size)
-    points = with_radii(strongest(points, voxel), lumen)
-    pairs = neighbours(points, voxel, np.inf if longest is None else longest)
+    points = estimate_radii(suppress_across_scales(points, voxel), lumen)
+    pairs = find_neighbours(points, voxel, np.inf if longest is None else longest)
     dip = dips(points, pairs, image, np.array(window.start), calibration.spacing)
     return Neighbourhood(points, pairs[dip < DEEPEST_DIP], dip[dip < DEEPEST_DIP], voxel)
 
 
-def linked(near: Neighbourhood, owned: np.ndarray, curvature: str, joining: str) -> tuple[np.ndarray, ...]:
+def link_points(
+    near: Neighbourhood, owned: np.ndarray, curvature: str, joining: str, device: Device = CPU
+) -> tuple[np.ndarray, ...]:
     """Fit the lines, and choose among the pairs whose first point is `owned`.
 
     Returns the owned points, the chosen links as pairs of keys, and OPEN_LINK records for those that may close a loop
     through other chunks.
     """
     pairs, shared = near.pairs, np.zeros(len(owned), bool)
-    points, penalty = regularised(near.points, pairs, near.voxel, curvature), 1 + topology.DIP_COST * near.dips
+    points, penalty = fit_tangents(near.points, pairs, near.voxel, curvature, device), 1 + topology.DIP_COST * near.dips
     costs = topology.arc_lengths(points, pairs) * penalty
     if joining == "arborescence":  # other links only mend what two chunks' arborescences disagree about
         costs += topology.NEW_TREE * near.voxel * ~topology.confluent_links(points, pairs, penalty, near.voxel)
@@ -64,14 +67,14 @@ def linked(near: Neighbourhood, owned: np.ndarray, curvature: str, joining: str)
     return points[owned], points["key"][pairs[chosen][kept]], undecided
 
 
-def traced(points: np.ndarray, links: np.ndarray, core: Box, shape: Index, calibration: Calibration) -> Pieces:
+def extract_pieces(points: np.ndarray, links: np.ndarray, core: Box, shape: Index, calibration: Calibration) -> Pieces:
     """The pieces that `core` owns. Links to keys that are not among the points are left out."""
     points, voxel = points[np.argsort(points["key"])], max(calibration.voxel_size)
     links = np.searchsorted(points["key"], links[np.isin(links, points["key"]).all(1)])
-    found = forks.pruned(points, links[np.lexsort(links.T)], voxel)
+    found = forks.prune_twigs(points, links[np.lexsort(links.T)], voxel)
     if not len(found):
         return Pieces.empty()
     gap = chords(points["position"], found.vertices, np.roll(found.vertices, -1))[1] > NEAR * voxel
     gap[found.end_rows] = gap[found.end_rows[:, 1] - 1] = False  # the step to a fork is always blind
-    rows = [forks.centrelines(points, found, voxel), points["clarity"][found.vertices], gap | np.roll(gap, 1)]
+    rows = [forks.centrelines(points, found, voxel), points["signal_to_noise"][found.vertices], gap | np.roll(gap, 1)]
     return Pieces.of_chains(found, points["key"], inside(core, points["key"], shape), np.column_stack(rows))

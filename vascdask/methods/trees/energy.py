@@ -4,162 +4,140 @@ Lengths are in voxels. Tangents point from trunk to periphery, so the prior is a
 veins is the same energy with every tangent turned round.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from vascdask.core.devices import CPU, Array, Device
+from vascdask.graph import polylines
 from vascdask.methods.extraction.discs import directions_across
-from vascdask.methods.orientation.signs import Energy, minimise
+from vascdask.methods.orientation.signs import minimise_pairs
+from vascdask.methods.trees import tangents
 from vascdask.methods.trees.least_squares import levenberg_marquardt
 from vascdask.methods.trees.neighbours import chords
+from vascdask.methods.trees.tangents import CHORD, OFFSET, OTHER_TANGENT, POINT, TANGENT
 
 ALIGNED = np.cos(np.radians(70))  # the thesis's tau; tangents further apart are not of one vessel
 CURVATURE = DIVERGENCE = 0.3  # gamma and lambda; the thesis's 3.8 and 18 round off forks that the filter had right
 TILT = 2.0  # the weight of the squared sine between a tangent and the filter's
 ROUNDED = 0.1  # below this, the corners of the absolute value and of the negative part are rounded off
 ROUNDS, STEPS, SWEEPS = 3, 1, 30
-COLUMNS = 4  # of the Jacobian for each line: two shifts and two tilts, towards the two directions across it
 
 
-@dataclass(frozen=True)
-class Lines:
-    """A point on each line, and a frame: the rows of `frame[i]` are two directions across line i, then its tangent."""
-
-    position: np.ndarray
-    frame: np.ndarray
-
-    @classmethod
-    def of(cls, position: np.ndarray, tangent: np.ndarray) -> "Lines":
-        return cls(position, np.concatenate([directions_across(tangent), tangent[:, None]], axis=1))
-
-    @property
-    def tangent(self) -> np.ndarray:
-        return self.frame[:, 2]
-
-    def stepped(self, step: np.ndarray) -> "Lines":
-        shift, tilt = np.einsum("nkc,nca->kna", step.reshape(-1, 2, 2), self.frame[:, :2])
-        frame = self.frame + np.stack([0 * tilt, 0 * tilt, tilt], axis=1)
-        for row, others in ((2, ()), (0, (2,)), (1, (2, 0))):  # Gram-Schmidt, from the tangent
-            for other in others:
-                frame[:, row] -= frame[:, other] * np.einsum("na,na->n", frame[:, row], frame[:, other])[:, None]
-            frame[:, row] /= np.linalg.norm(frame[:, row], axis=1, keepdims=True)
-        return Lines(self.position + shift, frame)
+def make_lines(position: Array, tangent: Array) -> Array:
+    """Lines as `tangents` has them, shape (line, 4, 3). NumPy hands its work on a GPU's arrays over to CuPy."""
+    return np.concatenate([directions_across(tangent), tangent[:, None], position[:, None]], axis=1)
 
 
-@dataclass(frozen=True)
-class Joint:
-    """The energy for the filter's `measured` lines, each of which may stray by its `slack`, and their neighbours."""
+class JointEnergy:
+    """The energy of lines near the filter's `measured` ones, each of which may stray by its `slack`.
 
-    measured: Lines
-    slack: np.ndarray
-    pairs: np.ndarray
-    form: str
+    `pairs` are the neighbours. The chords between them stay as measured, or points would lower the curvature by sliding
+    apart. All arrays are kept on the device.
+    """
 
-    @cached_property
-    def chords(self) -> tuple[np.ndarray, np.ndarray]:
-        """They stay as measured, or points would lower the curvature by sliding apart."""
-        direction, distance = chords(self.measured.position, *self.pairs.T)
-        return direction, np.maximum(distance, 1.0)
+    def __init__(self, measured: Array, slack: np.ndarray, pairs: np.ndarray, form: str, device: Device) -> None:
+        self.form, self.device, upload = form, device, device.xp.asarray
+        self.measured, self.slack, self.pairs = measured, upload(slack, float), upload(pairs, order="C")
+        self.chords, distance = chords(self.measured[:, POINT], self.pairs[:, 0], self.pairs[:, 1])
+        self.distances = device.xp.maximum(distance, 1.0)[:, None]
+        self.starts = upload(polylines.offsets_of(np.bincount(pairs.ravel(), minlength=len(slack))))
+        self.ends = device.xp.argsort(self.pairs.ravel(), kind="stable")
+        self._compared: tuple[Array, Array] = None, None
 
-    def offsets(self, lines: Lines) -> np.ndarray:
-        """For each pair, where the other point is in each point's frame: shape (pair, 2, 3)."""
-        step = lines.position[self.pairs[:, ::-1]] - lines.position[self.pairs]
-        return np.einsum("psca,psa->psc", lines.frame[self.pairs], step)
+    def compare(self, lines: Array) -> Array:
+        """`tangents.compare_pairs`. The latest answer is kept, as several terms ask about the same lines."""
+        if self._compared[0] is not lines:
+            self._compared = lines, (out := self.device.xp.empty((len(self.pairs), 2, 5, 3)))
+            self.device.launch(tangents.compare_pairs, 2 * len(out), lines, self.pairs, self.chords, out)
+        return self._compared[1]
 
-    def bends(self, lines: Lines) -> np.ndarray:
-        """The squared sines of (2.9), shape (pair, 2)."""
-        return np.square(self.offsets(lines)[..., :2]).sum(2) / self.chords[1][:, None] ** 2
+    def take_step(self, lines: Array, step: Array) -> Array:
+        moved = self.device.xp.empty_like(lines)
+        self.device.launch(tangents.move_lines, len(lines), lines, step.reshape(-1, 4), moved)
+        return moved
 
-    def leans(self, lines: Lines) -> np.ndarray:
-        """The frames along each chord; the tangents' parts differ by the divergence (3.5)."""
-        return np.einsum("psca,pa->psc", lines.frame[self.pairs], self.chords[0])
+    def squared_sines(self, lines: Array) -> Array:
+        """Those of the curvature (2.9), at both ends of each pair."""
+        offsets = self.compare(lines)[:, :, OFFSET]
+        return (offsets[..., 0] ** 2 + offsets[..., 1] ** 2) / self.distances**2
 
-    def cosines(self, lines: Lines) -> np.ndarray:
-        return np.einsum("pa,pa->p", *lines.tangent[self.pairs.T])
+    def over_signs(self, lines: Array) -> np.ndarray:
+        """(3.7): the cost of each pair if neither tangent is turned round, the first, the second, or both."""
+        xp, compared, bend = self.device.xp, self.compare(lines), self.squared_sines(lines)
+        first, second = xp.asarray([[1, -1, 1, -1], [1, 1, -1, -1]])[:, :, None]
+        bend, towards = xp.sqrt(bend) if self.form == "absolute" else bend, compared[:, :, CHORD, TANGENT]
+        is_aligned = compared[:, 0, OTHER_TANGENT, TANGENT] * first * second >= ALIGNED
+        costs = CURVATURE * xp.where(is_aligned, (bend[:, 0] + bend[:, 1]) / 2, 1)
+        costs += DIVERGENCE * xp.maximum(towards[:, 0] * first + towards[:, 1] * second, 0)
+        return self.device.download(costs.T.astype(np.float32, order="C"))
 
-    def over_signs(self, lines: Lines) -> Energy:
-        """(3.7): a variable is set if its tangent is to be turned round."""
-        first, second = np.array([[1, -1, 1, -1], [1, 1, -1, -1]])
-        bend, lean = self.bends(lines), self.leans(lines)[..., 2]
-        bend = (np.sqrt(bend) if self.form == "absolute" else bend).mean(1, keepdims=True)
-        curvature = np.where(self.cosines(lines)[:, None] * first * second >= ALIGNED, bend, 1)
-        costs = CURVATURE * curvature + DIVERGENCE * (lean[:, :1] * first - lean[:, 1:] * second).clip(0)
-        return Energy.of_pairs(np.zeros(len(self.slack)), self.pairs, costs)
-
-    def over_lines(self, lines: Lines) -> "Squares":
+    def over_lines(self, lines: Array) -> "SumOfSquares":
         """(3.8) as a sum of squares that lies above it, and touches it at these lines."""
-        oriented = self.form != "unoriented"
-        weight = np.full(self.pairs.shape, CURVATURE / 2)
+        xp, compared, oriented = self.device.xp, self.compare(lines), self.form != "unoriented"
+        weight = xp.full(self.pairs.shape, CURVATURE / 2)
         if self.form == "absolute":
-            weight /= 2 * np.sqrt(self.bends(lines) + ROUNDED**2)
+            weight /= 2 * xp.sqrt(self.squared_sines(lines) + ROUNDED**2)
         if oriented:
-            weight *= self.cosines(lines)[:, None] >= ALIGNED
-        size = np.hypot(np.diff(self.leans(lines)[..., 2])[:, 0], ROUNDED)
-        return Squares(self, np.sqrt(weight) / self.chords[1][:, None], np.sqrt(oriented * DIVERGENCE / 4 / size), size)
+            weight *= compared[:, :1, OTHER_TANGENT, TANGENT] >= ALIGNED
+        divergence = -compared[:, 0, CHORD, TANGENT] - compared[:, 1, CHORD, TANGENT]  # (3.5)
+        size = xp.sqrt(divergence**2 + ROUNDED**2)
+        return SumOfSquares(self, xp.sqrt(weight) / self.distances, xp.sqrt(oriented * DIVERGENCE / 4 / size), size)
 
 
 @dataclass(frozen=True)
-class Squares:
-    """Residuals: for each line two of distance and two of tilt, then for each pair four of curvature, then one each
-    of divergence."""
+class SumOfSquares:
+    """The residuals are in the order that `tangents.apply_jacobian` gives them."""
 
-    joint: Joint
-    bending: np.ndarray
-    spreading: np.ndarray
-    wanted: np.ndarray
+    energy: JointEnergy
+    curvature_weight: Array
+    divergence_weight: Array
+    wanted_divergence: Array
 
-    def _data(self, lines: Lines) -> np.ndarray:
-        """The measured point and the measured tangent in each line's frame, weighted: shape (line, 2, 3)."""
-        measured = self.joint.measured
-        away = (measured.position - lines.position) / self.joint.slack[:, None]
-        return np.einsum("nca,nka->nkc", lines.frame, np.stack([away, np.sqrt(TILT) * measured.tangent], axis=1))
+    def linearise(self, lines: Array) -> tuple[Array, Any]:
+        """The residuals, and the LinearOperator of their slopes with respect to the step of `take_step`."""
+        energy, device, compared = self.energy, self.energy.device, self.energy.compare(lines)
+        xp, columns = device.xp, tangents.LINE_RESIDUALS * len(lines)
+        rows = columns + tangents.PAIR_RESIDUALS * len(compared)
+        residuals, of_lines, of_ends = xp.empty(rows), xp.empty((len(lines), 3)), xp.empty((len(compared), 2, 8))
+        data = energy.measured, energy.slack, TILT**0.5
+        prior = self.curvature_weight, self.divergence_weight, self.wanted_divergence
+        device.launch(tangents.compute_line_terms, len(lines), lines, *data, residuals, of_lines)
+        device.launch(tangents.compute_pair_terms, len(compared), compared, *prior, residuals[columns:], of_ends)
 
-    def residuals(self, lines: Lines) -> np.ndarray:
-        curvature = self.joint.offsets(lines)[..., :2] * self.bending[..., None]
-        divergence = (np.diff(self.joint.leans(lines)[..., 2])[:, 0] - self.wanted) * self.spreading
-        return np.concatenate([self._data(lines)[..., :2].ravel(), curvature.ravel(), divergence])
+        def multiply(step: Array) -> Array:
+            out = xp.empty(rows)
+            device.launch(tangents.apply_jacobian, len(compared), of_lines, of_ends, energy.pairs, step.ravel(), out)
+            return out
 
-    def jacobian(self, lines: Lines) -> csr_array:
-        """With respect to the step of `Lines.stepped`. Every row is given four entries, of which some may be 0."""
-        pairs, across, count = self.joint.pairs, lines.frame[:, :2], len(lines.position)
-        values = np.zeros((4 * count + 5 * len(pairs), 4))
-        columns, firsts = np.empty(values.shape, np.int32), COLUMNS * pairs.astype(np.int32)
-        data, curvature, divergence = np.split(values, [4 * count, 4 * count + 4 * len(pairs)])
-        of_data, of_curvature, of_divergence = np.split(columns, [4 * count, 4 * count + 4 * len(pairs)])
+        def multiply_transpose(values: Array) -> Array:
+            out, incidence = xp.empty(columns), (energy.starts, energy.ends)
+            device.launch(tangents.apply_transpose, len(lines), of_lines, of_ends, *incidence, values.ravel(), out)
+            return out
 
-        data, along = data.reshape(-1, 2, 2, 4), self._data(lines)[..., 2]
-        of_data.reshape(-1, 4, 4)[:] = np.arange(COLUMNS * count).reshape(-1, 1, 4)
-        for c in range(2):
-            data[:, 0, c, c], data[:, :, c, 2 + c] = -1 / self.joint.slack, -along
-
-        curvature, of_curvature = curvature.reshape(-1, 2, 2, 4), of_curvature.reshape(-1, 2, 2, 4)
-        curvature[:, 0, :, 2:] = across[pairs[:, 0]] @ across[pairs[:, 1]].transpose(0, 2, 1)
-        curvature[:, 1, :, 2:] = curvature[:, 0, :, 2:].transpose(0, 2, 1)
-        curvature[..., 0], curvature[..., 1] = -1, -self.joint.offsets(lines)[..., 2:]
-        curvature *= self.bending[..., None, None]
-        of_curvature[..., :2] = firsts[..., None, None] + np.array([[0, 2], [1, 3]], np.int32)
-        of_curvature[..., 2:] = firsts[:, ::-1, None, None] + np.arange(2, dtype=np.int32)
-
-        divergence[:] = self.joint.leans(lines)[..., :2].reshape(-1, 4) * self.spreading[:, None] * (-1, -1, 1, 1)
-        of_divergence[:] = (firsts[..., None] + (2, 3)).reshape(-1, 4)
-        starts = np.arange(0, values.size + 1, 4, dtype=np.int32)
-        return csr_array((values.ravel(), columns.ravel(), starts), (len(values), COLUMNS * count))
+        return residuals, device.solvers.LinearOperator((rows, columns), multiply, multiply_transpose, dtype=float)
 
 
-def regularised(points: np.ndarray, pairs: np.ndarray, voxel: float, form: str) -> np.ndarray:
-    """The points on their fitted lines, with tangents that lead outward if the form is oriented."""
+def fit_tangents(points: np.ndarray, pairs: np.ndarray, voxel: float, form: str, device: Device = CPU) -> np.ndarray:
+    """Move the points onto their fitted lines. Their tangents lead outward if the form is oriented.
+
+    The signs are always found on the CPU, as TRW-S is sequential.
+    """
     if form == "none" or not len(pairs):
         return points
-    lines = Lines.of(points["position"] / voxel, points["tangent"].astype(float))
-    joint = Joint(lines, points["spread"] / voxel, pairs, form)
+    measured = make_lines(
+        device.xp.asarray(points["position"] / voxel), device.xp.asarray(points["tangent"].astype(float))
+    )
+    energy = JointEnergy(measured, points["total_blur"] / voxel, pairs, form, device)
+    lines = measured
     for _ in range(ROUNDS):
         if form != "unoriented":
-            turned = minimise(joint.over_signs(lines), SWEEPS)[0]
-            lines = replace(lines, frame=np.where(turned[:, None, None], -lines.frame, lines.frame))
-        squares = joint.over_lines(lines)
-        lines = levenberg_marquardt(lines, squares.residuals, squares.jacobian, Lines.stepped, STEPS)
-    fitted = points.copy()
-    fitted["position"], fitted["tangent"] = lines.position * voxel, lines.tangent
+            signs = 1.0 - 2 * minimise_pairs(np.zeros(len(points)), pairs, energy.over_signs(lines), SWEEPS)[0]
+            lines = lines.copy()
+            lines[:, :POINT] *= device.xp.asarray(signs)[:, None, None]
+        squares = energy.over_lines(lines)
+        lines = levenberg_marquardt(lines, squares.linearise, energy.take_step, STEPS, device)
+    fitted, lines = points.copy(), device.download(lines)
+    fitted["position"], fitted["tangent"] = lines[:, POINT] * voxel, lines[:, TANGENT]
     return fitted

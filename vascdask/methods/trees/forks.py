@@ -1,6 +1,6 @@
 """Finish a forest of points: drop its twigs, and put each fork where its arms meet.
 
-A crest fades or merges with its neighbour near a fork, so the links there are in the right order but the wrong place.
+A ridge fades or merges with its neighbour near a fork, so the links there are in the right order but the wrong place.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from vascdask.graph.chains import Chains, chains
 from vascdask.methods.extraction import lines
 
 PRUNINGS = 3
-LEAST_EVIDENCE = 30.0  # summed squared clarity of a twig's own points: two at 4 noise units
+LEAST_EVIDENCE = 30.0  # summed squared signal-to-noise ratio of a twig's own points: two at 4 noise units
 LEAST_ALONE = 200.0  # the same for a vessel that joins no other
 STUB_VOXELS = 1.5  # a twig must reach this far beyond its parent's wall
 BLIND_VOXELS = 1.0  # beyond the radius at a fork; nearer points are hardly trusted
@@ -20,16 +20,16 @@ STAY = 0.02  # the weight that holds a fork where it is, against 1 for a good ar
 TANGENT = 2.0  # voxels squared: the spread of points along an arm that tells its direction as well as their tangents do
 HALF_TRUST = 2.0  # an arm with this many clear points counts for a half
 FITS = 3
-SMOOTHING_RADII = 0.6  # the crest of a wide vessel is flat, and wanders
+SMOOTHING_RADII = 0.6  # the ridge of a wide vessel is flat, and wanders
 RADIUS_ROWS = 3
 
 
-def pruned(points: np.ndarray, links: np.ndarray, voxel: float) -> Chains:
-    """Without the twigs that noise, or a second crest inside a wide vessel, would explain."""
+def prune_twigs(points: np.ndarray, links: np.ndarray, voxel: float) -> Chains:
+    """Without the twigs that noise, or a second ridge inside a wide vessel, would explain."""
     for _ in range(PRUNINGS):
         found, degree = chains(links, len(points)), np.bincount(links.ravel(), minlength=len(points))
         tips, own = degree[found.ends] == 1, degree[found.vertices] < 3
-        evidence = polylines.sums(points["clarity"][found.vertices] ** 2 * own, found.offsets)
+        evidence = polylines.sums(points["signal_to_noise"][found.vertices] ** 2 * own, found.offsets)
         span = np.linalg.norm(np.diff(points["position"][found.ends], axis=1)[:, 0], axis=1)
         short = span < points["radius"][found.ends].max(1) + STUB_VOXELS * voxel
         short &= polylines.sums(own * 1, found.offsets) < 3 + 2 * span / voxel

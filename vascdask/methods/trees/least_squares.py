@@ -1,35 +1,44 @@
-"""Inexact Levenberg-Marquardt (Zhang, algorithm 1): each step is a few iterations of LSQR on a sparse Jacobian."""
+"""Inexact Levenberg-Marquardt (Zhang, algorithm 1): each step is a few iterations of conjugate gradients."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.linalg import LinearOperator, lsqr
+from vascdask.core.devices import CPU, Array, Device
 
 State = TypeVar("State")
-LSQR_ITERATIONS = 12
+INNER_ITERATIONS = 12
 FIRST_DAMPING = 0.1  # against columns whose squared norms are at least 1
 LEAST_GAIN = 0.1  # of the fall that the model predicts; a step that gains less is refused
 
 
 def levenberg_marquardt(
     state: State,
-    residuals: Callable[[State], np.ndarray],
-    jacobian: Callable[[State], csr_array],
-    stepped: Callable[[State, np.ndarray], State],
+    linearise: Callable[[State], tuple[Array, Any]],
+    take_step: Callable[[State, Array], State],
     steps: int,
+    device: Device = CPU,
 ) -> State:
-    """Lower the sum of squared residuals, in at most `steps` trials."""
-    damping, now, slopes = FIRST_DAMPING, residuals(state), None
+    """Lower the sum of squared residuals, in at most `steps` trials.
+
+    `linearise` gives the residuals, and their Jacobian as the device's LinearOperator.
+    """
+    damping, (now, slopes) = FIRST_DAMPING, linearise(state)
     for _ in range(steps):
-        slopes = jacobian(state) if slopes is None else slopes
-        operator = LinearOperator(slopes.shape, slopes.dot, slopes.T.dot, dtype=float)  # else SciPy copies the matrix
-        step = lsqr(operator, -now, damp=np.sqrt(damping), iter_lim=LSQR_ITERATIONS)[0]
-        trial, model = stepped(state, step), now + slopes @ step
-        then = residuals(trial)
-        if now @ now - then @ then > LEAST_GAIN * (now @ now - model @ model - damping * step @ step):
-            state, now, slopes, damping = trial, then, None, damping / 3
+        step = _solve_damped(slopes, now, damping, device)
+        trial, model = take_step(state, step), now + slopes.matvec(step)
+        then, new_slopes = linearise(trial)
+        if now @ now - then @ then > LEAST_GAIN * (now @ now - model @ model - damping * (step @ step)):
+            state, now, slopes, damping = trial, then, new_slopes, damping / 3
         else:
             damping *= 10
     return state
+
+
+def _solve_damped(slopes: Any, residuals: Array, damping: float, device: Device) -> Array:
+    """Approach the step that minimises the linearised residuals, through the normal equations."""
+
+    def multiply(step: Array) -> Array:
+        return slopes.rmatvec(slopes.matvec(step)) + damping * step
+
+    normal = device.solvers.LinearOperator((slopes.shape[1],) * 2, matvec=multiply, dtype=float)
+    return device.solvers.cg(normal, -slopes.rmatvec(residuals), maxiter=INNER_ITERATIONS)[0]

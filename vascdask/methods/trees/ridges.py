@@ -3,35 +3,38 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import lambertw
 
 from vascdask.core.boxes import Box, Index, voxel_keys
+from vascdask.core.devices import CPU, Array, Device
+from vascdask.core.jit import kernel
 from vascdask.methods.image_model import VOXEL_VARIANCE, Calibration
 from vascdask.methods.trees import frangi
-from vascdask.methods.trees.smoothing import gaussian_taps, smooth_image
+from vascdask.methods.trees.search import pairs_within
+from vascdask.methods.trees.smoothing import gaussian_taps, smooth_planes
 
 RIDGE = np.dtype(
     [
         ("key", np.int64),  # of its voxel
         ("position", float, 3),
         ("tangent", np.float32, 3),
-        ("spread", np.float32),  # of all the blur at its scale
-        ("height", np.float32),  # spread squared times the curvature across it: the peak of a thin vessel
+        ("total_blur", np.float32),  # the standard deviation of all the blur at its scale
+        ("height", np.float32),  # that blur squared times the curvature across it: the peak of a thin vessel
         ("rank", np.float32),  # height times vesselness, which chooses between scales
-        ("clarity", np.float32),  # that curvature over its noise
-        ("radius", np.float32),  # from the shape of its profile alone, until `with_radii`
+        ("signal_to_noise", np.float32),  # that curvature over its noise
+        ("radius", np.float32),  # from the shape of its profile alone, until `estimate_radii`
     ]
 )
 FINEST = 0.5  # voxels of smoothing, as in the thesis
-SPREADS = (1.7, 8.0)  # voxels; the bounds on the coarsest scale
+COARSEST_BLUR = (1.7, 8.0)  # voxels; the bounds on the coarsest scale
 MASK_RADIUS = 7.0  # voxels; stands in for the largest radius, which is not estimated for a mask
 CONTRAST_NOISES = 6.5  # Frangi's gamma, in standard deviations of the noise of a second derivative...
 CONTRAST_TEXTURE = 0.1  # ...or in a clear image as a share of a typical vessel's height
-SHADOW = 2.0  # spreads; how far across itself a point competes with others
+SUPPRESSION_BLURS = 2.0  # total blurs; how far across itself a point competes with others
+COINCIDENT, ABREAST = 0.4, 0.8  # voxels between two points, and between them along a tangent
 HEIGHT_STEP = 0.02  # of the logarithm, between the bins in which heights are counted
 BRIGHTEST = 0.99  # the quantile of the heights that is taken to come from vessels that fill their voxels
-THINNEST = 0.1  # of the spread
+THINNEST = 0.1  # of the total blur
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Scales:
 
     spacing: np.ndarray
     smoothing: np.ndarray
-    spread: np.ndarray
+    total_blur: np.ndarray
     contrast: np.ndarray
 
     @classmethod
@@ -48,7 +51,7 @@ class Scales:
         spacing, unit = calibration.spacing, min(calibration.voxel_size)
         own = np.mean(np.square(calibration.blur) + (VOXEL_VARIANCE + frangi.SPLINE_VARIANCE) * spacing**2)
         widest = MASK_RADIUS * unit if calibration.is_mask else calibration.largest_radius
-        first, last = own + (FINEST * unit) ** 2, np.clip(widest**2 / 2, *np.multiply(SPREADS, unit) ** 2)
+        first, last = own + (FINEST * unit) ** 2, np.clip(widest**2 / 2, *np.multiply(COARSEST_BLUR, unit) ** 2)
         variance = first * 2.0 ** np.arange(max(np.ceil(np.log2(last / first)), 0) + 2)
         smoothing, floor = (
             np.sqrt(variance - own),
@@ -71,56 +74,84 @@ def _noise_gain(sigma: float, spacing: np.ndarray) -> float:
     return float(np.prod([np.linalg.norm(np.convolve(*pair)) for pair in zip(taps, stencils, strict=True)]))
 
 
-def ridges(image: np.ndarray, window: Box, core: Box, shape: Index, scales: Scales, least: float) -> np.ndarray:
+def subtract_background(image: Array, calibration: Calibration, device: Device = CPU) -> Array:
+    """The image as float32 on the device, with its vessels above 0, and with tissue in place of what is missing."""
+    xp, image = device.xp, device.xp.asarray(image)
+    values = image.astype(np.float32, order="C")
+    values -= np.float32(calibration.background)
+    if image.dtype.kind == "f":
+        xp.nan_to_num(values, copy=False, posinf=0, neginf=0)
+    if calibration.zero_is_missing:
+        values *= image != 0
+    return xp.negative(values, out=values) if calibration.dark_vessels else values
+
+
+def find_ridge_points(
+    image: Array, window: Box, core: Box, shape: Index, scales: Scales, least: float, device: Device = CPU
+) -> np.ndarray:
     """RIDGE records at every scale, for the voxels of `core` with a vesselness of at least `least`.
 
-    `image` fills `window`, in a volume of this `shape`, and its vessels are bright.
+    `image` is float32 on the device, and its vessels are bright. It fills `window`, which is the core with as much of
+    the scales' halo as a volume of this `shape` has.
     """
-    padded, spacing = np.pad(image.astype(np.float32, copy=False), frangi.RIM, "edge"), scales.spacing
-    corner, parts = np.subtract(window.start, frangi.RIM), []
-    smooth = smooth_image(padded, scales.smoothing[0] / spacing, np.empty_like(padded))
-    weakest = np.sqrt(-2 * np.log1p(-min(least / frangi.BEST_SHAPE, 0.99)))  # the least norm of a Hessian that passes
-    for k, (spread, contrast) in enumerate(zip(scales.spread[:-1], scales.contrast, strict=False)):
-        voxels = frangi.candidates(smooth, spacing, weakest * contrast, max(0.6 * spacing.max(), 0.4 * spread))
-        voxels = voxels[core.holds(voxels + corner)]
-        found = frangi.crests(smooth, spacing, voxels, contrast)
-        voxels, found = (rows[found[:, frangi.VESSELNESS] >= least] for rows in (voxels, found))
-        smooth_image(padded, scales.smoothing[k + 1] / spacing, smooth)
-        curvature, coarser = found[:, frangi.CURVATURE], frangi.curvatures(smooth, spacing, voxels, found)
-        part = np.empty(len(voxels), RIDGE)
-        part["key"], part["tangent"] = voxel_keys(voxels + corner, shape), found[:, frangi.TANGENT]
-        part["position"], part["spread"] = (voxels + corner + found[:, frangi.POSITION]) * spacing, spread
-        part["height"], part["clarity"] = spread**2 * curvature, CONTRAST_NOISES * curvature / contrast
-        part["rank"] = part["height"] * found[:, frangi.VESSELNESS]
-        # At the centre of a blurred disc, curvature goes as exp(-radius² / (2 spread²)) / spread⁴.
-        part["radius"] = 2 * spread * np.sqrt(np.log(np.clip(4 * coarser / curvature, 1, 4)))
+    xp, spacing, corner, box = device.xp, tuple(scales.spacing.tolist()), scales.halo, core.grown(scales.halo)
+    if window != box:
+        image = xp.pad(image[(window & box).within(window)], (window & box).margins_in(box), "edge")
+    planes = range(corner[0] - frangi.RIM, corner[0] + core.shape[0] + frangi.RIM)
+    smooth, marks, parts = xp.empty_like(image), xp.empty(core.shape, bool), []
+    smooth_planes(image, scales.smoothing[0] / spacing, planes, smooth, device)
+    for k, (blur, contrast) in enumerate(zip(scales.total_blur[:-1].tolist(), scales.contrast.tolist(), strict=False)):
+        norm, reach = frangi.least_norm(least, contrast), max(0.6 * max(spacing), 0.4 * blur)
+        device.launch(frangi.mark_candidates, marks.size, smooth, spacing, corner, norm, reach, marks)
+        voxels = xp.stack(xp.unravel_index(xp.flatnonzero(marks), marks.shape), axis=1) + xp.asarray(corner)
+        found = xp.zeros((len(voxels), 8))
+        device.launch(frangi.find_ridges, len(voxels), smooth, spacing, voxels, contrast, norm, found)
+        kept = xp.flatnonzero(found[:, frangi.VESSELNESS] >= least)
+        voxels, found, coarser = voxels.take(kept, axis=0), found.take(kept, axis=0), xp.empty(len(kept))
+        smooth_planes(image, scales.smoothing[k + 1] / spacing, planes, smooth, device)
+        device.launch(frangi.measure_curvatures, len(voxels), smooth, spacing, voxels, found, coarser)
+        voxels += xp.asarray(box.start)
+        curvature, part = found[:, frangi.CURVATURE], np.empty(len(voxels), RIDGE)
+        columns = {
+            "position": (voxels + found[:, frangi.POSITION]) * xp.asarray(spacing),
+            "tangent": found[:, frangi.TANGENT],
+            "height": blur**2 * curvature,
+            "rank": blur**2 * curvature * found[:, frangi.VESSELNESS],
+            "signal_to_noise": CONTRAST_NOISES * curvature / contrast,
+            # At the centre of a blurred disc, curvature goes as exp(-radius² / (2 blur²)) / blur⁴.
+            "radius": 2 * blur * xp.sqrt(xp.log(xp.clip(4 * coarser / curvature, 1, 4))),
+        }
+        for name, values in columns.items():
+            part[name] = device.download(values.astype(RIDGE[name].base))
+        part["key"], part["total_blur"] = voxel_keys(device.download(voxels), shape), blur
         parts.append(part)
-    return np.concatenate(parts)
+    return np.concatenate([part.view(f"V{RIDGE.itemsize}") for part in parts]).view(RIDGE)  # not field by field
 
 
-def strongest(points: np.ndarray, voxel: float) -> np.ndarray:
-    """Suppress across scales: keep the points that no better one lies beside. Sorted by key, one for each voxel."""
-    points = points[np.lexsort((-points["rank"], points["key"]))]
-    points = points[np.diff(points["key"], prepend=-1) > 0]
-    fine, coarse = pairs_within(points, np.arange(len(points)), np.maximum(SHADOW * points["spread"], voxel))
-    apart = points["position"][fine] - points["position"][coarse]
-    step = points["spread"][coarse] - points["spread"][fine]
-    abreast = np.abs(np.einsum("ij,ij->i", apart, points["tangent"][coarse])) < 0.8 * voxel
-    rivals = np.where(step == 0, np.linalg.norm(apart, axis=1) < 0.4 * voxel, abreast & (step > 0))
-    fine, coarse = fine[rivals], coarse[rivals]
-    return np.delete(points, np.where(points["rank"][fine] < points["rank"][coarse], fine, coarse))
+def suppress_across_scales(points: np.ndarray, voxel: float) -> np.ndarray:
+    """Keep the points that no better one lies beside. They are sorted by key, with one for each voxel."""
+    points = points.take(np.lexsort((-points["rank"], points["key"])))
+    points = points.compress(np.diff(points["key"], prepend=-1) > 0)
+    position, tangent, blur, rank = (points[name].copy() for name in ("position", "tangent", "total_blur", "rank"))
+    pairs = pairs_within(position, np.arange(len(points)), np.maximum(SUPPRESSION_BLURS * blur, voxel))
+    return points.compress(_find_survivors(pairs, position, tangent, blur, rank, voxel))
 
 
-def pairs_within(points: np.ndarray, chosen: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair of a `chosen` point and another point that has it within its `reach`, which takes a few values."""
-    tree, found = KDTree(points["position"][chosen], balanced_tree=False), [np.empty((2, 0), np.int64)]
-    for distance in np.unique(reach):
-        rows = np.flatnonzero(reach == distance)
-        others = KDTree(points["position"][rows], balanced_tree=False)
-        near = tree.sparse_distance_matrix(others, distance, output_type="ndarray")
-        found.append(np.stack([chosen[near["i"]], rows[near["j"]]]))
-    first, second = np.concatenate(found, axis=1)
-    return first[first != second], second[first != second]
+@kernel
+def _find_survivors(
+    pairs: np.ndarray, position: np.ndarray, tangent: np.ndarray, blur: np.ndarray, rank: np.ndarray, voxel: float
+) -> np.ndarray:
+    """Points of one scale compete if they almost coincide, and a finer one with a coarser if it is abreast of it."""
+    survives = np.ones(len(position), np.bool_)
+    for pair in range(pairs.shape[1]):
+        fine, coarse, squared, along = pairs[0, pair], pairs[1, pair], 0.0, 0.0
+        for axis in range(3):
+            apart = position[fine, axis] - position[coarse, axis]
+            squared, along = squared + apart * apart, along + apart * tangent[coarse, axis]
+        coincide, abreast = squared < (COINCIDENT * voxel) ** 2, abs(along) < ABREAST * voxel
+        if coincide if blur[coarse] == blur[fine] else abreast and blur[coarse] > blur[fine]:
+            survives[fine if rank[fine] < rank[coarse] else coarse] = False
+    return survives
 
 
 def height_counts(points: np.ndarray) -> np.ndarray:
@@ -135,10 +166,10 @@ def lumen_brightness(counts: list[np.ndarray]) -> float:
     return float(np.exp(1 + HEIGHT_STEP * top))
 
 
-def with_radii(points: np.ndarray, lumen: float) -> np.ndarray:
+def estimate_radii(points: np.ndarray, lumen: float) -> np.ndarray:
     """The shape of a profile cannot tell a radius below the blur; its height can, given the lumen's brightness."""
-    sized, spread = points.copy(), points["spread"]
-    by_height = spread * np.sqrt(-2 * lambertw(-np.minimum(points["height"] / lumen, 0.36)).real)
-    resolved = np.clip((points["radius"] / spread) ** 2 - 1, 0, 1)
-    sized["radius"] = np.maximum(by_height + resolved * (points["radius"] - by_height), THINNEST * spread)
+    sized, total_blur = points.copy(), points["total_blur"]
+    by_height = total_blur * np.sqrt(-2 * lambertw(-np.minimum(points["height"] / lumen, 0.36)).real)
+    resolved = np.clip((points["radius"] / total_blur) ** 2 - 1, 0, 1)
+    sized["radius"] = np.maximum(by_height + resolved * (points["radius"] - by_height), THINNEST * total_blur)
     return sized

@@ -1,8 +1,9 @@
-"""Gaussian smoothing that gives the same value for a voxel whichever block it is in."""
+"""Gaussian smoothing that gives the same value for a voxel whichever block it is in, and on either device."""
 
 import numpy as np
 
-from vascdask.core.jit import kernel
+from vascdask.core.devices import CPU, Array, Device
+from vascdask.core.jit import RUN_LENGTH, fused, kernel, share_out
 
 TRUNCATE = 3.5  # standard deviations
 
@@ -14,42 +15,61 @@ def gaussian_taps(sigma: float) -> np.ndarray:
     return (taps / taps.sum()).astype(np.float32)
 
 
-def smooth_image(image: np.ndarray, sigmas: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Both arrays are C-ordered float32. Faces repeat outwards."""
-    along_z, along_y, along_x = (gaussian_taps(sigma) for sigma in sigmas)
-    _convolve(image, along_z, along_y, along_x, out)
-    return out
+def smooth_planes(image: Array, sigmas: np.ndarray, planes: range, out: Array, device: Device = CPU) -> None:
+    """Smooth some planes of `image` into `out`. Both are C-ordered float32.
+
+    Each axis is filtered on the flattened array, which keeps the loops long. So the image must extend past `planes` as
+    far as the taps do, and the voxels of `out` that are within that reach of its sides mean nothing.
+    """
+    xp, (_, rows, columns) = device.xp, image.shape
+    along_z, along_y, along_x = (xp.asarray(gaussian_taps(sigma)) for sigma in sigmas)
+    area, source, target = rows * columns, image.reshape(-1), out.reshape(-1)
+    together = len(planes) if device.is_gpu else 1  # one plane stays in a CPU's cache
+    first = xp.empty(together * area, np.float32)
+    second = xp.empty(len(first) - (len(along_y) - 1) * columns, np.float32)
+    count, skipped = len(second) - len(along_x) + 1, len(along_y) // 2 * columns + len(along_x) // 2
+    for z in planes[::together]:
+        device.launch(convolve, len(first), source[(z - len(along_z) // 2) * area :], along_z, area, first)
+        device.launch(convolve, len(second), first, along_y, columns, second)
+        device.launch(convolve, count, second, along_x, 1, target[z * area + skipped :][:count])
+
+
+@fused
+def convolve(values: np.ndarray, taps: np.ndarray, stride: int, out: np.ndarray) -> None:
+    """`out[i]` is the sum of `taps[k] * values[i + k * stride]`. The taps are symmetric."""
+    reach = len(taps) // 2
+    for run in share_out(-(-len(out) // RUN_LENGTH)):
+        start = run * RUN_LENGTH
+        total, middle = out[start : start + RUN_LENGTH], values[start + reach * stride :]
+        for i in range(len(total)):
+            total[i] = taps[reach] * middle[i]
+        for k in range(reach):
+            tap, before, after = taps[k], values[start + k * stride :], values[start + (2 * reach - k) * stride :]
+            for i in range(len(total)):
+                total[i] += tap * (before[i] + after[i])
+
+
+def sample_smoothed(image: np.ndarray, sigmas: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The smoothed image at rows of z, y, x, in voxels, interpolated linearly. Faces repeat outwards."""
+    taps = tuple(np.pad(gaussian_taps(sigma), 1) for sigma in sigmas)
+    return _sample(image, taps, np.clip(points, 0, np.subtract(image.shape, 1)))
 
 
 @kernel
-def _convolve(
-    image: np.ndarray, along_z: np.ndarray, along_y: np.ndarray, along_x: np.ndarray, out: np.ndarray
-) -> None:
-    """A plane and then a row at a time, so that the work stays in the cache."""
-    nz, ny, nx = image.shape
-    rz, ry, rx = len(along_z) // 2, len(along_y) // 2, len(along_x) // 2
-    plane, padded = np.empty((ny, nx), np.float32), np.empty(nx + 2 * rx, np.float32)
-    row = padded[rx : rx + nx]
-
-    def begin(total: np.ndarray, tap: np.float32, middle: np.ndarray) -> None:
-        for x in range(nx):
-            total[x] = tap * middle[x]
-
-    def add(total: np.ndarray, tap: np.float32, before: np.ndarray, after: np.ndarray) -> None:
-        for x in range(nx):
-            total[x] += tap * (before[x] + after[x])
-
-    for z in range(nz):
-        for y in range(ny):
-            begin(plane[y], along_z[rz], image[z, y])
-            for k in range(1, rz + 1):
-                add(plane[y], along_z[rz + k], image[max(z - k, 0), y], image[min(z + k, nz - 1), y])
-        for y in range(ny):
-            begin(row, along_y[ry], plane[y])
-            for k in range(1, ry + 1):
-                add(row, along_y[ry + k], plane[max(y - k, 0)], plane[min(y + k, ny - 1)])
-            for k in range(rx):
-                padded[k], padded[rx + nx + k] = row[0], row[nx - 1]
-            begin(out[z, y], along_x[rx], row)
-            for k in range(1, rx + 1):
-                add(out[z, y], along_x[rx + k], padded[rx - k :], padded[rx + k :])
+def _sample(image: np.ndarray, taps: tuple, points: np.ndarray) -> np.ndarray:
+    """Interpolating the smoothed image is the same as interpolating the taps, which have a zero at each end."""
+    out, longest = np.zeros(len(points)), max(len(taps[0]), len(taps[1]), len(taps[2]))
+    weights, voxels = np.empty((3, longest)), np.empty((3, longest), np.uint64)
+    for point in range(len(points)):
+        for axis in range(3):
+            below, along = int(points[point, axis]), taps[axis]
+            for k in range(len(along) - 1):
+                weights[axis, k] = along[k + 1] + (points[point, axis] - below) * (along[k] - along[k + 1])
+                voxels[axis, k] = min(max(below + k + 1 - len(along) // 2, 0), image.shape[axis] - 1)
+        for k in range(len(taps[0]) - 1):
+            for j in range(len(taps[1]) - 1):
+                row = 0.0
+                for i in range(len(taps[2]) - 1):
+                    row += weights[2, i] * image[voxels[0, k], voxels[1, j], voxels[2, i]]
+                out[point] += weights[0, k] * weights[1, j] * row
+    return out

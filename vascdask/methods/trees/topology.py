@@ -10,7 +10,9 @@ from vascdask.methods.trees.neighbours import chords
 OPEN_LINK = np.dtype([("link", np.int32), ("between", np.int64, 2), ("cost", float)])
 DIP_COST = 4.0  # a link over which the image sinks by the vessel's whole height costs this many times its length more
 NEW_TREE = 1e3  # voxels of arc; dearer than any link, so that a tree starts only where nothing can feed it
-WAYWARD = 0.5  # voxels: the most that an arc pays for not being confluent; a ban cuts off branches that turn back
+DIVERGENT_COST = (
+    0.5  # voxels: the most that an arc pays for not being confluent; a ban cuts off branches that turn back
+)
 REFUSED, CERTAIN = -2, -1
 
 
@@ -33,8 +35,10 @@ def confluent_links(points: np.ndarray, pairs: np.ndarray, penalty: np.ndarray, 
     cosine = np.einsum("pa,pa->p", points["tangent"][tails], direction)
     arriving = 2 * cosine[:, None] * direction - points["tangent"][tails]
     confluent = np.einsum("pa,pa->p", arriving, points["tangent"][heads]) > 0
-    wayward = np.tile(arc_lengths(points, pairs), 2) + WAYWARD * voxel
-    costs = np.where(confluent, np.minimum(distance * _stretch(cosine), wayward), wayward) * np.tile(penalty, 2) / voxel
+    otherwise = np.tile(arc_lengths(points, pairs), 2) + DIVERGENT_COST * voxel
+    costs = (
+        np.where(confluent, np.minimum(distance * _stretch(cosine), otherwise), otherwise) * np.tile(penalty, 2) / voxel
+    )
     count = len(points)
     tails, heads = np.append(tails, np.full(count, -1)), np.append(heads, np.arange(count))
     chosen = arborescence(tails, heads, np.append(costs, np.full(count, NEW_TREE)))
@@ -75,7 +79,7 @@ def spanning_forest(pairs: np.ndarray, costs: np.ndarray, shared: np.ndarray) ->
     return joined[:, 0] != REFUSED, undecided
 
 
-def loop_closers(undecided: np.ndarray) -> np.ndarray:
+def find_loop_closers(undecided: np.ndarray) -> np.ndarray:
     """Which OPEN_LINK records, of all parts and with common names for their vertices, are not in the forest."""
     names, pairs = np.unique(undecided["between"], return_inverse=True)
     return ~spanning_forest(pairs.reshape(-1, 2), undecided["cost"], np.zeros(len(names), bool))[0]
