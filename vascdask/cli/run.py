@@ -72,6 +72,7 @@ def run(
     smallest_radius: Annotated[float | None, Option(help="The radius of the thin vessels, in µm.")] = None,
     largest_radius: Annotated[float | None, Option(help="The radius of the widest vessel, in µm.")] = None,
     register_to: Annotated[str | None, Option(metavar="FIXED", help="Also register the result to this graph.")] = None,
+    device: Annotated[str, choice_option("device", "For trees: where to filter and fit.")] = Settings.device,
     chunk: Annotated[int | None, Option(help="The edge of a task's cube, in voxels.")] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,

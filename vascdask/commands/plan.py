@@ -11,7 +11,7 @@ from vascdask.commands.run.tracing import announce, open_request
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.copying import copy_layout
 from vascdask.engine.machine import core_count
-from vascdask.engine.options import CLUSTER, THREADS, ClusterOptions
+from vascdask.engine.options import CLUSTER, THREADS
 from vascdask.engine.slurm import Slurm
 from vascdask.engine.window import run_tasks
 from vascdask.errors import VascdaskError
@@ -92,7 +92,7 @@ def plan(
 
     start = perf_counter()
     if on_slurm:
-        compute = sizing.ComputeOptions(cluster=ClusterOptions(workers=1, dashboard=compute.cluster.dashboard))
+        compute = sizing.ComputeOptions(cluster=replace(compute.cluster, workers=1, scheduler=None))
     with compute.start(request.memory, OCCUPIED_CROPS) as started:
         pool, sizes = started[0], on_slurm or started[1]
         run_tasks(pool, "trial", ensure_compiled, [()])

@@ -64,8 +64,14 @@ class TaskWindow(Generic[Label]):
         yield from ((ended, result()) for ended, result in self.collect(until_empty=True))
 
 
-def run_tasks(workers: Workers, stage: str, task: Callable[..., Any], arguments: Iterable[tuple]) -> list[Any]:
+def run_tasks(
+    workers: Workers,
+    stage: str,
+    task: Callable[..., Any],
+    arguments: Iterable[tuple],
+    resources: Resources | None = None,
+) -> list[Any]:
     """Run `task` with each tuple of arguments, and return the results in order. Nothing is checkpointed."""
-    with TaskWindow[int](workers, stage) as window:
+    with TaskWindow[int](workers, stage, resources=resources) as window:
         results = dict(window.map(task, enumerate(arguments)))
     return [results[number] for number in range(len(results))]

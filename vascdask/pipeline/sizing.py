@@ -7,6 +7,7 @@ from math import prod
 from typing import Any
 
 from vascdask.core.boxes import Index
+from vascdask.core.devices import count_gpu_workers
 from vascdask.engine.cluster import Resources, Workers
 from vascdask.engine.machine import CLIENT_BYTES, core_count, machine_bytes
 from vascdask.engine.options import CLUSTER, THREADS, ClusterOptions, check_count
@@ -80,8 +81,8 @@ class ComputeOptions:
         def fits(choice: Sizes, share: float) -> bool:
             return choice.total_bytes <= SMALL_RUN_BYTES or choice.total_bytes <= share * machine_bytes()
 
-        most = min(core_count(), model.task_count(min(self.chunk or CHUNKS[-1], CHUNKS[-1])))
-        counts = [given] if given else range(most, 0, -1)
+        tasks = model.task_count(min(self.chunk or CHUNKS[-1], CHUNKS[-1]))
+        counts = [given] if given else range(min(_most_workers(self.cluster), tasks), 0, -1)
         choices = [sizes(chunk, count) for count in counts for chunk in self._chunk_choices(model.shape, count)]
         choices += [sizes(chunk, counts[-1]) for chunk in TIGHT_CHUNKS if not self.chunk]
         chosen = next((choice for choice in choices if fits(choice, DEFAULT_SHARE)), choices[-1])
@@ -120,19 +121,28 @@ class ComputeOptions:
         return [self.chunk] if self.chunk else busy
 
 
+def _most_workers(options: ClusterOptions) -> int:
+    """One for each core, unless they share a GPU that holds fewer."""
+    return min(core_count(), count_gpu_workers()) if "GPU" in options.resources else core_count()
+
+
 def start_workers(
-    shape: Index, workers: int | None, scheduler: Any, dashboard: bool | str | None = None
+    shape: Index,
+    workers: int | None,
+    scheduler: Any,
+    dashboard: bool | str | None = None,
+    resources: Resources | None = None,
 ) -> AbstractContextManager[Workers]:
     """Workers for anything but one known run. The options are checked now, and the workers start on entry.
 
     By default there is one for each core, or as many as the memory allows if each traces a large 16-bit image.
     """
-    options = ClusterOptions.of(workers, scheduler, dashboard)
+    options = ClusterOptions.of(workers, scheduler, dashboard, resources)
     where = options.where(prod(shape) <= SMALL_VOLUME)
     if where == CLUSTER:
         return options.connect()
     each = WORKER_BYTES + MemoryModel((3 * CHUNKS[0],) * 3, (1, 1, 1), 2, False).task_bytes(CHUNKS[0])
-    count = options.workers or core_count()
+    count = options.workers or _most_workers(options)
     if where != THREADS and not options.workers:
         count = min(count, max(int(DEFAULT_SHARE * machine_bytes() - CLIENT_BYTES) // each, 1))
     return options.start(where, count, preload)

@@ -16,12 +16,15 @@ from vascdask.commands.ingest.processing import cause_of, is_small, is_transient
 from vascdask.commands.run.command import gather_options
 from vascdask.commands.run.settings_file import IngestPolicy
 from vascdask.commands.run.workflow import check_workflow, start_slurm
+from vascdask.core.devices import dask_resources
 from vascdask.core.lease import Busy
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine import cluster
+from vascdask.engine.options import ClusterOptions
 from vascdask.engine.window import TaskWindow
 from vascdask.errors import VascdaskError
 from vascdask.pipeline import sizing
+from vascdask.pipeline.device_check import check_device
 from vascdask.results.guard import check_outside
 from vascdask.settings import Settings
 
@@ -91,7 +94,10 @@ def ingest(
     check_outside(folder, archive)
     source = Inbox(folder, gather_options(settings_file, workers=workers, scheduler=scheduler, dashboard=dashboard))
     check_workflow(source.options)
-    Settings.of({name: value for name, value in source.options.items() if hasattr(Settings, name)})
+    settings = Settings.of({name: value for name, value in source.options.items() if hasattr(Settings, name)})
+    if "slurm" not in source.options:  # whose jobs are not submitted until a dataset is due
+        where = ClusterOptions.of(source.options.get("workers"), source.options.get("scheduler"))
+        check_device(settings.device, where.scheduler)
     policy = IngestPolicy(**source.options.get("ingest", {}))
     if settle_seconds is not None:
         policy = replace(policy, settle_seconds=settle_seconds)
@@ -136,12 +142,18 @@ class _Pass:
         options = self.stack.enter_context(start_slurm(self.inbox.options))
         endless = (2**20,) * 3  # not known to be small
         where = options.get("workers"), options.get("scheduler"), options.get("dashboard")
-        return self.stack.enter_context(sizing.start_workers(endless, *where))
+        workers = self.stack.enter_context(sizing.start_workers(endless, *where, dask_resources(self.device)))
+        check_device(self.device, workers)  # or every dataset would be recorded as failed
+        return workers
+
+    @property
+    def device(self) -> str:
+        return self.inbox.options.get("device", Settings.device)
 
     @cached_property
     def window(self) -> TaskWindow[Dataset]:
         """The small datasets that are running."""
-        return self.stack.enter_context(TaskWindow(self.workers, "ingest"))
+        return self.stack.enter_context(TaskWindow(self.workers, "ingest", resources=dask_resources(self.device)))
 
     def _is_retry(self, dataset: Dataset) -> bool:
         last = self.ledger.latest(dataset.name)
@@ -205,7 +217,7 @@ class _Pass:
             self.claims[name] = claim.pop_all(), record
         log.info("%s: started; attempt %d", name, record.attempts, extra={"event": "started", "dataset": name})
         try:
-            options = self.inbox.options_of(dataset) | {"overwrite": record.overwrite}
+            options = self.inbox.options_of(dataset) | {"overwrite": record.overwrite, "device": self.device}
             work = dataset.place, self.ledger.archive / record.result, options
             if is_small(dataset.place, options):
                 self.window.submit(dataset, process_alone, *work)

@@ -21,6 +21,7 @@ SETTINGS_NAME = "vascdask.toml"
 HIDDEN = (".", "@eaDir", "#recycle", "$RECYCLE.BIN", "lost+found", "System Volume Information", "__MACOSX")
 NOT_INPUTS = {ARCHIVE_RECORD_NAME, WORK_NAME, "nodes.parquet"}  # mark a folder as an output of ours
 UNREAD = (".czi", ".lif", ".nd2", ".lsm", ".oir", ".oib", ".oif", ".vsi", ".dcm")  # volumes, but not ones that we read
+WHERE_TO_RUN = (*CLUSTER, "dashboard", "device")  # options of a whole pass, which change no result
 
 Places = tuple[StorePath, ...]
 
@@ -69,7 +70,7 @@ class Dataset:
 def settings_in_inbox(file: StorePath, *, at_top: bool) -> Options:
     """Whoever can drop a file in the inbox must not be able to choose machines or run commands."""
     options = read_settings(file)
-    for name in options.keys() & {*CLUSTER, "dashboard", *([] if at_top else ["ingest"])}:
+    for name in options.keys() & {*WHERE_TO_RUN, *([] if at_top else ["ingest"])}:
         raise VascdaskError(f"{file} may not set {name}; put that in the file given with --settings")
     return options
 
@@ -91,7 +92,7 @@ class Inbox:
             if file not in self._read:
                 self._read[file] = settings_in_inbox(file, at_top=False)
         options = merge_options(self.options, *(self._read[file] for file in dataset.layers))
-        return {name: value for name, value in options.items() if name not in (*CLUSTER, "dashboard", "ingest")}
+        return {name: value for name, value in options.items() if name not in (*WHERE_TO_RUN, "ingest")}
 
     def datasets(self) -> Iterator[Dataset]:
         return self._under(self.folder, "", (), ())

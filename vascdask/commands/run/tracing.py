@@ -6,11 +6,13 @@ from typing import Any
 
 from vascdask.commands.run.measuring import EARLIER_MEASURES, measure_new_result, recall_measures
 from vascdask.commands.run.settings_file import Options
+from vascdask.core.devices import dask_resources
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.checkpoints import as_json
 from vascdask.engine.runner import StageRunner
 from vascdask.errors import VascdaskError
 from vascdask.pipeline.compilation import ensure_compiled, is_compiled
+from vascdask.pipeline.device_check import check_device
 from vascdask.pipeline.forecast.disk import check_room
 from vascdask.pipeline.sizing import ComputeOptions
 from vascdask.pipeline.trace import Request, trace
@@ -31,7 +33,9 @@ _NOT_SETTINGS = (*VIEW_OPTIONS, *_COMPUTE_OPTIONS, *_WORKFLOW_OPTIONS)
 def open_request(input: Any, options: Options) -> tuple[Request, ComputeOptions]:
     """Check the options of a run, and open its input."""
     settings = Settings.of({name: value for name, value in options.items() if name not in _NOT_SETTINGS})
-    compute = ComputeOptions.of(*map(options.get, _COMPUTE_OPTIONS))
+    chunk, workers, scheduler, dashboard = map(options.get, _COMPUTE_OPTIONS)
+    compute = ComputeOptions.of(chunk, workers, scheduler, dashboard, dask_resources(settings.device))
+    check_device(settings.device, compute.cluster.scheduler)
     view = {name: options.get(name) for name in VIEW_OPTIONS}
     return Request(open_source(input, **view, is_mask=settings.segmented), settings), compute
 

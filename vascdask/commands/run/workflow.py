@@ -8,6 +8,7 @@ from vascdask.commands.export import export
 from vascdask.commands.run.measuring import measure_and_report
 from vascdask.commands.run.settings_file import Options, merge_options
 from vascdask.commands.run.tracing import make_result
+from vascdask.core.devices import dask_resources
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.dashboard import Dashboard
 from vascdask.engine.slurm import Slurm, on_slurm
@@ -25,7 +26,8 @@ def start_slurm(options: Options) -> Iterator[Options]:
     elif "workers" in options or "scheduler" in options:
         raise VascdaskError("[slurm] starts its own workers, so it cannot go with workers or scheduler")
     else:
-        with on_slurm(Slurm(**options["slurm"]), Dashboard.of(options.get("dashboard"))) as workers:
+        slurm, dashboard = Slurm(**options["slurm"]), Dashboard.of(options.get("dashboard"))
+        with on_slurm(slurm, dashboard, dask_resources(options.get("device"))) as workers:
             yield merge_options(options, {"scheduler": workers, "dashboard": False})
 
 

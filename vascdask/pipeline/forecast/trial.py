@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from vascdask.core.boxes import Box
+from vascdask.core.devices import dask_resources
 from vascdask.core.storage import StorePath
 from vascdask.engine import cluster
 from vascdask.engine.checkpoints import as_json
@@ -58,9 +59,10 @@ def trials(request: trace.Request, pool: cluster.Workers) -> list[Trial]:
     """The densest crop is calibrated for all, as one without vessels would take its noise for them."""
     ensure_compiled()
     densest, *others = crops(request.source, request.settings)
-    (first,) = run_tasks(pool, "trial", _trial, [(densest, request.settings)])
+    resources = dask_resources(request.settings.device)
+    (first,) = run_tasks(pool, "trial", _trial, [(densest, request.settings)], resources)
     settings = replace(request.settings, **first.crop.estimates)
-    return [first, *run_tasks(pool, "trial", _trial, ((crop, settings) for crop in others))]
+    return [first, *run_tasks(pool, "trial", _trial, ((crop, settings) for crop in others), resources)]
 
 
 def conversion(array: Any, in_process: bool) -> tuple[float, float]:
