@@ -15,6 +15,7 @@ import trustme
 import vascdask
 from tests.services import LOOPBACK, serving, status_of
 from vascdask import VascdaskError
+from vascdask.core import storage
 from vascdask.core.lease import EXPIRY_SECONDS, Busy, lease
 from vascdask.core.storage import StorePath
 
@@ -61,6 +62,16 @@ def test_a_web_server_is_read_but_not_written(write_small, undisturbed, tmp_path
             same_tables(vascdask.run(f"{site}/{name}", tmp_path / str(i), voxel_size=(2, 1.3, 1.3)), undisturbed)
         with pytest.raises(VascdaskError, match="read-only"):
             vascdask.run(tmp_path / "in.zarr", f"{site}/out")
+
+
+def test_an_upload_may_outlast_the_limit_on_silence(bucket, monkeypatch):
+    monkeypatch.setattr(storage, "STALL_SECONDS", 0.3)
+    monkeypatch.setattr(storage, "RETRY_SECONDS", 0)
+    bucket.refusal, file = lambda _: time.sleep(0.6), StorePath.of(f"{bucket.url}/a")
+    file.write(bytes(10**6))
+    with pytest.raises(VascdaskError, match="no answer"):
+        file.read()
+    assert bucket.moto.test_client().get(f"/{bucket.name}/a", headers={"Authorization": "any"}).data == bytes(10**6)
 
 
 def test_odd_names_are_kept(folder):

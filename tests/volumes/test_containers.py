@@ -62,6 +62,38 @@ def test_hdf5_datasets_are_series(tmp_path, voxels, reads, refused):
     refused("cannot read .*truncated", open_source, path)
 
 
+@pytest.mark.parametrize("is_absolute", [False, True])
+def test_a_virtual_dataset_needs_its_sources(tmp_path, voxels, refused, is_absolute):
+    (first := tmp_path / "first").mkdir()
+    layout = h5py.VirtualLayout(voxels.shape, voxels.dtype)
+    for z in (0, 3):
+        with h5py.File(first / f"{z}.h5", "w") as file:
+            file["part"] = voxels[z : z + 3]
+        layout[z : z + 3] = h5py.VirtualSource(
+            str(first / f"{z}.h5") if is_absolute else f"{z}.h5", "part", (3, 10, 14)
+        )
+    with h5py.File(first / "a.h5", "w") as file:
+        file.create_virtual_dataset("whole", layout)
+    folder = first.rename(tmp_path / "moved")
+    source = open_source(folder / "a.h5", (1, 1, 1))
+    np.testing.assert_array_equal(source.array[...], voxels)
+    before = source.identity()
+    with h5py.File(folder / "3.h5", "r+") as file:
+        file.move("part", "another name")
+    assert source.identity() != before
+    refused("needs part in .*3.h5, which is missing", open_source, folder / "a.h5")
+    (folder / "3.h5").unlink()
+    refused("virtual dataset that needs .*3.h5, which is missing", open_source, folder / "a.h5")
+
+
+def test_n5_with_the_settings_that_java_adds(tmp_path, voxels, reads):
+    write_n5(tmp_path / "a.n5", voxels, compression={"type": "blosc", "cname": "blosclz", "clevel": 6, "shuffle": 0})
+    attributes = json.loads((file := tmp_path / "a.n5/attributes.json").read_text())
+    attributes["compression"]["nthreads"] = 1
+    file.write_text(json.dumps(attributes))
+    reads(tmp_path / "a.n5", voxels)
+
+
 @pytest.mark.parametrize(
     "attributes",
     [

@@ -38,6 +38,16 @@ def test_a_flipped_oblique_nifti(tmp_path, voxels, reads, name, kind):
         np.testing.assert_allclose(world_of(opened, (5, 3, 7)), (AFFINE @ (7, 3, 5, 1))[:3], atol=1e-5)
 
 
+def test_the_nifti_that_itk_writes_when_told_nothing_has_no_voxel_size(tmp_path, voxels, refused):
+    image, path = sitk.GetImageFromArray(voxels), tmp_path / "a.nii.gz"
+    sitk.WriteImage(image, path)
+    refused("1 mm and no offset, which is what ITK writes .* --voxel-size", open_source, path)
+    assert open_source(path, (2, 1, 1)).voxel_size == (2, 1, 1)
+    image.SetOrigin(OFFSET)
+    sitk.WriteImage(image, path)
+    assert open_source(path).voxel_size == (1000, 1000, 1000)
+
+
 def test_nifti_units_forms_and_scaling(tmp_path, voxels, reads, refused):
     path = tmp_path / "a.nii"
     nifti(path, voxels, "unknown")

@@ -104,3 +104,18 @@ def test_unusable_files(path, remote, voxels, refused):
         refused(match, open_source, path)
     tifffile.imwrite(path, voxels[0, :5], append=True)
     refused("2 series", open_source, path)
+
+
+@pytest.mark.parametrize(("unit", "pixels", "spacing"), [("um", 20000, 2), ("um", 20000, -2), ("cm", 20000, 0.0002)])
+def test_imagej_resolution_per_centimetre(path, voxels, unit, pixels, spacing):
+    header = {"description": f"ImageJ=1.53\nimages=6\nslices=6\nunit={unit}\nspacing={spacing}\n", "metadata": None}
+    tifffile.imwrite(path, voxels, resolution=(pixels, pixels), resolutionunit="CENTIMETER", **header)
+    assert open_source(path).voxel_size == (2, 0.5, 0.5)
+
+
+def test_a_voxel_of_absurd_proportions_is_refused(path, voxels, refused):
+    metadata = {"axes": "ZYX", "unit": "micron", "spacing": 1}
+    tifffile.imwrite(path, voxels, imagej=True, resolution=(10000, 10000), metadata=metadata)
+    refused("1 × 0.0001 × 0.0001 µm, 10,000 times .* --voxel-size", open_source, path)
+    refused("1,000 times", open_source, path, (0.001, 1, 1))
+    assert open_source(path, (100, 0.35, 0.35)).voxel_size == (100, 0.35, 0.35)

@@ -1,6 +1,7 @@
 """A folder of files, on a disk or in an object store."""
 
 import json
+import math
 import os
 import re
 import shutil
@@ -16,7 +17,7 @@ from urllib.parse import quote, unquote, urlsplit
 from uuid import uuid4
 
 import obstore
-from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.exceptions import AlreadyExistsError, BaseError, PermissionDeniedError
 from obstore.store import HTTPStore, LocalStore, ObjectStore, from_url
 
 from vascdask.errors import VascdaskError
@@ -25,6 +26,7 @@ Location = str | os.PathLike[str]
 
 RETRY_SECONDS = 30  # for how long a request is repeated while a store is busy, broken or out of reach
 STALL_SECONDS = 20  # of silence, after which a request is given up and repeated
+SLOWEST_BYTES_PER_SECOND = 10_000  # of one upload, which may share a slow link with a hundred others
 _PARTIAL = ".partial-"  # starts the name of a file that is being written; table readers skip names with a dot first
 _WEB = ("http://", "https://")
 
@@ -83,13 +85,16 @@ class StorePath:
         """A web server can only be read, and lists no folders."""
         return self.url.startswith(_WEB)
 
-    def located(self) -> tuple[ObjectStore, str]:
-        """The store that holds this place, and its key there."""
+    def located(self, upload_bytes: int = 0) -> tuple[ObjectStore, str]:
+        """The store that holds this place, and its key there. The store waits long enough to be sent `upload_bytes`."""
         if self.path:
             return _store(""), self.url.lstrip("/")
         scheme, _, rest = self.url.partition("://")
         host, _, key = rest.partition("/")
-        return _store(f"{scheme}://{host}"), unquote(key) if self.is_web else key
+        seconds = (
+            0 if scheme == "memory" else _upload_seconds(upload_bytes)
+        )  # a second store would not share its memory
+        return _store(f"{scheme}://{host}", seconds), unquote(key) if self.is_web else key
 
     def as_store(self) -> tuple[ObjectStore, str]:
         """As `located`, but rooted here: Zarr writes metadata into every folder from the root down to an array."""
@@ -126,7 +131,7 @@ class StorePath:
             raise VascdaskError(f"cannot write {self}: a web address is read-only; use a path, s3:// or gs://")
         if not (path := self.path):
             with self._asking("write"):
-                obstore.put(*self.located(), data, mode=mode, use_multipart=False)
+                obstore.put(*self.located(len(data)), data, mode=mode, use_multipart=False)
             return
         partial = path.with_name(_PARTIAL + uuid4().hex)
         try:
@@ -163,8 +168,10 @@ class StorePath:
             return path.is_file()
         store, key = self.located()
         try:
-            with self._asking("read"):
+            # A web server in front of a bucket answers 403 for a file that is not there.
+            with self._asking("read"), suppress(*[PermissionDeniedError] * self.is_web):
                 return bool(key and obstore.head(store, key))
+            return False
         except FileNotFoundError:
             return False
 
@@ -255,17 +262,27 @@ def _in_store(meta: Any, folder: str) -> Entry:
     return Entry(name, False, meta["size"], meta["e_tag"] or str(changed), changed)
 
 
+def _upload_seconds(size: int) -> int:
+    """What the slowest upload takes, rounded up to a power of four so that few stores are opened."""
+    return 4 ** math.ceil(math.log(size / SLOWEST_BYTES_PER_SECOND, 4)) if size > SLOWEST_BYTES_PER_SECOND else 0
+
+
 @lru_cache
-def _store(root: str) -> ObjectStore:
+def _store(root: str, upload_seconds: int = 0) -> ObjectStore:
+    """The HTTP client counts the time in which it sends a request as silence, so an upload needs longer limits."""
     if not root:
         return LocalStore()
     seconds = timedelta(seconds=1)
     options: dict[str, Any] = {
         # Plain HTTP is used only where the user's own URL or endpoint names it.
-        "client_options": {"allow_http": True, "read_timeout": STALL_SECONDS * seconds, "timeout": timedelta(hours=1)},
+        "client_options": {
+            "allow_http": True,
+            "read_timeout": (STALL_SECONDS + upload_seconds) * seconds,
+            "timeout": timedelta(hours=1) + upload_seconds * seconds,
+        },
         "retry_config": {
-            "max_retries": 100,
-            "retry_timeout": RETRY_SECONDS * seconds,
+            "max_retries": 15 if upload_seconds else 100,  # fifteen pauses take about RETRY_SECONDS
+            "retry_timeout": (RETRY_SECONDS + upload_seconds) * seconds,
             "backoff": {"init_backoff": seconds / 10, "max_backoff": 5 * seconds, "base": 3},
         },
     }

@@ -68,7 +68,7 @@ def copy_table(source: StorePath, table: str, target: StorePath) -> None:
     for name, part in parts_of(source, table).items():
         copy = target / f"{table}.parquet/{name}".rstrip("/")
         with explain_failure(f"cannot copy {part}"):
-            obstore.put(*copy.located(), part.path or part.read())
+            obstore.put(*copy.located(sum(file.size for file in part.files())), part.path or part.read())
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from vascdask.volumes import blosc_chunks
 from vascdask.volumes.axes import ZYX, AxisView
 from vascdask.volumes.fingerprints import Description
 from vascdask.volumes.regions import Region, format_region, region_of, shape_of
+from vascdask.volumes.web import WebStore
 
 # The best measured, for images and masks alike. Blosc's own blocks of 32 kB would take twice as long on a mask.
 COMPRESSOR = BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle", blocksize=2**18)
@@ -147,4 +148,4 @@ def store_path(place: StorePath, *, read_only: bool) -> zarr.storage.StorePath:
     if place.path:
         return zarr.storage.StorePath(LocalStore(place.path, read_only=read_only))
     store, key = place.as_store()
-    return zarr.storage.StorePath(ObjectStore(store, read_only=read_only), key)
+    return zarr.storage.StorePath((WebStore if place.is_web else ObjectStore)(store, read_only=read_only), key)

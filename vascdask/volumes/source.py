@@ -19,7 +19,7 @@ from vascdask.volumes.cropping import box_of_roi, crop_array
 from vascdask.volumes.fingerprints import fingerprint
 from vascdask.volumes.readers import in_memory
 from vascdask.volumes.readers.registry import read_stored_volume
-from vascdask.volumes.units import Triple, check_voxel_size, is_size
+from vascdask.volumes.units import Triple, check_proportions, check_voxel_size, is_size
 from vascdask.volumes.world import World
 
 Channels = int | Sequence[int] | None
@@ -89,7 +89,7 @@ def open_source(
     channels: list[Any] = (list(dict.fromkeys(channel)) or [None]) if isinstance(channel, Iterable) else [channel]
     name, parts = name_of(source), [read_contents(source, Choice(one, time, series)) for one in channels]
     contents, weights = parts[0], None
-    size = given or stated_voxel_size(name, contents)
+    size = check_proportions(name, given) if given else stated_voxel_size(name, contents)
     if len(parts) > 1:
         array, weights = combine_channels(name, [part.array for part in parts], is_mask)
         contents = replace(contents, array=array, files=tuple(dict.fromkeys(f for part in parts for f in part.files)))
@@ -130,8 +130,10 @@ def read_contents(source: Any, choice: Choice) -> Contents:
 def stated_voxel_size(name: str, contents: Contents) -> Triple:
     unknown = [axis for axis, size in zip("zyx", contents.voxel_size, strict=True) if not is_size(size)]
     if not unknown:
-        return check_voxel_size(contents.voxel_size)
+        return check_proportions(name, check_voxel_size(contents.voxel_size))
     fault = f"gives no voxel size along {', '.join(unknown)}"
     if contents.world and not contents.world.unit:
         fault = f"gives a spacing of {' '.join(f'{length:g}' for length in contents.world.spacing)}, but no unit"
+    elif contents.world and contents.world.is_blank:
+        fault = "gives a spacing of 1 mm and no offset, which is what ITK writes when it is told no voxel size"
     raise VascdaskError(f"{name} {fault}; pass --voxel-size Z Y X, in micrometres")

@@ -7,6 +7,9 @@ from vascdask.errors import VascdaskError
 
 Triple = tuple[float, float, float]
 
+# Of a voxel's longest side to its shortest. Serial sections reach 300, and a wrong unit is off by 1,000 or more.
+MOST_ANISOTROPY = 500
+
 # No inches: in an image file they are a printer's default, never a calibration.
 _MICROMETRES_IN = {
     name: factor
@@ -46,6 +49,15 @@ def check_voxel_size(voxel_size: Any) -> Triple:
     if isinstance(voxel_size, str) or not all(map(is_size, (z, y, x))):
         raise refusal
     return z, y, x
+
+
+def check_proportions(name: str, voxel_size: Triple) -> Triple:
+    if (ratio := max(voxel_size) / min(voxel_size)) > MOST_ANISOTROPY:
+        raise VascdaskError(
+            f"a voxel of {name} would be {' × '.join(f'{side:g}' for side in voxel_size)} µm, {ratio:,.0f} times as "
+            f"long as wide, and the limit is {MOST_ANISOTROPY}; check the units, and pass --voxel-size Z Y X in µm"
+        )
+    return voxel_size
 
 
 def unit_symbol(unit: str | None) -> str | None:

@@ -33,6 +33,11 @@ class World:
     def voxel_size(self) -> tuple[float | None, ...]:
         return tuple(micrometres(length, self.unit) for length in self.spacing)
 
+    @property
+    def is_blank(self) -> bool:
+        """Is this what ITK writes for an array that it was told nothing about: 1 mm, with no offset or rotation?"""
+        return self.unit == "mm" and np.array_equal(np.abs(self.matrix), np.eye(4)[:3, [2, 1, 0, 3]])
+
     def affine(self, voxel_size: Sequence[float], origin: Sequence[float]) -> list[list[float]]:
         """The 4 × 4 matrix that takes our (z, y, x, 1) positions, in micrometres, to world (x, y, z, 1)."""
         to_index = np.diag([*np.reciprocal(voxel_size), 1])

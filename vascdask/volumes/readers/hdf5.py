@@ -4,10 +4,12 @@ import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from vascdask.core.failures import explain_failure
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.volumes.axes import AxisView, choose_view
@@ -68,7 +70,34 @@ def read(place: StorePath, choice: Choice) -> Contents | StorePath:
         view = choose_view(str(place), dataset.shape, _axis_names(dataset), choice)
         sizes = np.ravel(dataset.attrs.get("element_size_um", []))  # z, y, x, as Fiji and ilastik write it
         voxel_size = tuple(micrometres(str(size), "um") for size in sizes) if len(sizes) == 3 else (None,) * 3
-        return Contents(Hdf5Array.of(place, file, path, view), voxel_size, files=(place,))
+        return Contents(
+            Hdf5Array.of(place, file, path, view), voxel_size, files=(place, *_source_files(place, dataset))
+        )
+
+
+def _source_files(place: StorePath, dataset: Any) -> list[StorePath]:
+    """The other files that a virtual dataset is made of. HDF5 itself reads a source that it cannot open as zeros."""
+    sources = dataset.virtual_sources() if dataset.is_virtual else []
+    holder, found = StorePath.of(dataset.file.filename) if place.path else place, list[StorePath]()
+    for name, path in dict.fromkeys((source.file_name, source.dset_name) for source in sources):
+        source = holder if name == "." else _find_source(holder, name.replace("%%", "%"))
+        with explain_failure(f"cannot read {source}, a source of {place}"), open_hdf5(source) as file:
+            if (inner := file.get(path.replace("%%", "%"))) is None:
+                raise VascdaskError(f"{place} is a virtual dataset that needs {path} in {source}, which is missing")
+            found += [source, *_source_files(source, inner)]
+    return [file for file in dict.fromkeys(found) if file != place]
+
+
+def _find_source(holder: StorePath, name: str) -> StorePath:
+    """Where HDF5 looks: at an absolute path, then beside the virtual dataset's file, then in the working folder."""
+    if not holder.path:
+        raise VascdaskError(f"{holder} is a virtual dataset of other files, which can be read only from a disk")
+    stated = Path(name)
+    relative = Path(stated.name) if stated.is_absolute() else stated
+    for path in [stated] * stated.is_absolute() + [holder.path.parent / relative, relative]:
+        if path.is_file():
+            return StorePath.of(path)
+    raise VascdaskError(f"{holder} is a virtual dataset that needs {name}, which is missing")
 
 
 def _axis_names(dataset: Any) -> list[str]:

@@ -44,11 +44,9 @@ def read(place: StorePath, choice: Choice) -> Contents:
     spacing = numbers("ElementSpacing", "ElementSize", default=np.zeros(count))[:3]
     directions = numbers("TransformMatrix", "Rotation", "Orientation", default=np.eye(count)).reshape(count, count)
     offset = numbers("Offset", "Position", "Origin", default=np.zeros(count))[:3]
-    # What ITK writes for an array that it was told nothing about.
-    is_blank = (spacing == 1).all() and not offset.any() and (directions == np.eye(count)).all()
-    if is_blank or not spacing.all():
+    world = World.of((directions[:3, :3] * spacing[:, None])[::-1], offset, _UNIT) if spacing.all() else None
+    if not world or world.is_blank:
         return Contents(array, files=files)
-    world = World.of((directions[:3, :3] * spacing[:, None])[::-1], offset, _UNIT)
     return Contents(array, tuple(micrometres(length, _UNIT) for length in abs(spacing[::-1])), files=files, world=world)
 
 

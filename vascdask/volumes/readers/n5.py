@@ -20,7 +20,9 @@ from vascdask.volumes.regions import Region
 from vascdask.volumes.units import micrometres
 
 _ATTRIBUTES = "attributes.json"
-_FORMAT_KEYS = ("dimensions", "blockSize", "dataType", "compression")
+_FORMAT_KEYS = ("dimensions", "blockSize", "dataType")
+# TensorStore refuses settings that it does not know, such as Java's `nthreads`. It needs only these, to decode.
+_CODEC_KEYS = ("type", "useZlib", "cname", "clevel", "shuffle")
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,10 @@ class N5Array(LazyArray):
     def _read_blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
         """TensorStore decodes blocks that we fetch, so that URLs and credentials work as for any other format."""
         tensorstore, attributes = import_extra("tensorstore", "n5"), _attributes(self.place)
+        codec = {key: value for key, value in attributes["compression"].items() if key in _CODEC_KEYS}
         for region in regions:
             spans, store = self.view.stored_region(region)[::-1], tensorstore.KvStore.open("memory://").result()
-            store[_ATTRIBUTES] = json.dumps({key: attributes[key] for key in _FORMAT_KEYS})
+            store[_ATTRIBUTES] = json.dumps({key: attributes[key] for key in _FORMAT_KEYS} | {"compression": codec})
             edges = zip(spans, attributes["blockSize"], strict=True)
             for cell in product(*({i // edge for i in range(s.start, s.stop, s.step)} for s, edge in edges)):
                 key = "/".join(map(str, cell))

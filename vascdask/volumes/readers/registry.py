@@ -38,5 +38,7 @@ def read_stored_volume(place: StorePath, choice: Choice) -> Contents:
                 return read_stored_volume(found, choice) if isinstance(found, StorePath) else found
     if volumes := [name for name in place.names() if reader_of(name) and not name.startswith(".")]:
         raise VascdaskError(f"{place} is not a set of numbered slices; name one file in it, such as {volumes[0]}")
+    if place.is_web:
+        raise VascdaskError(f"there is no Zarr array or N5 dataset at {place}, or the server forbids reading it")
     endings = ", ".join(endings[0] for endings in _FILE_READERS.values())
     raise VascdaskError(f"there is no Zarr array, N5 dataset, set of numbered slices or file of {endings} at {place}")

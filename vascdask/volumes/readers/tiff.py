@@ -1,18 +1,18 @@
-"""Opening a TIFF stack: plain, BigTIFF, ImageJ or OME-TIFF."""
+"""Opening a TIFF stack: plain, BigTIFF, ImageJ, ScanImage or OME-TIFF."""
 
 import math
 import struct
 from xml.etree.ElementTree import Element, fromstring
 
 import numpy as np
-from tifffile import TiffFile, TiffPageSeries
+from tifffile import RESUNIT, TiffFile, TiffPageSeries
 
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.volumes.axes import choose_view
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
-from vascdask.volumes.readers import ome_xml
+from vascdask.volumes.readers import ome_xml, scanimage
 from vascdask.volumes.readers.tiff_stack import TiffStack, check_page, colour_error, open_tiff, truncated_error
 from vascdask.volumes.units import micrometres
 
@@ -56,9 +56,12 @@ def _contents(place: StorePath, tiff: TiffFile, ome: Element, choice: Choice) ->
         raise truncated_error(place)
     offsets, pixels = _plane_offsets(place, tiff, series), described[number] if described else None
     channel_names = [] if pixels is None else ome_xml.channel_names(pixels)
-    view = choose_view(str(place), series.shape, series.axes, choice, channel_names)
-    if view.axes[1:] != (series.ndim - 2, series.ndim - 1):
-        raise VascdaskError(f"{place} has the axes {series.axes}, and its pages must be y-x planes")
+    axes, header = series.axes, scanimage.Header(series.keyframe)
+    if header.channels and not (tiff.is_ome or tiff.is_imagej):
+        offsets, axes, channel_names = header.arrange(str(place), offsets.ravel()), scanimage.AXES, [*header.channels]
+    view = choose_view(str(place), offsets.shape + series.shape[-2:], axes, choice, channel_names)
+    if view.axes[1:] != (offsets.ndim, offsets.ndim + 1):
+        raise VascdaskError(f"{place} has the axes {axes}, and its pages must be y-x planes")
 
     planes = [(place, offset) for offset in np.moveaxis(offsets, view.axes[0], -1)[view.index].tolist()]
     stack = TiffStack.of(place, series.shape[-2:], series.dtype, planes, raw=series.dataoffset is not None)
@@ -114,9 +117,12 @@ def _incomplete_error(place: StorePath) -> VascdaskError:
 
 
 def _imagej_voxel_size(tiff: TiffFile) -> tuple[float | None, ...]:
-    header = tiff.imagej_metadata or {}
-    lengths = {"z": header.get("spacing")}
+    """As ImageJ's FileOpener reads it."""
+    header, page = tiff.imagej_metadata or {}, tiff.pages.first
+    lengths = {"z": abs(float(header.get("spacing", 0))) or None}
+    if page.resolutionunit == RESUNIT.CENTIMETER and header.get("unit") == "um":  # as Bio-Formats writes
+        header = header | {"yunit": "cm", "xunit": "cm"}
     for axis in "yx":
-        pixels, length = tiff.pages.first.tags.valueof(f"{axis.upper()}Resolution", (0, 0))
+        pixels, length = page.tags.valueof(f"{axis.upper()}Resolution", (0, 0))
         lengths[axis] = length / pixels if pixels and pixels != _SCREEN_DPI * length else None
     return tuple(micrometres(lengths[axis], header.get(f"{axis}unit", header.get("unit"))) for axis in "zyx")

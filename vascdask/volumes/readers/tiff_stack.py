@@ -81,6 +81,7 @@ def open_tiff(place: StorePath, **flags: Any) -> Iterator[tifffile.TiffFile]:
     def from_elsewhere(_record: logging.LogRecord) -> bool:
         return threading.get_ident() != thread
 
+    flags["is_scanimage"] = False  # tifffile knows too few of its layouts, and may drop the last page
     tifffile.logger().addFilter(from_elsewhere)
     try:
         with open_file(place) as file, tifffile.TiffFile(file, name=place.name, **flags) as tiff:

@@ -1,6 +1,7 @@
 """Reading Zarr v2 and v3 arrays, and OME-Zarr 0.4 and 0.5 images."""
 
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,11 @@ from vascdask.volumes.ome import OUR_KEY
 from vascdask.volumes.units import micrometres
 from vascdask.volumes.world import World
 
+_MOST_WEB_IMAGES = 1000  # a server may answer every address with a page of its own
+
 
 def read(place: StorePath, choice: Choice) -> Contents | StorePath | None:
-    marker = next((place / name for name in ("zarr.json", ".zarray", ".zattrs") if (place / name).is_file()), None)
-    if marker is None:
+    if (marker := _find_metadata(place)) is None:
         return None
     # A web server lists no folders, so there the metadata has to stand for the chunks.
     files = (marker if place.is_web else place,)
@@ -31,7 +33,7 @@ def read(place: StorePath, choice: Choice) -> Contents | StorePath | None:
 
     attributes = document.get("attributes", {}) if marker.name == "zarr.json" else document
     ome = attributes.get("ome", attributes)
-    if "bioformats2raw.layout" in ome and (images := sorted(filter(str.isdecimal, place.names()), key=int)):
+    if "bioformats2raw.layout" in ome and (images := _numbered_images(place)):
         return place / images[choice.pick(str(place), "series", len(images))]
     if not ome.get("multiscales"):
         raise VascdaskError(f"{place} is a Zarr group, but no OME-Zarr image; name the image or array inside it")
@@ -40,6 +42,17 @@ def read(place: StorePath, choice: Choice) -> Contents | StorePath | None:
         return replace(_read_ome(place, ome, choice, files), world=world and World(**world))
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise VascdaskError(f"{place} has no valid OME-Zarr 0.4 or 0.5 metadata: {error!r}") from error
+
+
+def _find_metadata(place: StorePath) -> StorePath | None:
+    return next((place / name for name in ("zarr.json", ".zarray", ".zattrs") if (place / name).is_file()), None)
+
+
+def _numbered_images(place: StorePath) -> list[str]:
+    """bioformats2raw numbers its images from 0. A web server lists no folders, so there each number is tried."""
+    if place.is_web:
+        return list(takewhile(lambda name: _find_metadata(place / name), map(str, range(_MOST_WEB_IMAGES))))
+    return sorted(filter(str.isdecimal, place.names()), key=int)
 
 
 def _read_ome(place: StorePath, ome: dict[str, Any], choice: Choice, files: tuple[StorePath, ...]) -> Contents:
