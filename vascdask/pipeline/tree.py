@@ -7,6 +7,7 @@ import numpy as np
 
 from vascdask.core.boxes import Box, Grid, Index
 from vascdask.core.devices import CPU, Array, Device, dask_resources, open_device
+from vascdask.core.storage import StorePath
 from vascdask.engine.checkpoints import Arrays, load, save
 from vascdask.engine.runner import StageRunner
 from vascdask.methods.image_model import Calibration
@@ -17,6 +18,7 @@ from vascdask.methods.trees.ridges import (
     Scales,
     find_ridge_points,
     height_counts,
+    join_points,
     lumen_brightness,
     subtract_background,
 )
@@ -28,7 +30,6 @@ from vascdask.pipeline.tasks import find_empty_space, save_pieces
 from vascdask.settings import GRAPH, Settings
 
 LARGEST_CHUNK = 256  # the filter holds three floats a voxel
-NO_VOXELS = Box.of((0, 0, 0))
 VERSION = 1  # of each chunk's pieces; none is solved twice
 
 
@@ -37,7 +38,7 @@ def trace_trees(job: Job, runner: StageRunner) -> stages.ChunkPieces:
     job = replace(job, grid=Grid.of(job.grid.shape, min(job.grid.chunk[0], LARGEST_CHUNK)))
     markers = job.workspace.of(GRAPH, "tree")
     run_on_device = partial(runner.run, resources=dask_resources(job.settings.device))
-    filtered = run_on_device("vesselness", markers / "filtered", _filter_chunk, job.grid, lambda n: (job, n))
+    filtered = run_on_device("vesselness", markers / "searched", _filter_chunk, job.grid, lambda n: (job, n))
     chunks = [number for number, result in filtered.items() if len(result["heights"])]
     lumen = lumen_brightness([result["heights"] for result in filtered.values()])
     fitted = run_on_device("fit", markers / "fitted", _fit_chunk, chunks, lambda n: (job, n, lumen))
@@ -56,36 +57,37 @@ def trace_trees(job: Job, runner: StageRunner) -> stages.ChunkPieces:
 
 
 def _filter_chunk(job: Job, number: int) -> Arrays:
-    points, scales = np.empty(0, RIDGE), Scales.of(job.calibration)
-    if (core := _occupied_box(job, job.grid.box(number))).size:
-        device, window = _prepare_device(job), core.grown(scales.halo) & job.grid.whole
-        image, least = _read_bright(job, window, device), job.settings.least_vesselness
-        points = find_ridge_points(image, window, core, job.grid.shape, scales, least, device)
-        points = points.compress(_are_occupied(job, core, points["key"]))
-    save(job.workspace.of(GRAPH, f"tree/ridges/{number}.npz"), {"points": points})
+    box, points, scales = job.grid.box(number), np.empty(0, RIDGE), Scales.of(job.calibration)
+    if not (empty := _find_empty_cells(job, box)).all():
+        device, core = _prepare_device(job), occupied_box(empty, box, job.cell)
+        window, least = core.grown(scales.halo) & job.grid.whole, job.settings.least_vesselness
+        points = find_ridge_points(
+            _read_bright(job, window, device), window, core, job.grid.shape, scales, least, device
+        )
+        # No point in an empty cell may count, or the points would depend on the chunks.
+        cells = np.column_stack(np.unravel_index(points["key"], job.grid.shape)) // job.cell
+        points = points.compress(~empty[*(cells - box.coarsened(job.cell).start).T])
+    _ridge_file(job, number).write(points.tobytes())
     return {"heights": height_counts(points)}
 
 
-def _occupied_box(job: Job, box: Box) -> Box:
-    """The part of a box that is worth filtering, which may have no voxels."""
-    if job.settings.segmented:
-        return box if job.read_contrast_map(box.grown(frangi.RIM) & job.grid.whole).any() else NO_VOXELS
-    empty = find_empty_space(job, box)
-    return NO_VOXELS if empty.all() else occupied_box(empty, box, job.cell)
+def _find_empty_cells(job: Job, box: Box) -> np.ndarray:
+    """Which of the cells that a box touches need no filtering. In a mask, that is all of them or none."""
+    if not job.settings.segmented:
+        return find_empty_space(job, box)
+    near = job.read_contrast_map(box.grown(frangi.RIM) & job.grid.whole)
+    return np.full(box.coarsened(job.cell).shape, not near.any())
 
 
-def _are_occupied(job: Job, box: Box, keys: np.ndarray) -> np.ndarray:
-    """Which voxels of a box are not in empty space. Only those may count, or the chunks would change the points."""
-    if job.settings.segmented:
-        return np.ones(len(keys), bool)
-    cells = np.column_stack(np.unravel_index(keys, job.grid.shape)) // job.cell - box.coarsened(job.cell).start
-    return ~find_empty_space(job, box)[*cells.T]
+def _ridge_file(job: Job, number: int) -> StorePath:
+    """Bare RIDGE records. Up to 27 tasks read each file, so it needs no unpacking."""
+    return job.workspace.of(GRAPH, f"tree/ridges/{number}.bin")
 
 
 def _fit_chunk(job: Job, number: int, lumen: float) -> Arrays:
     device, window, shape, settings = _prepare_device(job), _window(job, number), job.grid.shape, job.settings
-    parts = (load(job.workspace.of(GRAPH, f"tree/ridges/{chunk}.npz"))["points"] for chunk in job.grid.touching(window))
-    points = np.concatenate([part.compress(block.inside(window, part["key"], shape)) for part in parts])
+    parts = (np.frombuffer(_ridge_file(job, chunk).read(), RIDGE) for chunk in job.grid.touching(window))
+    points = join_points([part.compress(block.inside(window, part["key"], shape)) for part in parts])
     image = _read_bright(job, window, CPU)
     near = block.find_neighbourhood(points, image, window, lumen, job.calibration, settings.longest_bridge)
     owned = block.inside(job.grid.box(number), near.points["key"], shape)
@@ -99,11 +101,11 @@ def _trace_chunk(job: Job, number: int, closers: dict[int, np.ndarray]) -> Array
     window, shape, points, links = _window(job, number), job.grid.shape, [np.empty(0, RIDGE)], []
     for chunk, rows in closers.items():
         part = load(job.workspace.of(GRAPH, f"tree/forest/{chunk}.npz"))
-        points.append(part["points"][block.inside(window, part["points"]["key"], shape)])
+        points.append(part["points"].compress(block.inside(window, part["points"]["key"], shape)))
         kept = np.delete(part["links"], rows, axis=0)
         links.append(kept[block.inside(window, kept[:, 0], shape)])
     pieces = block.extract_pieces(
-        np.concatenate(points), np.concatenate(links), job.grid.box(number), shape, job.calibration
+        join_points(points), np.concatenate(links), job.grid.box(number), shape, job.calibration
     )
     return save_pieces(job, number, VERSION, pieces)
 

@@ -69,8 +69,9 @@ def link_points(
 
 def extract_pieces(points: np.ndarray, links: np.ndarray, core: Box, shape: Index, calibration: Calibration) -> Pieces:
     """The pieces that `core` owns. Links to keys that are not among the points are left out."""
-    points, voxel = points[np.argsort(points["key"])], max(calibration.voxel_size)
-    links = np.searchsorted(points["key"], links[np.isin(links, points["key"]).all(1)])
+    points, voxel = points.take(np.argsort(points["key"], kind="stable")), max(calibration.voxel_size)
+    rows_of_keys = np.searchsorted(points["key"], links)
+    links = rows_of_keys[(np.append(points["key"], -1)[rows_of_keys] == links).all(1)]
     found = forks.prune_twigs(points, links[np.lexsort(links.T)], voxel)
     if not len(found):
         return Pieces.empty()

@@ -125,16 +125,34 @@ def find_ridge_points(
             part[name] = device.download(values.astype(RIDGE[name].base))
         part["key"], part["total_blur"] = voxel_keys(device.download(voxels), shape), blur
         parts.append(part)
-    return np.concatenate([part.view(f"V{RIDGE.itemsize}") for part in parts]).view(RIDGE)  # not field by field
+    return join_points(parts)
+
+
+def join_points(parts: list[np.ndarray]) -> np.ndarray:
+    """Concatenate RIDGE records as bytes, which is several times as quick as field by field."""
+    return np.concatenate([part.view(f"V{RIDGE.itemsize}") for part in parts]).view(RIDGE)
 
 
 def suppress_across_scales(points: np.ndarray, voxel: float) -> np.ndarray:
     """Keep the points that no better one lies beside. They are sorted by key, with one for each voxel."""
-    points = points.take(np.lexsort((-points["rank"], points["key"])))
-    points = points.compress(np.diff(points["key"], prepend=-1) > 0)
+    points = points.take(
+        _find_best_in_voxels(np.argsort(points["key"], kind="stable"), points["key"].copy(), points["rank"].copy())
+    )
     position, tangent, blur, rank = (points[name].copy() for name in ("position", "tangent", "total_blur", "rank"))
     pairs = pairs_within(position, np.arange(len(points)), np.maximum(SUPPRESSION_BLURS * blur, voxel))
     return points.compress(_find_survivors(pairs, position, tangent, blur, rank, voxel))
+
+
+@kernel
+def _find_best_in_voxels(order: np.ndarray, key: np.ndarray, rank: np.ndarray) -> np.ndarray:
+    """Of rows in `order` of key, the one of highest rank for each key."""
+    best, count = np.empty_like(order), 0
+    for row in order:
+        if not count or key[row] != key[best[count - 1]]:
+            best[count], count = row, count + 1
+        elif rank[row] > rank[best[count - 1]]:
+            best[count - 1] = row
+    return best[:count]
 
 
 @kernel
