@@ -28,6 +28,7 @@ def reads(tmp_path, remote):
     """Check that a path under `tmp_path`, and its copy in an object store, read like an array. Returns the source."""
 
     def check(path, expected, voxel_size=None, **choices):
+        remote.delete()
         for file in filter(Path.is_file, tmp_path.rglob("*")):
             (remote / str(file.relative_to(tmp_path.parent))).write(file.read_bytes())
         for location in (remote / str(path.relative_to(tmp_path.parent)), path):

@@ -136,3 +136,18 @@ def test_the_spacing_that_itk_gives_a_bare_array_is_no_voxel_size(tmp_path, voxe
     image.SetOrigin((-90, -126, -72))
     sitk.WriteImage(image, tmp_path / "a.mha")
     assert open_source(tmp_path / "a.mha").voxel_size == (1000, 1000, 1000)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_the_classes_of_a_network_are_channels(tmp_path, voxels, reads, refused, save):
+    classes, path = np.float32([voxels, voxels + 1]), tmp_path / "a.npz"
+    save(path, probabilities=classes, spacing=[1, 1, 1])
+    refused("--channel: 0, 1", open_source, path)
+    reads(path, classes[1], channel=1)
+    save(path, first=classes[None], last=np.asfortranarray(np.moveaxis(classes, 0, -1)), middle=classes.swapaxes(0, 1))
+    refused(r"--series: 0 \(first\), 1 \(last\)", open_source, path)
+    for series in ("first", "last"):
+        reads(path, classes[1], series=series, channel=1)
+    refused("4 axes", open_source, path, series="middle")
+    save(path, labels=np.empty((2, 3, 4), object))
+    refused("object values", open_source, path)

@@ -106,3 +106,22 @@ def test_bigdataviewer():
 def test_no_real_mask_is_taken_for_a_probability_map(path):
     values = open_source(path, (1, 1, 1)).array[...]
     np.testing.assert_array_equal(mask_of(values, None) != 0, values != 0)
+
+
+def test_vendors_files_against_their_libraries(refused):
+    import liffile
+    import nd2
+
+    folder = FORMATS / "vendors"
+    source = open_source(folder / "cluster.nd2", channel=1, time=2)
+    assert source.voxel_size == pytest.approx((0.5, 0.168, 0.168), abs=5e-4)
+    np.testing.assert_array_equal(source.array[...], nd2.imread(folder / "cluster.nd2")[2, :, 1])
+    source = open_source(folder / "PR2729.lif", series=2, channel=1, time=1)
+    assert source.voxel_size == pytest.approx((6.23, 3.97, 3.97), abs=5e-3)
+    np.testing.assert_array_equal(source.array[...], liffile.imread(folder / "PR2729.lif")[1, 2, :, 1])
+    refused("2-D.* time axis", open_source, folder / "scanimage_time_series.tif")
+    source = open_source(folder / "CD.czi", channel=1, time=2)
+    assert source.voxel_size == pytest.approx((0.32, 0.0906, 0.0906), abs=5e-5)
+    with pytest.importorskip("pylibCZIrw.czi").open_czi(str(folder / "CD.czi")) as file:
+        planes = [file.read(plane={"Z": z, "C": 1, "T": 2})[..., 0] for z in range(5)]
+    np.testing.assert_array_equal(source.array[...], planes)

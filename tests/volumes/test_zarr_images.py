@@ -73,7 +73,7 @@ def test_unusable_stores(tmp_path, voxels, refused):
     zarr.create_group(tmp_path / "group")
     zarr.create_group(tmp_path / "odd", attributes={"multiscales": [{"datasets": []}]})
     zarr.create_array(tmp_path / "flat", data=voxels[0])
-    zarr.create_array(tmp_path / "four", data=np.stack([voxels] * 2))
+    zarr.create_array(tmp_path / "four", data=np.stack([voxels] * 2, axis=1))
     zarr.create_array(tmp_path / "complex", data=voxels * 1j)
     write_ome(tmp_path / "channels", voxels, "cyx", [1] * 3, {})
     (write_ome(tmp_path / "hollow", voxels, "zyx", [1] * 3, {}) / "s0/zarr.json").unlink()

@@ -50,9 +50,18 @@ def choose_view(
     choice: Choice,
     channel_names: Sequence[str | None] = (),
 ) -> AxisView:
-    """Axes are known by their names. Those of z, y and x that no axis is named for go to the last unknown ones."""
+    """Axes are known by their names. Those of z, y and x that no axis is named for go to the last unknown ones.
+
+    Of four axes, an unknown first or last one counts channels if it is the shortest, as the classes of a network do.
+    """
     roles = [_ROLES.get(role, role) for role in (str(axis).lower() for axis in axis_names or [None] * len(shape))]
     unknown = [axis for axis, role in enumerate(roles) if role not in ("z", "y", "x", "channel", "time")]
+    long = [axis for axis, role in enumerate(roles) if shape[axis] > 1 and role != "time"]
+    if len(long) == 4 and "channel" not in roles:
+        shortest, second = sorted(long, key=lambda axis: shape[axis])[:2]
+        if shortest in {long[0], long[-1]} & {*unknown} and shape[shortest] < shape[second]:
+            roles[shortest] = "channel"
+            unknown.remove(shortest)
     unknown.sort(key=lambda axis: shape[axis] > 1)  # an axis of one position is taken last
     for role in "xyz":
         if role not in roles and unknown:

@@ -6,8 +6,10 @@ from xml.etree.ElementTree import fromstring
 from vascdask.core.failures import explain_failure
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
-from vascdask.volumes.readers import ome_xml, slices, tiff
+from vascdask.volumes.readers import dicom, ome_xml, tiff
+from vascdask.volumes.readers.dicom_headers import read_headers
 from vascdask.volumes.readers.registry import reader_of
+from vascdask.volumes.readers.slice_names import most_numbered
 from vascdask.volumes.readers.tiff_stack import is_one_plane, open_tiff
 
 _STORE_MARKERS = {"zarr.json", ".zarray", ".zattrs", ".zgroup", "attributes.json"}
@@ -21,6 +23,8 @@ def datasets_in(folder: StorePath, names: list[str]) -> dict[str, list[str]]:
     """
     readers = {name: reader for name in sorted(names) if (reader := reader_of(name)) and not name.startswith(".")}
     if _STORE_MARKERS & {*names} or folder.name.lower().endswith(".n5") or _is_slices(folder, names, readers):
+        return {"": names}
+    if {*readers.values()} <= {"dicom"} and _is_dicom_series(folder, names):
         return {"": names}
     by_lower_case, found, taken = {name.lower(): name for name in names}, dict[str, list[str]](), set[str]()
     for name, reader in sorted(readers.items(), key=lambda item: item[1] != "ome_xml"):  # companion files lead
@@ -39,7 +43,7 @@ def datasets_in(folder: StorePath, names: list[str]) -> dict[str, list[str]]:
 
 def _is_slices(folder: StorePath, names: list[str], readers: dict[str, str]) -> bool:
     """Are most of the images numbered, and the first of those a single plane?"""
-    numbered = max(slices.group_slice_names(names).values(), key=len, default=[])
+    numbered = most_numbered(names)
     if len(numbered) <= len(readers.keys() - {*numbered}):
         return False
     if numbered[0] not in readers:  # PNG or BMP
@@ -47,6 +51,15 @@ def _is_slices(folder: StorePath, names: list[str], readers: dict[str, str]) -> 
     with suppress(VascdaskError), explain_failure(""), open_tiff(folder / numbered[0]) as opened:
         return is_one_plane(opened)
     return False
+
+
+def _is_dicom_series(folder: StorePath, names: list[str]) -> bool:
+    """Are the DICOM files slices, and not each a volume? Without the library, that is the likelier."""
+    first = None
+    with suppress(VascdaskError), explain_failure(""):
+        first = dicom.find_dicom_file(folder, names)
+        return first is not None and len(read_headers(first)) <= 1
+    return first is not None
 
 
 def _files_of_set(place: StorePath, reader: str) -> list[str]:

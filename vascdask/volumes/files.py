@@ -41,7 +41,7 @@ class _RemoteFile(io.RawIOBase):
     def __init__(self, place: StorePath) -> None:
         self._store, self._key = place.located()
         self._size = obstore.head(self._store, self._key)["size"]
-        self._position = 0
+        self._position, self.name = 0, place.name
 
     def readable(self) -> bool:
         return True

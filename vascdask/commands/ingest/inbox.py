@@ -15,7 +15,7 @@ from vascdask.results.layouts import ARCHIVE_RECORD_NAME
 from vascdask.results.result import WORK_NAME
 from vascdask.volumes.datasets import datasets_in
 from vascdask.volumes.fingerprints import LITTER
-from vascdask.volumes.readers.slices import group_slice_names
+from vascdask.volumes.readers.slice_names import most_numbered
 
 SETTINGS_NAME = "vascdask.toml"
 HIDDEN = (".", "@eaDir", "#recycle", "$RECYCLE.BIN", "lost+found", "System Volume Information", "__MACOSX")
@@ -154,7 +154,7 @@ class Inbox:
 def _volumes(folder: StorePath, files: list[str]) -> tuple[dict[str, list[str]], set[str]]:
     """The volumes among some files, and apart from them any slices, so that a few snapshots hide nothing else."""
     found = datasets_in(folder, files)
-    if "" not in found or not (numbered := max(group_slice_names(files).values(), key=len, default=None)):
+    if "" not in found or not (numbered := most_numbered(files)):
         return found, set()
     ending = numbered[0].lower().rpartition(".")[2][:3]  # .tif and .tiff are one kind
     slices = {name for name in files if name.lower().rpartition(".")[2].startswith(ending) and name[0] != "."}

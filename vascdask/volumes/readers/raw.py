@@ -1,4 +1,4 @@
-"""Voxels that lie one after another behind a header, bare or as one compressed stream: NIfTI, NRRD, MHA and .npy."""
+"""Voxels that lie one after another behind a header, bare or as one compressed stream, as in NIfTI, NRRD or .npy."""
 
 import bz2
 import gzip
@@ -6,7 +6,7 @@ import io
 import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -99,12 +99,14 @@ class RawArray(LazyArray):
         return self._describe_as("RawArray", facts)
 
     def _read_blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
-        with open_file(self.place, _PIECE_BYTES) as file:
-            file.seek(self.layout.start)
-            with CODECS[self.layout.codec](file) as stream:
-                for region in regions:
-                    block = self.view.to_zyx(self._read(stream, self.view.stored_region(region)))
-                    yield block.astype(self.dtype) * self.scaling[0] + self.scaling[1] if self.scaling else block
+        with open_file(self.place, _PIECE_BYTES) as file, self._open_stream(file) as stream:
+            for region in regions:
+                block = self.view.to_zyx(self._read(stream, self.view.stored_region(region)))
+                yield block.astype(self.dtype) * self.scaling[0] + self.scaling[1] if self.scaling else block
+
+    def _open_stream(self, file: IO[bytes]) -> AbstractContextManager[IO[bytes]]:
+        file.seek(self.layout.start)
+        return CODECS[self.layout.codec](file)
 
     def _read(self, stream: IO[bytes], spans: Sequence[slice]) -> np.ndarray:
         layout, outer = self.layout, min(self.view.axes) + 1

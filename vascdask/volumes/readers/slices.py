@@ -1,105 +1,67 @@
 """A folder of numbered TIFF, PNG or BMP slices."""
 
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise
-from typing import Any
-
-import numpy as np
-from imageio import v3 as imageio
+from xml.etree.ElementTree import Element, fromstring
 
 from vascdask.core.failures import explain_failure
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
-from vascdask.volumes.files import open_file
-from vascdask.volumes.fingerprints import Description
-from vascdask.volumes.lazy import LazyArray, native_dtype
 from vascdask.volumes.readers import ome_xml, tiff
-from vascdask.volumes.readers.tiff_stack import HEADER_THREADS, common_plane, open_tiff, stack_of_pages
-from vascdask.volumes.regions import Region
-
-_TIFFS, _PICTURES = (".tif", ".tiff"), (".png", ".bmp")
-_NUMBER = re.compile("[0-9]+")
-_ROLES = {"c": "channel", "ch": "channel", "channel": "channel", "t": "time", "tp": "time", "time": "time"}
-
-
-@dataclass(frozen=True)
-class Pictures(LazyArray):
-    files: tuple[StorePath, ...]
-
-    def describe(self) -> Description:
-        return self._describe_as("Pictures", {"files": self.files})
-
-    def _read_blocks(self, regions: list[Region]) -> Iterator[np.ndarray]:
-        for planes, rows, columns in regions:
-            yield np.stack([_read_picture(imageio.imread, file)[rows, columns].copy() for file in self.files[planes]])
-
-
-def group_slice_names(names: list[str]) -> dict[tuple[str, ...], list[str]]:
-    """Images whose names differ only in their numbers, by what lies between those. One like no other is a stray."""
-    found = defaultdict(list)
-    for name in sorted(names):
-        if name.lower().endswith(_TIFFS + _PICTURES) and not name.startswith("."):
-            found[tuple(_NUMBER.split(name.lower().replace(".tiff", ".tif")))].append(name)
-    return {pattern: alike for pattern, alike in sorted(found.items()) if len(alike) > 1 and len(pattern) > 1}
+from vascdask.volumes.readers.pictures import stack_pictures
+from vascdask.volumes.readers.slice_names import PICTURES, Slices, group_slice_names, sort_slices, split_tiles
+from vascdask.volumes.readers.tiff_stack import open_tiff, stack_of_pages
 
 
 def read(place: StorePath, choice: Choice) -> Contents | None:
-    series = group_slice_names(place.names())
-    if not (patterns := list(series)):
+    if not (groups := group_slice_names(place.names())):
         return None
-    pattern = patterns[choice.pick(str(place), "series", len(patterns), ["#".join(parts) for parts in patterns])]
-    if pattern[-1].endswith(_PICTURES):
-        return Contents(_stack_pictures(place, _sort_slices(place, pattern, series[pattern], choice)), files=(place,))
-    with explain_failure(f"cannot read {(first := place / series[pattern][0])}"), open_tiff(first) as opened:
+    stacks = {label: tile for group in groups for label, tile in split_tiles(group).items()}
+    if len(groups) == 1 and (contents := _read_ome_set(place, groups[0], len(stacks), choice)):
+        return contents
+    slices = [*stacks.values()][choice.pick(str(place), "series", len(stacks), [*stacks])]
+    files = [place / name for name in sort_slices(str(place), slices, choice)]
+    if slices.ending.endswith(PICTURES):
+        return Contents(stack_pictures(place, files), files=(place,))
+    stack = stack_of_pages(place, [(file, 0) for file in files], only_page=True)
+    return Contents(stack, _voxel_size(place, place / slices.names[0], len(files)), files=(place,))
+
+
+def _read_ome_set(folder: StorePath, slices: Slices, stack_count: int, choice: Choice) -> Contents | None:
+    """By the OME metadata, if that accounts for every slice and every tile. Otherwise the names must tell."""
+    if slices.ending.endswith(PICTURES):
+        return None
+    source, ome = _find_metadata(folder / slices.names[0])
+    if not ome_xml.is_set(ome) or len(ome.findall("{*}Image")) < stack_count:
+        return None
+    if not (identified := ome_xml.identify_files(ome, [folder / name for name in slices.names])):
+        return None
+    # A file of the set may be named unlike the rest, as the first that Micro-Manager writes is.
+    others = {name: folder / name for name in sorted({*folder.names()} - {*slices.names})}
+    return ome_xml.read_set(source, ome, choice, others | identified)
+
+
+def _find_metadata(file: StorePath) -> tuple[StorePath, Element]:
+    """A slice's OME metadata, and the file that holds it, which may be another."""
+    with explain_failure(f"cannot read {file}"), open_tiff(file) as opened:
         ome = tiff.ome_of(opened)
-        voxel_size = tiff.voxel_size(opened, ome.find("{*}Image/{*}Pixels"))
-    if ome_xml.is_set(ome) and len(patterns) == 1:
-        return ome_xml.read_set(first, ome, choice)
-    pages = [(file, 0) for file in _sort_slices(place, pattern, series[pattern], choice)]
-    return Contents(stack_of_pages(place, pages, only_page=True), voxel_size, files=(place,))
+    pointer = ome.find("{*}BinaryOnly")
+    if pointer is None or not (holder := file.parent / pointer.attrib["MetadataFile"]).is_file():
+        return file, ome
+    return holder, fromstring(ome_xml.read_metadata(holder))
 
 
-def _sort_slices(place: StorePath, pattern: tuple[str, ...], names: list[str], choice: Choice) -> list[StorePath]:
-    """The slices of the chosen channel and time, by number. A number's role is told by the word before it."""
-    numbers = np.array([[int(number) for number in _NUMBER.findall(name)] for name in names], object)
-    words = {i: (re.findall("[a-z]+", pattern[i]) or [""])[-1] for i, row in enumerate(numbers.T) if len({*row}) > 1}
-    counting = [i for i, word in words.items() if word not in _ROLES]
-    if len(counting) != 1:
-        raise VascdaskError(f"cannot tell which number in {'#'.join(pattern)} counts the z planes of {place}")
-    depths, chosen = numbers[:, counting[0]], np.ones(len(names), bool)
-    for i in sorted(words.keys() - counting):
-        values = sorted({*numbers[:, i]})
-        labels = [f"{words[i]}{value}" for value in values]
-        chosen &= numbers[:, i] == values[choice.pick(str(place), _ROLES[words[i]], len(values), labels)]
-
-    step = min(after - before for before, after in pairwise(sorted({*depths})))
-    files, expected = list[StorePath](), min(depths)
-    for depth, name in sorted(zip(depths[chosen], np.array(names)[chosen].tolist(), strict=True)):
-        if depth < expected:
-            raise VascdaskError(f"{place} has two slices numbered {depth}: {files[-1].name} and {name}")
-        if depth > expected:
-            raise VascdaskError(f"{place} lacks slice {expected}, which comes before {name}")
-        files.append(place / name)
-        expected += step
-    if expected <= max(depths):
-        raise VascdaskError(f"{place} lacks slice {expected} of this channel and time, which the others have")
-    return files
-
-
-def _stack_pictures(place: StorePath, files: list[StorePath]) -> Pictures:
-    with ThreadPoolExecutor(HEADER_THREADS) as pool:
-        headers = list(pool.map(partial(_read_picture, imageio.improps), files))
-    shape, dtype = common_plane(files, [header.shape for header in headers], [header.dtype for header in headers])
-    return Pictures(place, (len(files), *shape), native_dtype(dtype), (1, *shape), tuple(files))
-
-
-def _read_picture(function: Callable[..., Any], place: StorePath) -> Any:
-    with explain_failure(f"cannot read {place}"), open_file(place) as file:
-        return function(file, plugin="pillow")
+def _voxel_size(folder: StorePath, first: StorePath, count: int) -> tuple[float | None, ...]:
+    """The z step of an OME set holds only if all its planes are here, since every other one may have been left out."""
+    _, ome = _find_metadata(first)
+    pixels = ome.find("{*}Image/{*}Pixels")
+    with open_tiff(first) as opened:
+        z, y, x = tiff.voxel_size(opened, pixels)
+    if pixels is None or not ome_xml.is_set(ome):
+        return z, y, x
+    if count > (depth := int(pixels.attrib["SizeZ"])):
+        raise VascdaskError(
+            f"{folder} has {count} slices, but their OME metadata says {depth} planes; if they are of several channels "
+            "or times, restore the names of the files"
+        )
+    return z if count == depth else None, y, x

@@ -13,7 +13,14 @@ from vascdask.volumes.axes import choose_view
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
 from vascdask.volumes.readers import ome_xml, scanimage
-from vascdask.volumes.readers.tiff_stack import TiffStack, check_page, colour_error, open_tiff, truncated_error
+from vascdask.volumes.readers.tiff_stack import (
+    TiffStack,
+    check_page,
+    colour_error,
+    has_alpha,
+    open_tiff,
+    truncated_error,
+)
 from vascdask.volumes.units import micrometres
 
 _SCREEN_DPI = 72  # what writers put in the resolution tags when they know nothing
@@ -47,7 +54,8 @@ def _contents(place: StorePath, tiff: TiffFile, ome: Element, choice: Choice) ->
     labels = [series.name or " × ".join(map(str, series.shape)) for series in images]
     number = choice.pick(str(place), "series", len(images), labels)
     series, described = images[number], ome.findall("{*}Image/{*}Pixels")
-    if series.keyframe.samplesperpixel > 1:
+    page = series.keyframe
+    if page.samplesperpixel > 1 and not has_alpha(page):
         raise colour_error(place)
     # Without its metadata, channels would pass for planes, or one series would get another's voxel size.
     if tiff.is_ome and (series.kind == "generic" or len(described) != len(images)):
@@ -56,25 +64,28 @@ def _contents(place: StorePath, tiff: TiffFile, ome: Element, choice: Choice) ->
         raise truncated_error(place)
     offsets, pixels = _plane_offsets(place, tiff, series), described[number] if described else None
     channel_names = [] if pixels is None else ome_xml.channel_names(pixels)
-    axes, header = series.axes, scanimage.Header(series.keyframe)
+    axes, plane, header = series.axes, series.shape[-2:], scanimage.Header(page)
+    if has_alpha(page):
+        axes, plane = axes[: offsets.ndim] + "YX", (page.imagelength, page.imagewidth)
     if header.channels and not (tiff.is_ome or tiff.is_imagej):
         offsets, axes, channel_names = header.arrange(str(place), offsets.ravel()), scanimage.AXES, [*header.channels]
-    view = choose_view(str(place), offsets.shape + series.shape[-2:], axes, choice, channel_names)
+    view = choose_view(str(place), offsets.shape + plane, axes, choice, channel_names)
     if view.axes[1:] != (offsets.ndim, offsets.ndim + 1):
         raise VascdaskError(f"{place} has the axes {axes}, and its pages must be y-x planes")
 
     planes = [(place, offset) for offset in np.moveaxis(offsets, view.axes[0], -1)[view.index].tolist()]
-    stack = TiffStack.of(place, series.shape[-2:], series.dtype, planes, raw=series.dataoffset is not None)
+    stack = TiffStack.of(place, plane, series.dtype, planes, raw=_is_bare(series))
     return Contents(stack, voxel_size(tiff, pixels), files=(place,))
 
 
 def _plane_offsets(place: StorePath, tiff: TiffFile, series: TiffPageSeries) -> np.ndarray:
     """Where each plane is, as `TiffStack.offsets` has it, in an array shaped like the axes before y and x."""
-    count = math.prod(series.shape[:-2])
-    if series.dataoffset is not None:
+    shape = series.shape[: -3 if has_alpha(series.keyframe) else -2]
+    count = math.prod(shape)
+    if series.dataoffset is not None and _is_bare(series):
         if series.dataoffset + series.nbytes > tiff.filehandle.size:
             raise truncated_error(place)
-        return (series.dataoffset + series.nbytes // count * np.arange(count)).reshape(series.shape[:-2])
+        return (series.dataoffset + series.nbytes // count * np.arange(count)).reshape(shape)
     if series.keyframe.imagedepth > 1:
         raise VascdaskError(f"{place} is stored in 3-D tiles, and its pages must be y-x planes")
     offsets = []
@@ -85,7 +96,12 @@ def _plane_offsets(place: StorePath, tiff: TiffFile, series: TiffPageSeries) -> 
         offsets.append(page.offset)
     if len(offsets) != count:
         raise truncated_error(place)
-    return np.reshape(offsets, series.shape[:-2])
+    return np.reshape(offsets, shape)
+
+
+def _is_bare(series: TiffPageSeries) -> bool:
+    """Do the planes lie one after another, as they are?"""
+    return series.dataoffset is not None and not has_alpha(series.keyframe)
 
 
 def _is_whole(tiff: TiffFile) -> bool:

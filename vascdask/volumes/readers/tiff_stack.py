@@ -22,6 +22,7 @@ from vascdask.volumes.lazy import LazyArray, native_dtype
 from vascdask.volumes.regions import Region, shape_of
 
 HEADER_THREADS = 16  # reading thousands of headers is a wait on the disk or the network
+_ALPHA = ((tifffile.EXTRASAMPLE.ASSOCALPHA,), (tifffile.EXTRASAMPLE.UNASSALPHA,))
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,11 @@ class TiffStack(LazyArray):
         width = self.shape[2]
         if not self.raw:
             tiff.filehandle.seek(offset)
-            return tifffile.TiffPage(tiff, 0).asarray(maxworkers=1).reshape(self.shape[1:])[start:stop]
+            page = tifffile.TiffPage(tiff, 0)
+            plane = page.asarray(maxworkers=1)
+            if has_alpha(page):
+                plane = clear_transparent(self.place, *np.moveaxis(plane, page.axes.index("S"), 0))
+            return plane.reshape(self.shape[1:])[start:stop]
         tiff.filehandle.seek(offset + start * width * self.dtype.itemsize)
         pixels = tiff.filehandle.read((stop - start) * width * self.dtype.itemsize)
         if len(pixels) < (stop - start) * width * self.dtype.itemsize:
@@ -105,7 +110,7 @@ def stack_of_pages(place: StorePath, pages: Sequence[tuple[StorePath, int]], *, 
             found = {number: tiff.pages.get(number).aspage() for number in wanted[file]}
             for page in found.values():
                 check_page(file, page)
-            return {(file, n): (p.shape, p.dtype, p.is_final, p.dataoffsets[0], p.offset) for n, p in found.items()}
+            return {(file, number): _describe_page(page) for number, page in found.items()}
 
     with ThreadPoolExecutor(HEADER_THREADS) as pool:
         known = {page: header for found in pool.map(headers, wanted) for page, header in found.items()}
@@ -113,6 +118,25 @@ def stack_of_pages(place: StorePath, pages: Sequence[tuple[StorePath, int]], *, 
     files = [file for file, _ in pages]
     shape, dtype = common_plane(files, shapes, dtypes)
     return TiffStack.of(place, shape, dtype, list(zip(files, pixels if all(bare) else entries, strict=True)), all(bare))
+
+
+def _describe_page(page: tifffile.TiffPage) -> tuple[Any, ...]:
+    """Its shape and type, whether its pixels lie bare, where they do, and where its directory entry is."""
+    shape = (page.imagelength, page.imagewidth) if has_alpha(page) else page.shape
+    return shape, page.dtype, page.is_final and not has_alpha(page), page.dataoffsets[0], page.offset
+
+
+def has_alpha(page: tifffile.TiffPage) -> bool:
+    """Is this a greyscale page with an alpha channel?"""
+    return page.samplesperpixel == 2 and tuple(page.extrasamples) in _ALPHA
+
+
+def clear_transparent(place: StorePath, grey: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """What is fully transparent is 0."""
+    plane = np.where(alpha, grey, grey.dtype.type(0))
+    if alpha.any() and not alpha.all() and not plane.any():
+        raise VascdaskError(f"{place} is drawn in black on a transparent layer; save its alpha channel as the mask")
+    return plane
 
 
 def is_one_plane(tiff: tifffile.TiffFile) -> bool:
