@@ -3,10 +3,10 @@
 The command line shows these without importing the commands, which is slow.
 """
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import astuple, dataclass, field, fields
 from math import isfinite
-from numbers import Real
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, cast
 
 from vascdask.errors import VascdaskError
 
@@ -38,7 +38,9 @@ class Settings:
 
     segmented: bool = _option(False, MASK)
     threshold: float | None = _option(None, MASK, least=-float("inf"))
+    label: int | tuple[int, ...] | None = _option(None, MASK, recorded_if_set=True)
     dark_vessels: bool = _option(False, MASK)
+    check_input: bool = _option(True, NOTHING)
     segmenter: str = _option("crever", MASK, choices=("crever", "level-set"))
     background: float | None = _option(None, MASK, least=-float("inf"))
     noise: float | None = _option(None, MASK, above=0)
@@ -77,6 +79,10 @@ class Settings:
             raise VascdaskError("--vessels and --root need the orientation that --no-orient turns off")
         if self.threshold is not None and not self.segmented:
             raise VascdaskError("--threshold turns a probability map into a mask, so it needs --segmented")
+        if self.label is not None:
+            object.__setattr__(self, "label", _check_labels(self.label))
+            if not self.segmented or self.threshold is not None:
+                raise VascdaskError("--label chooses the vessels of a mask, so it needs --segmented and no --threshold")
         if self.segmented and (unused := [*self.overrides, *["dark_vessels"] * self.dark_vessels]):
             raise VascdaskError(f"{flag(unused[0])} describes an image, but --segmented says that the input is a mask")
 
@@ -95,8 +101,18 @@ class Settings:
         """The calibrated figures that the user gave."""
         return {name: getattr(self, name) for name in CALIBRATED if getattr(self, name) is not None}
 
+    @property
+    def labels(self) -> tuple[int, ...] | None:
+        return cast(tuple[int, ...] | None, self.label)
+
     def changing(self, what: str) -> dict[str, Any]:
-        return {option.name: asdict(self)[option.name] for option in fields(self) if option.metadata["changes"] == what}
+        """An option that stored requests lack is `recorded_if_set`, so that their results still count as done."""
+        return {
+            option.name: value
+            for option, value in zip(fields(self), astuple(self), strict=True)
+            if option.metadata["changes"] == what
+            and not (option.metadata.get("recorded_if_set") and value == option.default)
+        }
 
 
 def choices_of(name: str) -> tuple[str, ...]:
@@ -105,6 +121,13 @@ def choices_of(name: str) -> tuple[str, ...]:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _check_labels(value: Any) -> tuple[int, ...]:
+    values = tuple(value) if hasattr(value, "__iter__") else (value,)
+    if not values or not all(isinstance(each, Integral) for each in values):
+        raise VascdaskError(f"--label must be one or more whole numbers, not {value}")
+    return tuple(sorted({*map(int, values)}))
 
 
 def _check_numbers(name: str, value: Any, rules: dict[str, Any]) -> float | tuple[float, ...]:

@@ -9,7 +9,9 @@ import tensorstore
 import tifffile
 import zarr
 
+from vascdask.settings import Settings
 from vascdask.volumes import open_source, open_volume
+from vascdask.volumes.input_checks import check_input
 from vascdask.volumes.masks import mask_of
 
 DATA = Path(__file__).parents[3] / "shared/data"
@@ -125,3 +127,16 @@ def test_vendors_files_against_their_libraries(refused):
     with pytest.importorskip("pylibCZIrw.czi").open_czi(str(folder / "CD.czi")) as file:
         planes = [file.read(plane={"Z": z, "C": 1, "T": 2})[..., 0] for z in range(5)]
     np.testing.assert_array_equal(source.array[...], planes)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [*DATA.glob("masks/*"), *DATA.glob("images/*.[tnm]*"), *DATA.glob("forks/*.tif")],
+    ids=lambda path: path.name,
+)
+def test_each_real_volume_passes_with_its_own_flags(path, refused):
+    is_mask = path.parent.name == "masks" or path.stem.endswith((".labels", ".cells", ".vessels"))
+    is_dark, source = path.stem in ("ink_brain", "microct_cortex"), open_source(path, (1, 1, 1))
+    check_input(source, Settings(segmented=is_mask, dark_vessels=is_dark))
+    if is_mask or is_dark:
+        refused("give --segmented" if is_mask else "give --dark-vessels", check_input, source, Settings())

@@ -23,6 +23,7 @@ from vascdask.pipeline.forecast.scaling import scale_to_volume, stage_seconds
 from vascdask.pipeline.forecast.trial import conversion, trials
 from vascdask.pipeline.memory import SEGMENT_BYTES
 from vascdask.pipeline.trace import Request
+from vascdask.volumes.input_checks import check_input
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ def plan(
     options = gather_options(settings_file, **options)
     (request, compute), slurm = open_request(input, options), options.get("slurm")
     settings = request.settings
+    check_input(request.source, settings)
     on_slurm = None if slurm is None else _sizes_on_slurm(Slurm(**slurm), compute, request)
     if progress:
         announce(request.source)

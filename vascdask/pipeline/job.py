@@ -98,7 +98,7 @@ class Job:
 
     def read_mask(self, box: Box) -> np.ndarray:
         """A segmented input, as booleans."""
-        return mask_of(self.read_image(box), self.settings.threshold)
+        return mask_of(self.read_image(box), self.settings.threshold, self.settings.labels)
 
     def read_contrast_map(self, box: Box) -> np.ndarray:
         if not self.settings.segmented:

@@ -99,7 +99,8 @@ def _write_mask(job: Job, core: Box, mask: np.ndarray) -> None:
 def pack_chunk(job: Job, number: int) -> Arrays:
     """Decode a segmented input once, without halos."""
     core = job.grid.box(number)
-    bits = np.concatenate([bits_of(job.read_image(box), job.settings.threshold) for box in core.slabs(job.slab_planes)])
+    chosen = job.settings.threshold, job.settings.labels
+    bits = np.concatenate([bits_of(job.read_image(box), *chosen) for box in core.slabs(job.slab_planes)])
     if not bits.max():
         return {"outer_planes": NO_PLANES}
     job.bits[core.coarsened(BYTE).slices] = bits

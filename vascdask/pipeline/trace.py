@@ -10,6 +10,7 @@ from vascdask.core.boxes import Grid
 from vascdask.engine.checkpoints import as_json
 from vascdask.engine.copying import make_readable
 from vascdask.engine.runner import StageRunner
+from vascdask.errors import VascdaskError
 from vascdask.methods.image_model import Calibration
 from vascdask.pipeline import stages
 from vascdask.pipeline.job import Job
@@ -64,6 +65,8 @@ def trace(request: Request, chunk: int, workspace: Workspace, runner: StageRunne
     start, source, copies = time.perf_counter(), request.source, workspace.of(MASK, "copy")
     image = source.array if workspace.has_mask and source.files else make_readable(source.array, copies, runner)
     job, totals = trace_vessels(image, source, request.settings, chunk, workspace, runner)
+    if (labels := request.settings.labels) and request.settings.check_input and not totals["segments"]:
+        raise VascdaskError(f"no vessel in {source.name} has the label {' or '.join(map(str, labels))}; check --label")
     summary = summary_of(job, totals, request.record)
     report(job, summary, runner)
     (copies / "copied").delete()

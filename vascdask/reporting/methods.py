@@ -39,6 +39,8 @@ def write_paragraph(summary: dict[str, Any]) -> str:
     ]
     if settings.get("threshold") is not None:
         sentences.append(f"Values above {format_setting(settings['threshold'], 9)} were taken as vessel")
+    if labels := settings.get("label"):
+        sentences.append(f"Voxels with the label {' or '.join(map(str, labels))} were taken as vessel")
     if not settings["segmented"]:
         vessels = "Vessels, darker than the tissue," if settings["dark-vessels"] else "Vessels"
         sentences.append(

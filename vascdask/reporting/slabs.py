@@ -9,6 +9,7 @@ import numpy as np
 from vascdask.core.boxes import Box
 from vascdask.reporting.encoding import encode_grey_png, encode_lines, encode_png
 from vascdask.reporting.parts import READING_THREADS, Centrelines
+from vascdask.volumes.masks import mask_of
 
 SLAB_WIDTH = 384  # voxels; a slab starts at a multiple of STORED_EDGE where it can, so as to touch few stored chunks
 STORED_EDGE = 128
@@ -29,16 +30,19 @@ class Backdrop:
     is_mask: bool = False
     dark_vessels: bool = False
     note: str = ""
+    labels: list[int] | None = None  # of a mask's vessels, if not all
 
     @classmethod
     def of_input(cls, array: Any, summary: dict[str, Any]) -> "Backdrop":
         settings = summary["settings"]  # a map that was given a threshold says more than its mask does
-        return cls(array, settings["segmented"] and settings.get("threshold") is None, settings["dark-vessels"])
+        is_mask = settings["segmented"] and settings.get("threshold") is None
+        return cls(array, is_mask, settings["dark-vessels"], labels=settings.get("label"))
 
     def project(self, box: Box, axis: int) -> np.ndarray:
         """The most vessel-like value along an axis."""
         voxels = np.asarray(self.array[box.slices])
-        voxels = np.nan_to_num(voxels) != 0 if self.is_mask else voxels
+        if self.is_mask:
+            voxels = mask_of(voxels, None, self.labels) if self.labels else np.nan_to_num(voxels) != 0
         return (np.fmin if self.dark_vessels else np.fmax).reduce(voxels, axis)
 
 

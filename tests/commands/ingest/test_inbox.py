@@ -25,11 +25,11 @@ def test_each_volume_is_one_dataset(places, stack, tmp_path, caplog):
         (inbox / "slices" / name).write((tmp_path / "plane.tif").read_bytes())
     for name in ("e.mhd", "e.raw", "notes.xml", "half.zarr/0/zarr.json", "old/vascdask-work/f.tif", "typo.toml"):
         (inbox / name).write(b"")
-    (inbox / "g.CZI").write(b"")
+    (inbox / "g.OIR").write(b"")
     assert sorted(found(inbox)) == [
         *("e.mhd", "half.zarr", "lab/a.ome.zarr", "s1.tif", "s2.tif", "s3.TIF", "slices", "slices/deeper/b.tif")
     ]
-    assert "typo.toml is the settings file of no dataset" in caplog.text and "g.CZI and its like" in caplog.text
+    assert "typo.toml is the settings file of no dataset" in caplog.text and "g.OIR and its like" in caplog.text
 
 
 def test_snapshots_and_circles_of_links_hide_nothing(places, stack, tmp_path):

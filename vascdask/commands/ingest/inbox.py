@@ -20,7 +20,7 @@ from vascdask.volumes.readers.slice_names import most_numbered
 SETTINGS_NAME = "vascdask.toml"
 HIDDEN = (".", "@eaDir", "#recycle", "$RECYCLE.BIN", "lost+found", "System Volume Information", "__MACOSX")
 NOT_INPUTS = {ARCHIVE_RECORD_NAME, WORK_NAME, "nodes.parquet"}  # mark a folder as an output of ours
-UNREAD = (".czi", ".lif", ".nd2", ".lsm", ".oir", ".oib", ".oif", ".vsi", ".dcm")  # volumes, but not ones that we read
+UNREAD = (".oir", ".oib", ".oif", ".vsi", ".lof", ".xlef", ".zvi", ".txm", ".mrc")  # volumes, but not ones that we read
 WHERE_TO_RUN = (*CLUSTER, "dashboard", "device")  # options of a whole pass, which change no result
 
 Places = tuple[StorePath, ...]

@@ -23,6 +23,7 @@ from vascdask.results.records import Record
 from vascdask.results.result import Result, open_result
 from vascdask.settings import MASK, Settings
 from vascdask.volumes import Source, open_source
+from vascdask.volumes.input_checks import check_input
 
 VIEW_OPTIONS = ("voxel_size", "channel", "time", "series", "roi")  # which voxels of the input are read, and their size
 _COMPUTE_OPTIONS = ("chunk", "workers", "scheduler", "dashboard")
@@ -61,6 +62,7 @@ def make_result(input: Any, output: Location | StorePath, options: Options) -> R
 def _make(request: Request, workspace: Workspace, compute: ComputeOptions, progress: bool) -> None:
     """No work is discarded until the run is known to fit, and no result until the new one is finished."""
     source, record, earlier = request.source, request.record, workspace.read_recipe(MASK)
+    check_input(source, request.settings)
     if earlier.get("input") == record["input"]:  # work is reused only at its own chunk
         compute = replace(compute, chunk=compute.chunk or earlier["chunk"])
     if progress:

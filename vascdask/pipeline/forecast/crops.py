@@ -63,7 +63,7 @@ def _vessel_signal(source: Source, box: Box, settings: Settings) -> float:
     """Higher for more vessel, and 0 for none."""
     voxels = np.asarray(source.array[box.slices])
     if settings.segmented:
-        return float(mask_of(voxels, settings.threshold).mean())
+        return float(mask_of(voxels, settings.threshold, settings.labels).mean())
     cell, whole = cell_shape(source.voxel_size), Box.of(box.shape)
     found = find_candidate_patches(
         coarse_statistics(voxels, cell, -1.0 if settings.dark_vessels else 1.0), whole, box.shape, cell

@@ -90,7 +90,8 @@ def _trial(crop: Crop, settings: Settings) -> Trial:
     sliver = source.cropped(Box.of(SLIVER) & Box.of(source.array.shape))
     sliver = replace(sliver, array=np.array(sliver.array[:, :, :]))
     if settings.segmented:
-        sliver.array[0] = np.array(0 if settings.threshold is None else settings.threshold)  # or it might be solid
+        background = settings.threshold or min({*range(len(settings.labels or ()) + 1)} - {*(settings.labels or ())})
+        sliver.array[0] = np.array(background)  # or it might be solid
     cold, warm = (_traced(sliver, settings) for _ in range(2))
     loading, start = sum(cold.seconds.values()) - sum(warm.seconds.values()), time.perf_counter()
     source.array[:, :, :]
