@@ -59,8 +59,12 @@ def _find_mask_fault(slabs: np.ndarray, settings: Settings) -> str | None:
 
 
 def _find_image_fault(slabs: np.ndarray, settings: Settings) -> str | None:
-    planes = slabs.reshape(-1, *slabs.shape[2:])
-    if count := _count_labels(planes):
+    filled = np.nan_to_num(slabs) != 0
+    if not filled.any():
+        return None
+    (box,) = ndimage.find_objects(filled.any(axis=(0, 1)).view(np.uint8))  # leaves out padding at the sides
+    slabs = slabs[:, :, *box]
+    if count := _count_labels(slabs[filled.any(axis=(2, 3))]):
         return f"looks like a mask, with only {count} values in a sample; give --segmented"
     ratios = _tail_ratios(slabs.mean(axis=1, dtype=np.float64), -1 if settings.dark_vessels else 1)
     if ratios.min() < _LEAST_TAIL_RATIO or np.exp(np.log(ratios).mean()) < _MEAN_TAIL_RATIO:
@@ -85,9 +89,11 @@ def _count_labels(planes: np.ndarray) -> int:
 
 def _is_structured(planes: np.ndarray) -> bool:
     """Are neighbours alike, along both y and x? In noise they are not, and in a camera's stripes only along one."""
-    centred = planes - planes.mean()
+    if min(planes.shape[1:]) < 2:
+        return False
+    centred, by_chance = planes - planes.mean(), 5 / np.sqrt(planes.size)
     along = (centred[:, 1:] * centred[:, :-1]).mean(), (centred[..., 1:] * centred[..., :-1]).mean()
-    return bool(min(along) > _LEAST_CORRELATION * centred.var())
+    return bool(min(along) > max(_LEAST_CORRELATION, by_chance) * centred.var())
 
 
 def _tail_ratios(planes: np.ndarray, sign: int) -> np.ndarray:

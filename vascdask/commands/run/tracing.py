@@ -49,7 +49,10 @@ def make_result(input: Any, output: Location | StorePath, options: Options) -> R
         from vascdask.commands.register.command import check_fixed, register_result
 
         check_fixed(register_to, workspace.folder)
-    with OutputFolder(workspace.folder, RESULT, source.files).claim() as finished:
+    destination = OutputFolder(workspace.folder, RESULT, source.files)
+    if not destination.check() or options.get("overwrite"):
+        check_input(source, request.settings)
+    with destination.claim() as finished:
         workspace.discard_finished_work()  # its run may have been killed while it was clearing up
         if options.get("overwrite") or not _is_done(request, workspace.folder, finished):
             _make(request, workspace, compute, options.get("progress", False))
@@ -62,7 +65,6 @@ def make_result(input: Any, output: Location | StorePath, options: Options) -> R
 def _make(request: Request, workspace: Workspace, compute: ComputeOptions, progress: bool) -> None:
     """No work is discarded until the run is known to fit, and no result until the new one is finished."""
     source, record, earlier = request.source, request.record, workspace.read_recipe(MASK)
-    check_input(source, request.settings)
     if earlier.get("input") == record["input"]:  # work is reused only at its own chunk
         compute = replace(compute, chunk=compute.chunk or earlier["chunk"])
     if progress:
