@@ -123,7 +123,7 @@ def test_an_undecodable_chunk_is_named(write_small, undisturbed, tmp_path, same_
     sound = chunk.read_bytes()
     chunk.write_bytes(sound[:100])
     with pytest.raises(VascdaskError, match=f"cannot read the chunk {chunk}"):
-        vascdask.run(tmp_path / "in.zarr", tmp_path / "out")
+        vascdask.run(tmp_path / "in.zarr", tmp_path / "out", check_input=False)  # which would meet it first
     assert_unfinished(tmp_path / "out")
     chunk.write_bytes(sound)
     same_tables(vascdask.run(tmp_path / "in.zarr", tmp_path / "out"), undisturbed)
@@ -151,11 +151,11 @@ def test_a_finished_result_is_replaced_only_on_request(small, undisturbed, tmp_p
     with pytest.raises(VascdaskError, match="--overwrite"):
         vascdask.run(small, tmp_path, contrast=1e6)
     assert stamps(tmp_path, "**/*.*") == before
-    changed = vascdask.run(small, tmp_path, dark_vessels=True, overwrite=True, chunk=128)
+    changed = vascdask.run(small, tmp_path, dark_vessels=True, check_input=False, overwrite=True, chunk=128)
     assert not np.array_equal(changed.mask, undisturbed.mask)
     assert (tmp_path / "notes.txt").read_text() == "mine"
     shutil.rmtree(tmp_path / "mask.ome.zarr")
-    again = vascdask.run(small, tmp_path, dark_vessels=True, overwrite=True)
+    again = vascdask.run(small, tmp_path, dark_vessels=True, check_input=False, overwrite=True)
     assert again.mask.shape == undisturbed.mask.shape
 
 

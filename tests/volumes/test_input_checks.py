@@ -59,7 +59,7 @@ def test_a_mask_whose_background_is_not_zero(mask, refused, tubes):
 
 def test_a_mask_given_as_an_image(mask, refused):
     labels = mask * (np.arange(56) // 20 + 1)
-    for kind in (mask, np.uint8(255) * ~mask, np.where(mask, 1, np.nan), labels):
+    for kind in (mask, np.pad(np.ones((9, 5, 40)), 9), np.uint8(255) * ~mask, np.where(mask, 1, np.nan), labels):
         refused("looks like a mask.* --segmented", check, kind)
     check(np.uint8(ndimage.gaussian_filter(4.9 * mask, 1.5)))  # a smooth image of few grey levels
 
@@ -82,5 +82,5 @@ def test_noise_and_empty_volumes_pass(shape, dark_vessels):
     noises = [rng.normal(100, 10, shape), rng.poisson(0.003, shape), rng.poisson(0.3, shape), rng.random(shape) < 0.5]
     noises += [ndimage.gaussian_filter(noises[0], 1.5), rng.lognormal(0, 2, shape)]
     for volume in [np.zeros(shape), np.full(shape, 7), np.full(shape, np.nan), *noises]:
-        for kind in (volume, -1.0 * volume, np.pad(volume, 3)):
+        for kind in (volume, -1.0 * volume, np.pad(volume, min(shape) // 3)):
             check(kind, dark_vessels=dark_vessels)

@@ -16,6 +16,7 @@ _MOST_VESSEL_SHARE = 0.6  # of a mask; a field of pial veins has 0.42
 _MOST_LABELS = 64  # in a volume that is taken for a mask
 _TOUCHING_LABELS = 0.1  # the most that labels border on each other, as a share of their borders with the background
 _LISTED_LABELS = 6
+_LEAST_UNPADDED_SHARE = 0.25  # of a plane
 _LEAST_CORRELATION = 0.1  # between neighbouring voxels, where there is more than noise
 
 # Vessels are the sparse extremes of a band-passed image. Its tails are measured from the median to these quantiles.
@@ -62,8 +63,9 @@ def _find_image_fault(slabs: np.ndarray, settings: Settings) -> str | None:
     filled = np.nan_to_num(slabs) != 0
     if not filled.any():
         return None
-    (box,) = ndimage.find_objects(filled.any(axis=(0, 1)).view(np.uint8))  # leaves out padding at the sides
-    slabs = slabs[:, :, *box]
+    (box,) = ndimage.find_objects(filled.any(axis=(0, 1)).view(np.uint8))
+    if slabs[:, :, *box].size >= _LEAST_UNPADDED_SHARE * slabs.size:  # then the rest is padding, and no background
+        slabs = slabs[:, :, *box]
     if count := _count_labels(slabs[filled.any(axis=(2, 3))]):
         return f"looks like a mask, with only {count} values in a sample; give --segmented"
     ratios = _tail_ratios(slabs.mean(axis=1, dtype=np.float64), -1 if settings.dark_vessels else 1)
