@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from vascdask.core.headers import normalise_name
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 
@@ -79,10 +80,6 @@ def _column_types(columns: Columns) -> dict[str, type | None]:
     return dict(columns) if isinstance(columns, Mapping) else dict.fromkeys(columns)
 
 
-def _normalise_name(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold().replace("μ", "u"))
-
-
 def _read_cells(place: StorePath, required: list[str], known: list[str]) -> pd.DataFrame:
     """The text under the header, indexed by the row numbers that a spreadsheet shows."""
     try:
@@ -101,8 +98,8 @@ def _read_cells(place: StorePath, required: list[str], known: list[str]) -> pd.D
     rows = rows.apply(lambda column: column.str.strip())
     if "'" in text:
         rows = rows.replace(f"^'({FORMULA.pattern})", r"\1", regex=True)
-    spelling = {_normalise_name(name): name for name in known}
-    names, rows = pd.Index([spelling.get(_normalise_name(name), name) for name in rows.iloc[0]]), rows.iloc[1:]
+    spelling = {normalise_name(name): name for name in known}
+    names, rows = pd.Index([spelling.get(normalise_name(name), name) for name in rows.iloc[0]]), rows.iloc[1:]
     beyond = (rows.iloc[:, np.flatnonzero(names != "")[-1] + 1 :] != "").any(axis=1)
     if beyond.any():
         raise ValueError(f"row {beyond.idxmax()} has more cells than the header; quote text that holds {separator!r}")
@@ -116,8 +113,8 @@ def _find_header(text: str, required: list[str], known: list[str]) -> tuple[str,
     """The separator, and the number of rows above the header."""
 
     def score_header(candidate: tuple[str, int, list[str]]) -> tuple[int, int, int]:
-        keys = set(map(_normalise_name, candidate[2]))
-        found = [sum(_normalise_name(name) in keys for name in names) for names in (required, known)]
+        keys = set(map(normalise_name, candidate[2]))
+        found = [sum(normalise_name(name) in keys for name in names) for names in (required, known)]
         return found[0], found[1], 0 if found[1] else len(keys)
 
     candidates = [
@@ -131,7 +128,7 @@ def _find_header(text: str, required: list[str], known: list[str]) -> tuple[str,
     if not candidates:
         raise ValueError("it is empty")
     separator, above, row = max(candidates, key=score_header)
-    if missing := [name for name in required if _normalise_name(name) not in map(_normalise_name, row)]:
+    if missing := [name for name in required if normalise_name(name) not in map(normalise_name, row)]:
         raise ValueError(
             f"it has no column named {' or '.join(missing)}; its header seems to be {', '.join(row)[:200]!r}"
         )

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -59,6 +61,27 @@ def test_estimated_flows_are_scaled_to_given_pressures(solve):
 def test_a_sheet_as_people_type_it_gives_the_same(solve):
     typed = solve("My ends\n\nKind;Node ID\n Inlet ;0\n\nOUTLET;3\nOUTLET;3\n")
     assert typed.segments.equals(solve(HEADER + "0,inlet\n3,outlet").segments)
+
+
+def test_units_in_brackets_are_read(solve):
+    found = solve("Node ID,Kind,Pressure [mm Hg],Flow (nL/min)\n0,inlet,,560\n3,outlet,13.8,")
+    assert (found.segments.flow_nl_per_min[0], found.nodes.pressure_mmhg[3]) == pytest.approx((560, 13.8))
+
+
+@pytest.mark.parametrize(
+    "column",
+    ["flow", "Flow (µl/min)", "inflowRate", "Q", "rate (nl/min)", "pressure", "presure_mmhg", "P (Pa)", "mmHg"],
+)
+def test_a_column_that_looks_like_a_condition_is_refused_by_name(solve, column):
+    with pytest.raises(vascdask.VascdaskError, match=re.escape(f"has a column '{column}'")):
+        solve(f"node_id,kind,{column}\n0,inlet,560\n3,outlet,")
+
+
+def test_a_second_column_of_flows_is_refused_only_if_it_adds_one(solve):
+    text = "node_id,kind,flow_nl_per_min,flow_ul_per_min,pressure,flow source,x_um,notes\n0,inlet,560,0.56,,,3,wide\n"
+    assert solve(text + "3,outlet,,,,unknown,4,").segments.flow_nl_per_min[0] == pytest.approx(560)
+    with pytest.raises(vascdask.VascdaskError, match="'flow_ul_per_min', which would not be read"):
+        solve(text + "3,outlet,,0.2\n4,outlet")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vascdask.commands.orient.loading import load_geometry
+from vascdask.core.headers import refuse_lookalikes
 from vascdask.core.sheets import read_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
@@ -22,7 +23,8 @@ from vascdask.results.result import MASK_NAME, SUMMARY_NAME, TISSUE_NAME, is_res
 from vascdask.results.streaming import StreamedGraph
 from vascdask.settings import Settings
 
-CONDITIONS = ("pressure_mmhg", "flow_nl_per_min")
+# The optional columns of --ends, and the words by which another header suggests each.
+CONDITIONS = {"pressure_mmhg": ("press", "mmhg", "p", "bp"), "flow_nl_per_min": ("flow", "flux", "lpermin", "q")}
 
 
 def orient(
@@ -103,6 +105,7 @@ def _inside(summary: dict) -> np.ndarray:
 
 def _read_ends(file: StorePath, graph: Graph) -> Ends:
     table = read_sheet(file, {"node_id": int, "kind": str}, dict.fromkeys(CONDITIONS, float))
+    refuse_lookalikes(table, CONDITIONS, file)
     table = table.reindex(columns=["node_id", "kind", *CONDITIONS]).assign(kind=table.kind.str.casefold())
     table = table.drop_duplicates()
     if table.empty:
