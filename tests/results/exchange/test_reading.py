@@ -9,6 +9,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
 import vascdask
 from vascdask import VascdaskError
+from vascdask.results.formats import stated_lengths
 from vascdask.results.loading import load_graph
 
 # A fork whose arms are 6, 4 and 5 long, with a point half way along the first.
@@ -48,20 +49,77 @@ def test_steps_between_named_nodes_are_joined(tmp_path):
     assert sorted(load_graph(f"{tmp_path}/a.graphml:mm").segments.length_um) == [4000, 5000, 6000]
 
 
-def test_vtk_lines_are_joined_where_they_overlap(tmp_path):
-    """As VMTK writes them: each from the inlet to a tip, with points of its own, compressed and appended."""
+def read_lines(tmp_path, paths):
+    """As VMTK writes them: with points of their own, compressed and appended."""
     data, points, lines = vtkPolyData(), vtkPoints(), vtkCellArray()
-    for path in ("abcd", "abce"):
-        lines.InsertNextCell(len(path), [points.InsertNextPoint(PLACES[name]) for name in path])
-    radii = numpy_to_vtk(np.full(8, 0.5), deep=True)
+    for path in paths:
+        lines.InsertNextCell(len(path), [points.InsertNextPoint(place) for place in path])
+    radii = numpy_to_vtk(np.full(points.GetNumberOfPoints(), 0.5), deep=True)
     radii.SetName("MaximumInscribedSphereRadius")
     data.SetPoints(points), data.SetLines(lines), data.GetPointData().AddArray(radii)
     writer = vtkXMLPolyDataWriter()
     writer.SetFileName(str(tmp_path / "a.vtp")), writer.SetInputData(data), writer.EncodeAppendedDataOff()
     writer.Write()
-    segments = load_graph(f"{tmp_path}/a.vtp:mm").segments
+    return load_graph(f"{tmp_path}/a.vtp:mm").segments
+
+
+def resample(corners, step):
+    along = np.append(0, np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum())
+    stops = np.linspace(0, along[-1], round(along[-1] / step) + 1)
+    return np.column_stack([np.interp(stops, along, axis) for axis in np.transpose(corners)])
+
+
+def test_vtk_lines_are_joined_where_they_overlap(tmp_path):
+    segments = read_lines(tmp_path, [[PLACES[name] for name in path] for path in ("abcd", "abce")])
     assert sorted(segments.length_um) == [4000, 5000, 6000]
     assert segments.mean_radius_um.tolist() == pytest.approx([500] * 3)
+
+
+@pytest.mark.parametrize("split", [False, True])
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize("step", [0.1, 0.3])
+def test_a_trunk_counts_once_though_its_repeats_have_other_points(tmp_path, step, way, split):
+    places, random = PLACES | {"f": (6, 2, 0), "g": (9, 2, 0)}, np.random.default_rng(0)
+    paths = [
+        resample([places[name] for name in path], step * random.uniform(0.8, 1)) for path in ("acd", "ace", "acfg")
+    ]
+    paths = [(path + random.normal(0, 0.01, 3))[::way] for path in paths]
+    if split:  # as the branch extractor cuts them
+        paths = [part for path in paths for part in (path[: len(path) // 3 + 1], path[len(path) // 3 :])]
+    assert sorted(read_lines(tmp_path, paths).length_um) == pytest.approx([2000, 2000, 3000, 5000, 6000], abs=300)
+
+
+def test_vessels_that_run_side_by_side_or_fork_sharply_stay_apart(tmp_path):
+    corners = [[(0, 0, 0), (9, 0, 0)], [(0, 0, 0), (4, 0, 0), (7, 1, 0), (9, 1, 0)], [(0, -1, 0), (9, -1, 0)]]
+    lengths = read_lines(tmp_path, [resample(path, 0.1) for path in corners]).length_um
+    assert sorted(lengths) == pytest.approx([4000, 5000, 5160, 9000], abs=300)
+
+
+def write_vesselvio(file, voxel, places=PLACES, **more):
+    """Its nodes are in voxels, and its lengths and radii are not. Each vessel is a fifth longer than its chord."""
+    graph = nx.Graph()
+    graph.add_nodes_from((name, dict(zip("XYZ", map(float, place), strict=True))) for name, place in places.items())
+    for a, b in ("ac", "cd", "ce"):
+        length = 1.2 * float(np.linalg.norm(np.subtract(places[a], places[b]) * voxel))
+        graph.add_edge(a, b, **{"length": length, "tortuosity": 1.2, "radius_avg": 3.0, "radius_max": 4.0} | more)
+    nx.write_graphml(graph, file)
+    return f"{file}:um"
+
+
+@pytest.mark.parametrize("voxel", [(1, 1, 1), (2.7, 2.7, 2.7), (0.5, 0.5, 4)])
+@pytest.mark.parametrize("places", [PLACES, PLACES | {"e": (9, -2, 0)}], ids=["solid", "flat"])
+def test_vesselvio_nodes_are_taken_from_voxels_to_micrometres(tmp_path, voxel, places):
+    graph = load_graph(write_vesselvio(tmp_path / "a.graphml", voxel, places))
+    np.testing.assert_allclose(graph.nodes[["x_um", "y_um", "z_um"]], np.multiply([*places.values()], voxel))
+    np.testing.assert_allclose(graph.points[["x_um", "y_um", "z_um"]][-1:], [np.multiply(places["e"], voxel)])
+    assert set(graph.points.radius_um) == {3}
+
+
+@pytest.mark.parametrize(("voxel", "message"), [(0.5, "0.6 times"), (4, "4.8 times")])
+def test_lengths_in_another_unit_than_the_nodes_are_refused(tmp_path, monkeypatch, voxel, message):
+    monkeypatch.setattr(stated_lengths, "FEWEST_EDGES", 3)
+    with pytest.raises(VascdaskError, match=message):
+        load_graph(write_vesselvio(tmp_path / "a.graphml", voxel, tortuosity=0.0))
 
 
 @pytest.mark.parametrize("given", ["", "/Nodes.csv", "/Edges.csv"])
@@ -85,6 +143,8 @@ NODES = "id,x,y,z,radius\n1,0,0,0,1\n2,1,0,0,1\n"
         ({"nodes.csv": NODES, "edges.csv": "source,target\n1,2\n"}, "edges.csv", "states no unit"),
         ({"nodes.csv": NODES, "edges.csv": "source,target\n1,3\n"}, "edges.csv:um", "node 3, which is not listed"),
         ({"nodes.csv": NODES, "edges.csv": "a,b\n1,2\n"}, "edges.csv:um", "no column source"),
+        ({"nodes.csv": NODES, "edges.csv": "from,to,Length (px)\n1,2,3"}, "edges.csv:um", "'Length .px.', which would"),
+        ({"nodes.csv": NODES, "edges.csv": "from,to,diameter\n1,2,3"}, "edges.csv:um", "'diameter', which would not"),
         ({"nodes.csv": NODES + "Total,1,0,0,2", "edges.csv": "from,to\n1,2"}, "edges.csv:um", "number, not 'Total'"),
         ({"a.swc": "# unit: mm\n1 1 0 0 0 1 -1\n"}, "a.swc:um", "says that it is in mm"),
         ({"a.swc": "1 1 0 0 0 1 -1\n2 1 0 0 1 1 9\n"}, "a.swc:um", "has the parent 9"),

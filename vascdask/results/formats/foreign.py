@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from vascdask.core.headers import refuse_lookalikes
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph import polylines
@@ -10,6 +11,7 @@ from vascdask.graph.chains import chains
 from vascdask.graph.completion import check_columns, check_unique, complete_graph, find_rows
 from vascdask.graph.tables import POINT, Graph
 from vascdask.results.formats.coordinates import UNITS, XYZR
+from vascdask.results.formats.stated_lengths import scale_to_lengths
 from vascdask.results.formats.units import micrometres_per_unit
 
 # Other tools' names for our columns, best first. The second kind are lengths, and may be followed by a unit.
@@ -23,7 +25,9 @@ SEGMENT_IDS = {
     "flow": [],
 }
 POINT_LENGTHS = {"x_um": ["x", "pos_x"], "y_um": ["y", "pos_y"], "z_um": ["z", "pos_z"], "radius_um": ["radius", "r"]}
-SEGMENT_LENGTHS = {"length_um": ["length"], "mean_radius_um": ["mean_radius", "radius", "avgRadiusAvg"]}
+SEGMENT_LENGTHS = {"length_um": ["length"], "mean_radius_um": ["mean_radius", "radius", "avgRadiusAvg", "radius_avg"]}
+# The words by which the header of an edge's column suggests one of those.
+SEGMENT_WORDS = {"length_um": ("length", "len"), "mean_radius_um": ("radius", "radii", "diam")}
 KEPT_IN_MICROMETRES = tuple(SEGMENT_LENGTHS)  # by our own exports, whatever the unit of their positions
 
 Spellings = dict[str, list[str]]
@@ -47,6 +51,8 @@ def graph_of(
     nodes = _in_our_terms(nodes, NODE_IDS, POINT_LENGTHS, file, stated, unit)
     edges = _in_our_terms(edges, SEGMENT_IDS, SEGMENT_LENGTHS, file, stated, unit)
     nodes, edges = _number_nodes(nodes, edges, file)
+    if points is None:
+        refuse_lookalikes(edges, SEGMENT_WORDS, file)
     are_steps = points is None and not {"segment_id", *SEGMENT_LENGTHS} & set(edges)
     if "segment_id" not in edges:
         edges.insert(0, "segment_id", np.arange(len(edges)))
@@ -57,6 +63,8 @@ def graph_of(
         widest = edges.melt("mean_radius_um", ["source", "target"]).groupby("value").mean_radius_um.max()
         nodes["radius_um"] = nodes.node_id.map(widest).fillna(0)
     graph = complete_graph(nodes, edges, points, str(file))
+    if points is None and "length_um" in edges:
+        graph = scale_to_lengths(graph, file)
     if from_edges and points is None:
         graph.points["radius_um"] = np.repeat(graph.segments.mean_radius_um.to_numpy(), 2)
     return join_steps(graph.nodes.node_id.to_numpy(), graph.nodes[POINT].to_numpy(), graph.ends) if are_steps else graph

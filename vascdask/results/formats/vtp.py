@@ -9,10 +9,10 @@ import pandas as pd
 
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
-from vascdask.graph import polylines
 from vascdask.graph.tables import Graph
 from vascdask.results.formats import foreign
 from vascdask.results.formats.coordinates import XYZR, WorldGraph, is_first
+from vascdask.results.formats.shared_trunks import remove_repeats, repeats_trunks
 from vascdask.volumes.files import import_extra
 
 RADII = ("radius", "radii", "maximuminscribedsphereradius")  # the last is VMTK's
@@ -47,7 +47,7 @@ def _array(name: str, values: np.ndarray) -> str:
 
 
 def read(file: StorePath, unit: str | None) -> Graph:
-    """Lines that name their segment and nodes are kept as they are. Others are joined wherever they share a place."""
+    """Lines that name their segment and nodes are kept as they are. Others are joined where they meet or overlap."""
     data = _polydata(file)
     to_numpy = import_extra("vtkmodules.util.numpy_support", "vtk").vtk_to_numpy
 
@@ -69,8 +69,13 @@ def read(file: StorePath, unit: str | None) -> Graph:
         points = foreign.points_table(vertices[paths], edges.segment_id.to_numpy(), np.diff(offsets))
     else:
         _, rows, same = np.unique(vertices[:, :3], axis=0, return_index=True, return_inverse=True)
-        ids, points, visited = rows, None, rows[same][paths]
-        links = np.column_stack([visited[:-1], visited[1:]])[np.diff(polylines.owners(offsets)) == 0]
+        ids, points = rows, None
+        lines = [line for line in np.split(rows[same][paths], offsets[1:-1]) if len(line) > 1]
+        if not lines:
+            raise VascdaskError(f"{file} is not a graph: none of its lines has two points")
+        if repeats_trunks(vertices, lines):
+            lines = remove_repeats(vertices, lines)
+        links = np.column_stack([np.concatenate([line[part] for line in lines]) for part in np.s_[:-1, 1:]])
         edges = pd.DataFrame(links[is_first(links)], columns=["source", "target"])
     nodes = pd.DataFrame({"node_id": ids, **dict(zip(XYZR, vertices[rows].T, strict=True))})
     return foreign.graph_of(nodes, edges, points, file, stated, unit)
