@@ -67,7 +67,7 @@ def trace(request: Request, chunk: int, workspace: Workspace, runner: StageRunne
     job, totals = trace_vessels(image, source, request.settings, chunk, workspace, runner)
     if (labels := request.settings.labels) and request.settings.check_input and not totals["segments"]:
         raise VascdaskError(f"no vessel in {source.name} has the label {' or '.join(map(str, labels))}; check --label")
-    summary = summary_of(job, totals, request.record)
+    summary = summary_of(job, totals, request.record) | {"placement": source.placement()}
     report(job, summary, runner)
     (copies / "copied").delete()
     copies.delete()

@@ -1,30 +1,33 @@
 """An atlas that has been fitted to the image: a label volume, or the output folder of brainreg."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from vascdask.core.failures import explain_failure
+from vascdask.core.headers import refuse_lookalikes
 from vascdask.core.sheets import read_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
+from vascdask.graph.completion import check_unique
+from vascdask.results.brainreg import RECORD_NAME, SIZE_OPTION, BrainregRun
 from vascdask.results.measures import open_measures
 from vascdask.results.result import open_result
-from vascdask.volumes import open_source
 from vascdask.volumes.rasters import Frame, Raster, open_raster
 from vascdask.volumes.source import path_of
 from vascdask.volumes.units import check_voxel_size
 
 HEMISPHERES = ("both", "left", "right")  # BrainGlobe numbers left 1 and right 2
-# BrainGlobe names the side on which each axis starts. Its atlases, and so brainreg's volumes, are "asr".
-ATLAS_AXES = ("ap", "si", "rl")
-RESOLUTION_TOLERANCE = 0.1  # brainreg rounds its shape to whole voxels; more than this is another image
-SIZE_OPTION = "pass --atlas-voxel-size Z Y X, in micrometres"
+# The columns of --names and their types. After our name for each come those of the Allen Institute and BrainGlobe.
+NAME_COLUMNS = {
+    ("id", "identifier"): int,
+    ("annotation_value",): int,
+    ("acronym", "abbreviation"): str,
+    ("parent_id", "parent_structure_id", "parent_identifier"): int,
+    ("structure_id_path", "root_identifier_path"): str,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,20 +71,14 @@ class Atlas:
 def open_atlas(path: Any, names: Location | None, voxel_size: Sequence[float] | None, frame: Frame | None) -> Atlas:
     voxel_size = None if voxel_size is None else check_voxel_size(voxel_size)
     hemispheres = None
-    if path_of(path) and "brainreg.json" in (folder := StorePath.of(path)).names():
-        with explain_failure(f"cannot read {folder / 'brainreg.json'}"):
-            run = (folder / "brainreg.json").read_json()
-            name, orientation = str(run.get("atlas", "")), str(run.get("orientation", "")).lower()
-        labels, hemispheres = (
-            _open_registered(folder / f"registered_{volume}.tiff", name, orientation, voxel_size, frame)
-            for volume in ("atlas", "hemispheres")
-        )
-        installed = (file for file in Path.home().glob(".brainglobe/*/structures.csv"))
-        names = names or max((file for file in installed if file.parent.name.rpartition("_v")[0] == name), default=None)
+    if path_of(path) and RECORD_NAME in (folder := StorePath.of(path)).names():
+        run = BrainregRun.open(folder)
+        labels, hemispheres = (run.open_volume(name, voxel_size, frame) for name in ("atlas", "hemispheres"))
+        names = names or run.atlas.names
     else:
         labels = open_raster(path, frame, voxel_size, SIZE_OPTION)
     record = {"path": path_of(path), "names": path_of(names), "voxel_size": voxel_size}
-    return Atlas(labels, hemispheres, _names(names), record)
+    return Atlas(labels, hemispheres, _read_names(names), record)
 
 
 def atlas_labels(result: Location | StorePath, positions_um: np.ndarray) -> np.ndarray | None:
@@ -94,41 +91,26 @@ def atlas_labels(result: Location | StorePath, positions_um: np.ndarray) -> np.n
     return atlas.labels_at(np.reshape(positions_um, (-1, 3)).T).reshape(np.shape(positions_um)[:-1])
 
 
-def _open_registered(
-    file: StorePath, atlas: str, orientation: str, voxel_size: Sequence[float] | None, frame: Frame | None
-) -> Raster:
-    """One of brainreg's volumes, which spans the whole image but has the atlas's axes."""
-    order = [axis for side in orientation for axis, sides in enumerate(ATLAS_AXES) if side in sides]
-    if sorted(order) != [0, 1, 2] or len(orientation) != 3:
-        raise VascdaskError(f"the orientation in brainreg.json must be three letters such as psl, not {orientation!r}")
-    array = open_source(file, (1, 1, 1)).array
-    shape = np.take(array.shape, order)
-    if voxel_size:
-        size = np.array(voxel_size)
-    elif frame:
-        size, stated = np.ptp(frame.bounds, axis=0) / shape, re.search(r"_(\d+(?:\.\d+)?)um$", atlas)
-        if stated and (np.abs(size / float(stated[1]) - 1) > RESOLUTION_TOLERANCE + 1 / shape).any():
-            raise VascdaskError(
-                f"{file} does not span this image: its voxels would be {', '.join(f'{side:.3g}' for side in size)} µm, "
-                f"in {atlas}. If it is this image's, and starts at the same corner, {SIZE_OPTION}"
-            )
-    else:
-        raise VascdaskError(f"the graph has no image for brainreg's volumes to span; {SIZE_OPTION}")
-    flipped = np.array([side != ATLAS_AXES[axis][0] for side, axis in zip(orientation, order, strict=True)])
-    axes = np.zeros((3, 3))
-    axes[range(3), order] = np.where(flipped, -size, size)
-    corner = frame.corner_for(size * shape, size) if frame else 0
-    return Raster(array, axes, corner + size * np.where(flipped, shape - 0.5, 0.5))
-
-
-def _names(path: Location | None) -> pd.DataFrame:
-    optional = {"acronym": str, "parent_id": int, "parent_structure_id": int, "structure_id_path": str}
-    sheet = read_sheet(path, {"id": int, "name": str}, optional) if path else pd.DataFrame({"id": [], "name": []})
-    if not sheet.id.is_unique:
-        raise VascdaskError(f"{path} has the id {sheet.id[sheet.id.duplicated()].iloc[0]} more than once")
-    parents = sheet.get("parent_id", sheet.get("parent_structure_id", pd.Series(pd.NA, sheet.index)))
-    if parents.isna().all() and "structure_id_path" in sheet:
-        parents = sheet.structure_id_path.str.extract(r"(\d+)\D+\d+\D*$", expand=False)
-    parents = parents.astype("Int64")
-    table = {"region": sheet.name, "acronym": sheet.get("acronym", ""), "parent_id": parents.mask(parents == sheet.id)}
-    return pd.DataFrame(table).set_axis(sheet.id.astype(np.int64)).drop(index=0, errors="ignore")
+def _read_names(path: Location | None) -> pd.DataFrame:
+    """Regions name their parents by `id`, which is also their label unless there is an `annotation_value`."""
+    if not path:
+        return pd.DataFrame(columns=["region", "acronym", "parent_id"])
+    sheet = read_sheet(path, {"name": str}, {name: kind for names, kind in NAME_COLUMNS.items() for name in names})
+    for names in NAME_COLUMNS:
+        if given := [sheet.pop(name) for name in names if name in sheet]:
+            sheet[names[0]] = max(given, key=lambda column: column.notna().any())
+    if "structure_id_path" in sheet and ("parent_id" not in sheet or sheet.parent_id.isna().all()):
+        sheet["parent_id"] = sheet.structure_id_path.str.extract(r"(\d+)\D+\d+\D*$", expand=False)
+    refuse_lookalikes(sheet, {"parent_id": ("parent",), "acronym": ("acronym", "abbr")}, path)
+    ids = sheet.get("id", sheet.get("annotation_value"))
+    if ids is None:
+        raise VascdaskError(f"{path} has no column named id with the regions' labels")
+    labels = sheet.get("annotation_value", ids)
+    for column in (ids, labels):
+        if column.isna().any():
+            raise VascdaskError(f"in {path}, the region {sheet.name[column.isna()].iloc[0]!r} has no {column.name}")
+        check_unique(column, path)
+    parents = sheet.get("parent_id", pd.Series(pd.NA, sheet.index)).astype("Int64")
+    parents = parents.map(labels.astype("Int64").set_axis(ids)).fillna(parents).mask((parents == ids).fillna(False))
+    table = {"region": sheet.name, "acronym": sheet.get("acronym", ""), "parent_id": parents}
+    return pd.DataFrame(table).set_axis(labels.astype(np.int64)).drop(index=0, errors="ignore")

@@ -13,6 +13,7 @@ from vascdask.errors import VascdaskError
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.source import name_of, read_contents
 from vascdask.volumes.units import check_voxel_size, is_size, micrometres
+from vascdask.volumes.world import World
 
 HELD_BYTES = 2**29  # of each volume; the Allen atlas at 25 µm fits whole
 BLOCK_VOXELS = 128  # the edge of what is read at once from a volume that does not fit
@@ -32,6 +33,8 @@ class Frame:
     time: int | None = None
     series: int | str | None = None
     unpadded: Sequence[Sequence[int]] | None = None  # the start and stop of the voxels within any padding
+    whole_shape: Sequence[int] | None = None  # of the image, before any `roi`
+    space: str | None = None  # of the affine's world, such as "RAS"
 
     @classmethod
     def of(cls, summary: dict[str, Any]) -> "Frame | None":
@@ -41,7 +44,8 @@ class Frame:
             return None
         size, origin = (np.array(settings[name], float) for name in ("voxel-size", "origin"))
         world, chosen = map(image.get, ("affine", "affine_unit")), map(settings.get, ("roi", "time", "series"))
-        return cls(tuple(image["shape"]), size, origin, *world, image["name"], *chosen, summary.get("faces"))  # type: ignore[call-arg]
+        frame = cls(tuple(image["shape"]), size, origin, *world, image["name"], *chosen, summary.get("faces"))  # type: ignore[call-arg]
+        return replace(frame, **summary.get("placement", {}))
 
     @property
     def whole_origin(self) -> np.ndarray:
@@ -135,11 +139,8 @@ def open_raster(
     array, world = contents.array, contents.world
     if frame and voxel_size is None:
         same_shape = tuple(array.shape) == frame.shape
-        same_world = _is_nifti(name_of(volume)) == _is_nifti(frame.name)
-        if world and frame.affine and same_world and bool(world.unit) == bool(frame.affine_unit):
-            factor = (micrometres(1, world.unit) or 1) / (micrometres(1, frame.affine_unit) or 1)
-            matrix = np.linalg.solve(frame.affine, np.vstack([np.multiply(world.matrix, factor), [0, 0, 0, 1]]))
-            placed = Raster(array, matrix[:3, :3], matrix[:3, 3])
+        if world and frame.affine and bool(world.unit) == bool(frame.affine_unit):
+            placed = _place_by_affine(array, world, frame)
             # A mask that a script saved often has the image's voxels but not its affine.
             if not same_shape or (np.abs(placed.bounds - frame.bounds) < frame.voxel_size).all():
                 return placed
@@ -154,6 +155,22 @@ def open_raster(
     return Raster(array, np.diag(size), origin)
 
 
-def _is_nifti(name: str) -> bool:
-    """NIfTI's world runs to the right and the front, and that of NRRD and MHA as a rule the other way."""
-    return name.lower().endswith((".nii", ".nii.gz"))
+def _place_by_affine(array: Any, world: World, frame: Frame) -> Raster:
+    """Where a file does not say which way its world runs, it may be RAS or LPS, which differ by half a turn.
+
+    The one is then taken that puts the volume over the image or, if both do, that runs its axes as the image's.
+    """
+    factor = (micrometres(1, world.unit) or 1) / (micrometres(1, frame.affine_unit) or 1)
+
+    def place(signs: Sequence[int]) -> Raster:
+        steps = np.vstack([np.diag(signs) @ world.matrix * factor, [0, 0, 0, 1]])
+        matrix = np.linalg.solve(np.array(frame.affine), steps)
+        return Raster(array, matrix[:3, :3], matrix[:3, 3])
+
+    def fit(placed: Raster) -> tuple[bool, float]:
+        overlaps = (np.maximum(placed.bounds[0], frame.bounds[0]) < np.minimum(placed.bounds[1], frame.bounds[1])).all()
+        return bool(overlaps), round(np.trace(placed.axes / np.linalg.norm(placed.axes, axis=0)))
+
+    if world.space and frame.space:
+        return place([1 if own == other else -1 for own, other in zip(world.space, frame.space, strict=True)])
+    return max(place([1, 1, 1]), place([-1, -1, 1]), key=fit)

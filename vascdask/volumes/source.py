@@ -44,6 +44,7 @@ class Source:
     world: World | None = None
     chosen: dict[str, Any] = field(default_factory=dict)
     channel_weights: Weights = None
+    whole_shape: Sequence[int] | None = None  # before any crop
 
     def identity(self) -> dict[str, Any]:
         """What tells this input from any other, and from itself after a change; and where it lies in the world."""
@@ -59,16 +60,21 @@ class Source:
             facts |= {"affine": self.world.affine(self.voxel_size, self.origin), "affine_unit": self.world.unit}
         return facts | ({"channel_weights": [*self.channel_weights]} if self.channel_weights else {})
 
+    def placement(self) -> dict[str, Any]:
+        """What else is needed to lay another volume over this one. It is no part of the identity."""
+        whole_shape = [*map(int, self.whole_shape or self.array.shape)]
+        return {"whole_shape": whole_shape, "space": self.world.space if self.world else None}
+
     def cropped(self, box: Box) -> "Source":
         """Each voxel keeps its position, both in micrometres and in the world."""
         z, y, x = (self.origin + np.multiply(box.start, self.voxel_size)).tolist()
         world = self.world
         if world:
             steps, offset = np.array(world.matrix)[:, :3], np.dot(world.matrix, [*box.start, 1])
-            world = World.of(steps.T, offset, world.unit)
+            world = World.of(steps.T, offset, world.unit, world.space)
         roi = [end for ends in zip(box.start, box.stop, strict=True) for end in ends]
         array, chosen = crop_array(self.array, box), self.chosen | {"roi": roi}
-        return replace(self, array=array, origin=(z, y, x), world=world, chosen=chosen)
+        return replace(self, array=array, origin=(z, y, x), world=world, chosen=chosen, whole_shape=self.array.shape)
 
 
 def open_source(

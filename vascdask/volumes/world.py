@@ -11,18 +11,22 @@ from vascdask.volumes.units import micrometres
 
 @dataclass(frozen=True)
 class World:
-    """`matrix` has three rows, and takes a voxel's (z, y, x, 1) index to its centre's world (x, y, z) in `unit`."""
+    """`matrix` has three rows, and takes a voxel's (z, y, x, 1) index to its centre's world (x, y, z) in `unit`.
+
+    `space` has the sides of the body towards which x, y and z run, such as "RAS" or "LPS", if the file says so.
+    """
 
     matrix: list[list[float]]
     unit: str | None
+    space: str | None = None
 
     @classmethod
-    def of(cls, steps: ArrayLike, offset: ArrayLike, unit: str | None) -> "World":
+    def of(cls, steps: ArrayLike, offset: ArrayLike, unit: str | None, space: str | None = None) -> "World":
         """From the world vectors of one step along z, y and x, and the centre of the first voxel."""
         matrix = np.vstack([steps, offset]).astype(float).T
         if matrix.shape != (3, 4) or not np.isfinite(matrix).all() or not np.linalg.det(matrix[:, :3]):
             raise ValueError("its spacing and orientation are not those of a volume")
-        return cls(matrix.tolist(), unit)
+        return cls(matrix.tolist(), unit, space)
 
     @property
     def spacing(self) -> tuple[float, ...]:

@@ -1,15 +1,15 @@
-import json
+from dataclasses import replace
 
+import nrrd
 import numpy as np
 import pytest
-import tifffile
 from pytest import approx
 
 import vascdask
 from vascdask.commands.measure.command import measure
 from vascdask.errors import VascdaskError
 from vascdask.evaluation.typed_graphs import graph_from_paths
-from vascdask.results.atlas import atlas_labels, open_atlas
+from vascdask.results.atlas import open_atlas
 from vascdask.volumes.rasters import Frame
 
 LARGE = 614454277  # an Allen id that float32 cannot hold
@@ -56,6 +56,9 @@ def test_damaged_labels_are_refused(lattice, measured, volume, label, message):
     [
         "ID;Name;structure_id_path\n1;a;/1/\n2;b;/1/2/\n3;c;/1/2/3/\n",
         "id,name,parent_structure_id\n1,a,-1\n2,b,1.0\n3,c,2",
+        "identifier,parent_identifier,annotation_value,name\n70,,1,a\n80,70,2,b\n90,80,3,c",
+        'identifier,name,root_identifier_path\n1,a,[1]\n2,b,"[1, 2]"\n3,c,"[1, 2, 3]"',
+        "id,name,parent_id,parent_name\n1,a,,\n2,b,1,a\n3,c,2,b",
     ],
 )
 def test_the_hierarchy_as_allen_and_brainglobe_write_it(names, volume, text):
@@ -63,53 +66,26 @@ def test_the_hierarchy_as_allen_and_brainglobe_write_it(names, volume, text):
     assert open_atlas(volume(np.ones((2, 2, 2)), 1), names, None, None).lineage(3) == [1, 2, 3]
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,name,Parent\n1,a,\n2,b,a", "column 'Parent', which would not be read"),
+        ("id,name,abbrev.\n1,a,A", "column 'abbrev.', which would not be read"),
+        ("number,name\n1,a", "no column named id"),
+        ("id,name\n1,a\n,b", "the region 'b' has no id"),
+        ("id,name\n1,a\n1,b", "id 1 more than once"),
+    ],
+)
+def test_names_that_would_be_misread_are_refused(names, volume, text, message):
+    names.write_text(text)
+    with pytest.raises(VascdaskError, match=message):
+        open_atlas(volume(np.ones((2, 2, 2)), 1), names, None, None)
+
+
 def test_a_circular_hierarchy_is_refused(names, volume):
     names.write_text("id,name,parent_id\n1,a,2\n2,b,1\n")
     with pytest.raises(VascdaskError, match="own ancestor"):
         open_atlas(volume(np.ones((2, 2, 2)), 1), names, None, None).lineage(1)
-
-
-def brainreg(folder, orientation, labels):
-    """As BrainGlobe has it, the labels' axes start at the front, the top and the right."""
-    folder.mkdir()
-    sides = np.broadcast_to(np.repeat([2, 1], labels.shape[2] // 2).astype(np.uint8), labels.shape)
-    for name, array in {"atlas": labels.astype(np.uint32), "hemispheres": sides}.items():
-        tifffile.imwrite(folder / f"registered_{name}.tiff", array, photometric="minisblack")
-    (folder / "brainreg.json").write_text(json.dumps({"atlas": "toy_mouse_10um", "orientation": orientation}))
-    return folder
-
-
-@pytest.mark.parametrize(
-    ("orientation", "as_imaged"),
-    [
-        ("asr", lambda a: a),
-        ("psl", lambda a: a[::-1, :, ::-1]),
-        ("sal", lambda a: a.transpose(1, 0, 2)[:, :, ::-1]),
-        ("ira", lambda a: a.transpose(1, 2, 0)[::-1]),
-    ],
-)
-def test_brainreg_axes(tmp_path, orientation, as_imaged):
-    labels = np.arange(2 * 3 * 6).reshape(2, 3, 6)
-    expected = as_imaged(labels)
-    frame = Frame(tuple(np.multiply(expected.shape, (2, 5, 5))), np.array([5.0, 2, 2]), np.array([100.0, 0, -7]))
-    atlas = open_atlas(brainreg(tmp_path / "reg", orientation, labels), None, None, frame)
-    centres = np.indices(expected.shape).reshape(3, -1) * 10 + 5 + frame.bounds[0][:, None]
-    np.testing.assert_array_equal(atlas.labels_at(centres), expected.ravel())
-    with pytest.raises(VascdaskError, match="does not span"):
-        open_atlas(tmp_path / "reg", None, None, Frame(frame.shape, 2 * frame.voxel_size, frame.origin))
-
-
-def test_a_brainreg_folder_on_a_result(tmp_path, monkeypatch, trace, tubes):
-    installed = tmp_path / ".brainglobe" / "toy_mouse_10um_v1.2"
-    installed.mkdir(parents=True)
-    (installed / "structures.csv").write_text(NAMES)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    result = trace(tubes((20, 30, 40), (3, (10, -9, 8), (10, 40, 8))))
-    folder = brainreg(tmp_path / "reg", "psl", np.full((2, 3, 4), LARGE))
-    layer = measure(result, atlas=folder, maps=False).regions.query("acronym == 'L'").set_index("hemisphere")
-    assert layer.length_mm.to_dict() == approx({"both": 0.029, "left": 0.029, "right": 0}, abs=1e-3)
-    assert layer.tissue_volume_mm3.to_dict() == approx({"both": 24e-6, "left": 12e-6, "right": 12e-6})
-    assert atlas_labels(result.folder, np.array([[[5, 5, 5], [5, 5, 50]]])).tolist() == [[LARGE, 0]]
 
 
 def test_a_nifti_atlas_is_placed_by_its_affine(tmp_path, tubes):
@@ -126,3 +102,32 @@ def test_a_nifti_atlas_is_placed_by_its_affine(tmp_path, tubes):
     regions = measure(vascdask.run(mask, tmp_path / "result", segmented=True), atlas=labels, maps=False).regions
     assert list(regions.length_mm[1:]) == approx([0, 0, 0, 29], abs=1)
     assert list(regions.tissue_volume_mm3[1:]) == approx([6000] * 4)
+
+
+def save_in_world(path, array, corner):
+    """Voxels of 1 mm whose axes run as ITK's world does, from `corner` in it. An NRRD's name gives its space."""
+    if path.suffix != ".nrrd":
+        sitk = pytest.importorskip("SimpleITK")
+        image = sitk.GetImageFromArray(array.astype(np.uint8))
+        image.SetOrigin(corner)
+        sitk.WriteImage(image, path)
+        return path
+    signs = {"RAS": [-1, -1, 1], "left-anterior-superior": [1, -1, 1], "LPS": [1, 1, 1], "scanner-xyz": [-1, -1, 1]}
+    header = {"space": path.stem, "space units": ["mm"] * 3, "space directions": np.diag(signs[path.stem])}
+    nrrd.write(str(path), array.T.astype(np.uint8), header | {"space origin": np.multiply(corner, signs[path.stem])})
+    return path
+
+
+@pytest.mark.parametrize("image", ["a.nii.gz", "a.mha", "RAS.nrrd"])
+def test_an_atlas_lies_where_itk_puts_it_whichever_way_its_world_runs(tmp_path, tubes, image):
+    """The volume is centred on the world's origin, so that it would overlap the image if it were turned."""
+    mask = save_in_world(tmp_path / image, tubes((20, 30, 40), (3, (10, -9, 8), (10, 40, 8))), (-19.5, -14.5, 0))
+    result = vascdask.run(mask, tmp_path / "result", segmented=True)
+    frame = Frame.of(result.summary)
+    (folder := tmp_path / "labels").mkdir()
+    labels = np.arange(1, 61).reshape(2, 3, 10).repeat(8, 1).repeat(3, 2)
+    for name in ("a.nii", "a.mha", "RAS.nrrd", "LPS.nrrd", "left-anterior-superior.nrrd", "scanner-xyz.nrrd"):
+        file = save_in_world(folder / name, labels, (-14.5, -11.5, 10))
+        for known in [frame] + [replace(frame, space=None)] * ("left" not in name):  # as 0.2.0 stored it
+            positions = 1000.0 * np.add(np.indices(labels.shape).reshape(3, -1), [[10], [3], [5]])
+            assert open_atlas(file, None, None, known).labels_at(positions).tolist() == labels.ravel().tolist(), name

@@ -12,7 +12,7 @@ from vascdask.volumes.readers.raw import Layout, RawArray
 from vascdask.volumes.units import micrometres
 from vascdask.volumes.world import World
 
-_UNIT = "mm"  # the format has no field for it; this is ITK's convention
+_UNIT, _SPACE = "mm", "LPS"  # the format has no fields for them; these are ITK's conventions
 _HEADER_BYTES = 2**20  # at most
 _SIGNED = {"CHAR": 1, "SHORT": 2, "INT": 4, "LONG": 4, "LONG_LONG": 8}  # bytes
 _TYPES = {"MET_FLOAT": "f4", "MET_DOUBLE": "f8"} | {
@@ -44,7 +44,7 @@ def read(place: StorePath, choice: Choice) -> Contents:
     spacing = numbers("ElementSpacing", "ElementSize", default=np.zeros(count))[:3]
     directions = numbers("TransformMatrix", "Rotation", "Orientation", default=np.eye(count)).reshape(count, count)
     offset = numbers("Offset", "Position", "Origin", default=np.zeros(count))[:3]
-    world = World.of((directions[:3, :3] * spacing[:, None])[::-1], offset, _UNIT) if spacing.all() else None
+    world = World.of((directions[:3, :3] * spacing[:, None])[::-1], offset, _UNIT, _SPACE) if spacing.all() else None
     if not world or world.is_blank:
         return Contents(array, files=files)
     return Contents(array, tuple(micrometres(length, _UNIT) for length in abs(spacing[::-1])), files=files, world=world)

@@ -38,7 +38,8 @@ def read(place: StorePath, choice: Choice) -> Contents:
     spacing = tuple(float(str(length)) for length in header["pixdim"][3:0:-1])  # a float32's shortest decimal
     is_placed = header["sform_code"] or header["qform_code"]
     affine = header.get_best_affine() if is_placed else np.diag([*spacing[::-1], 1])
-    world = World.of(affine[:3, 2::-1].T, affine[:3, 3], unit) if np.linalg.det(affine) else None
+    space = "RAS" if is_placed else None
+    world = World.of(affine[:3, 2::-1].T, affine[:3, 3], unit, space) if np.linalg.det(affine) else None
     if world and world.is_blank:
         return Contents(array, files=(place,), world=world)
     if world and not np.allclose(spacing, world.spacing, _SPACING_TOLERANCE, 0):

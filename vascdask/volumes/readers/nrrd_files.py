@@ -18,6 +18,15 @@ from vascdask.volumes.world import World
 
 _CODECS = {"raw": "raw", "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
 _ROLES = {"domain": None, "space": None, "???": None, "none": None, "time": "time"}  # any other kind is a channel
+_SPACES = {
+    name: short.upper()
+    for short, long in {
+        "ras": "right-anterior-superior",
+        "las": "left-anterior-superior",
+        "lps": "left-posterior-superior",
+    }.items()
+    for name in (short, f"{short}t", long)
+}
 
 
 def read(place: StorePath, choice: Choice) -> Contents:
@@ -39,7 +48,8 @@ def read(place: StorePath, choice: Choice) -> Contents:
         return Contents(array, tuple(map(micrometres, per_axis("spacings"), per_axis("units"))), files=files)
     units = {unit_symbol(unit) for unit in header.get("spaceunits", [])}
     offset = header.get("spaceorigin", np.zeros(3))
-    world = World.of(per_axis("spacedirections"), offset, units.pop() if len(units) == 1 else None)
+    space = _SPACES.get(header.get("space", "").lower().removesuffix("-time"))
+    world = World.of(per_axis("spacedirections"), offset, units.pop() if len(units) == 1 else None, space)
     return Contents(array, world.voxel_size, files=files, world=world)
 
 
