@@ -1,4 +1,5 @@
-# One large volume, on a cluster that ends with it. The operator sets DASK_SCHEDULER_ADDRESS, and a restart resumes.
+# One large volume, on a cluster that ends with it. The operator sets DASK_SCHEDULER_ADDRESS.
+# After a failure, delete the job and apply it again: the run resumes.
 apiVersion: kubernetes.dask.org/v1
 kind: DaskJob
 metadata:
@@ -7,7 +8,7 @@ metadata:
 spec:
   job:
     spec:
-      restartPolicy: OnFailure
+      restartPolicy: Never # the operator deletes the cluster only once this pod has succeeded or failed
       securityContext: {runAsNonRoot: true, runAsUser: 10001}
       automountServiceAccountToken: false
       containers:
@@ -22,6 +23,7 @@ spec:
           securityContext: {allowPrivilegeEscalation: false}
   cluster:
     spec:
+      idleTimeout: 7200 # seconds without a task; frees the workers if the job's pod is deleted or never starts
       worker:
         replicas: 64
         spec:

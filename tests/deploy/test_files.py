@@ -107,6 +107,13 @@ def test_no_scheduler_is_exposed_and_every_container_is_limited():
         assert [COMPOSE["networks"][name]["internal"] for name in service["networks"]] == [True]
 
 
+def test_a_job_that_fails_or_is_lost_gives_its_workers_back():
+    """The operator waits for the pod's phase Failed, which a pod that is restarted never reaches."""
+    (job,) = (each["spec"] for each in RESOURCES if each["kind"] == "DaskJob")
+    assert job["job"]["spec"]["restartPolicy"] == "Never"
+    assert job["cluster"]["spec"]["idleTimeout"] > 0
+
+
 def test_the_images_install_what_is_there():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     for text in ((DEPLOY / name).read_text() for name in ("docker/Dockerfile", "slurm/vascdask.def")):

@@ -34,6 +34,7 @@ while [ -n "$(squeue --noheader)" ]; do sleep 0.2; done
 python -c '
 from vascdask.engine.slurm import Slurm, on_slurm
 with on_slurm(Slurm("lo", 1, 1, "2GiB", folder="logs"), resources={"GPU": 1}) as workers:
+    assert workers.limits() == [(2**31, 1)] and not workers.describe()
     assert workers.submit("sum", sum, [1, 2], resources={"GPU": 1}).result(100) == 3'
 echo 'queue = "absent"' >>settings.toml
 if vascdask run "$1" -o refused --settings settings.toml --quiet 2>refusal; then exit 1; fi

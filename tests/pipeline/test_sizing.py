@@ -1,11 +1,15 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 
 import vascdask
+from vascdask.engine.cluster import in_this_thread
+from vascdask.engine.slurm import Slurm
 from vascdask.pipeline import sizing
 from vascdask.pipeline.memory import MemoryModel, format_bytes
 from vascdask.pipeline.sizing import ComputeOptions
@@ -44,10 +48,23 @@ def test_what_is_given_is_kept_or_refused(machine):
 
 def test_a_cluster_is_sized_by_its_tightest_worker():
     def chunk(*limits):
-        return ComputeOptions().sizes_on_cluster(BRAIN, 8, limits).chunk
+        return ComputeOptions().sizes_on_cluster(BRAIN, limits).chunk
 
     assert chunk() == chunk((0, 64)) == chunk((4 * GIB, 1)) == 512
     assert chunk((4 * GIB, 1), (4 * GIB, 4)) < 512
+
+
+def test_slurm_workers_are_sized_for_before_any_has_started():
+    def chunk(memory):
+        slurm = Slurm(min(psutil.net_if_addrs()), jobs=2, cores=8, memory=memory)
+        workers = replace(in_this_thread(), planned=slurm.limits)
+        with ComputeOptions.of(None, None, workers).start(BRAIN) as (_, sizes):
+            assert sizes.workers == 16
+            return sizes.chunk
+
+    assert chunk("32GiB") == 512 > chunk("8GiB")
+    with pytest.raises(vascdask.VascdaskError, match="its limit is 256 MiB"):
+        chunk("2GiB")
 
 
 def test_a_refusal_keeps_the_result_that_was_to_be_replaced(machine, tubes, tmp_path):

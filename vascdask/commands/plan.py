@@ -14,7 +14,6 @@ from vascdask.engine.machine import core_count
 from vascdask.engine.options import CLUSTER, THREADS
 from vascdask.engine.slurm import Slurm
 from vascdask.engine.window import run_tasks
-from vascdask.errors import VascdaskError
 from vascdask.pipeline import sizing
 from vascdask.pipeline.compilation import ensure_compiled
 from vascdask.pipeline.forecast.crops import OCCUPIED_CROPS
@@ -22,7 +21,6 @@ from vascdask.pipeline.forecast.disk import disk_bytes
 from vascdask.pipeline.forecast.scaling import scale_to_volume, stage_seconds
 from vascdask.pipeline.forecast.trial import conversion, trials
 from vascdask.pipeline.memory import SEGMENT_BYTES
-from vascdask.pipeline.trace import Request
 from vascdask.volumes.input_checks import check_input
 
 
@@ -87,7 +85,7 @@ def plan(
     (request, compute), slurm = open_request(input, options), options.get("slurm")
     settings = request.settings
     check_input(request.source, settings)
-    on_slurm = None if slurm is None else _sizes_on_slurm(Slurm(**slurm), compute, request)
+    on_slurm = None if slurm is None else compute.sizes_on_cluster(request.memory, Slurm(**slurm).limits)
     if progress:
         announce(request.source)
     ensure_compiled()
@@ -110,16 +108,6 @@ def plan(
     segments = round(scale_to_volume(found, array.shape, lambda crop: crop.segments))
     sizes = replace(sizes, total_bytes=sizes.total_bytes + SEGMENT_BYTES * segments)
     return Plan(**vars(sizes), stage_seconds=seconds, disk_bytes=peak, result_bytes=kept, segments=segments)
-
-
-def _sizes_on_slurm(slurm: Slurm, compute: sizing.ComputeOptions, request: Request) -> sizing.Sizes:
-    from dask.utils import parse_bytes
-
-    try:
-        each = parse_bytes(slurm.memory) // slurm.cores
-    except ValueError:
-        raise VascdaskError(f"memory under [slurm] must be a size such as 16GiB, not {slurm.memory!r}") from None
-    return compute.sizes_on_cluster(request.memory, count := slurm.jobs * slurm.cores, [(each, 1)] * count)
 
 
 def _converters(array: Any, slots: int) -> int:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -57,6 +57,7 @@ class Workers:
     slots: Callable[[], int]  # how many tasks can run at once just now; raises ClusterFault if the cluster has failed
     client: "Client | None" = None
     resources: Resources | None = None  # of each worker, if we started them
+    planned: Sequence[tuple[int, int]] = ()  # the bytes and threads of each worker, if they are started only on demand
 
     def submit(
         self, stage: str, task: Callable[..., Any], *arguments: Any, resources: Resources | None = None
@@ -98,6 +99,10 @@ class Workers:
                 log.warning("%s; waiting for one to join the cluster", lack)
         elif not suffices(self.resources):
             raise VascdaskError(f"{lack}, and these workers were started without them")
+
+    def limits(self) -> Sequence[tuple[int, int]]:
+        """The bytes (0 for no limit) and the threads of each worker that there is, or that there will be."""
+        return self.planned or [(worker["memory_limit"], worker["nthreads"]) for worker in self.describe()]
 
     def describe(self) -> list[dict[str, Any]]:
         """What the scheduler knows of each worker, such as its `memory_limit`, `nthreads` and `resources`."""

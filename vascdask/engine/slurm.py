@@ -52,6 +52,13 @@ class Slurm:
         if not re.fullmatch(r"\d+(\.\d+)? ?[MGT]i?B?", self.memory, re.IGNORECASE):
             raise VascdaskError(f"memory under [slurm] must be a size such as '16GiB', not {self.memory!r}")
 
+    @property
+    def limits(self) -> list[tuple[int, int]]:
+        """The bytes and the threads of each worker, once all the jobs are running."""
+        from dask.utils import parse_bytes
+
+        return [(parse_bytes(self.memory) // self.cores, 1)] * (self.jobs * self.cores)
+
 
 @contextmanager
 def on_slurm(slurm: Slurm, dashboard: Dashboard | None = None, resources: Resources | None = None) -> Iterator[Workers]:
@@ -102,7 +109,7 @@ def on_slurm(slurm: Slurm, dashboard: Dashboard | None = None, resources: Resour
             return workers.slots()
 
         try:
-            yield replace(workers, slots=slots, resources=resources or {})
+            yield replace(workers, slots=slots, resources=resources or {}, planned=slurm.limits)
         finally:
             scaling.cancel()
 

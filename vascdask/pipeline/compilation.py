@@ -1,4 +1,4 @@
-"""Compile the kernels once per install. Two processes must not write numba's cache at the same time."""
+"""Compile the kernels once per install and processor. Two processes must not write numba's cache at the same time."""
 
 import hashlib
 import sys
@@ -39,9 +39,13 @@ def load_kernels() -> None:
 
 @cache
 def _stamp() -> Path:
-    """A file beside the cached kernels, named for the source and the compiler that they came from."""
+    """A file beside the cached kernels, named for their source, their compiler and the processor that they are for.
+
+    numba keeps the code for each kind of processor apart, under one index that the nodes of a cluster may share.
+    """
     sources = [(file.stat().st_size, file.stat().st_mtime) for file in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    mark = hashlib.sha256(repr((sources, numba.__version__, sys.version)).encode()).hexdigest()[:16]
+    processor = incidence.targetctx.codegen().magic_tuple()  # type: ignore[attr-defined]
+    mark = hashlib.sha256(repr((sources, numba.__version__, sys.version, processor)).encode()).hexdigest()[:16]
     return Path(incidence.stats.cache_path) / f"compiled-{mark}"  # type: ignore[attr-defined]
 
 

@@ -61,8 +61,7 @@ class ComputeOptions:
         """Start or connect to workers that can hold the run. For a trial, no more than `most` are started."""
         if self.cluster.scheduler:
             with self.cluster.connect() as workers:
-                limits = [(worker["memory_limit"], worker["nthreads"]) for worker in workers.describe()]
-                yield workers, self.sizes_on_cluster(model, workers.slots(), limits)
+                yield workers, self.sizes_on_cluster(model, workers.limits())
         else:
             sizes = self.sizes_on_this_machine(model)
             with self.cluster.start(sizes.where, min(sizes.workers, most or sizes.workers), preload) as workers:
@@ -95,8 +94,10 @@ class ComputeOptions:
             )
         return chosen
 
-    def sizes_on_cluster(self, model: MemoryModel, slots: int, limits: Sequence[tuple[int, int]]) -> Sizes:
-        """`limits` has each worker's bytes (0 for no limit) and threads."""
+    def sizes_on_cluster(self, model: MemoryModel, limits: Sequence[tuple[int, int]]) -> Sizes:
+        """`limits` has each worker's bytes (0 for no limit) and threads. With none, there is taken to be one."""
+        limits = limits or [(0, 1)]
+        slots = sum(threads for _, threads in limits)
 
         def need(chunk: int, threads: int) -> int:
             return WORKER_BYTES + model.task_bytes(chunk) * min(threads, model.task_count(chunk))
@@ -112,7 +113,7 @@ class ComputeOptions:
                 f"and its limit is {format_bytes(limit)}; "
                 f"{'lower --chunk, or ' * bool(self.chunk)}give it more for each thread"
             )
-        needs = [need(chunk, threads) for _, threads in limits] or [need(chunk, 1)] * slots
+        needs = [need(chunk, threads) for _, threads in limits]
         return Sizes(chunk, slots, CLUSTER, max(needs), CLIENT_BYTES + sum(needs))
 
     def _chunk_choices(self, shape: Index, slots: int) -> list[int]:
