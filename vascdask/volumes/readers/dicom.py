@@ -133,7 +133,7 @@ def _place_planes(place: StorePath, headers: list[Header]) -> World:
         raise VascdaskError(f"{place} was scanned with a tilt of {tilt:.0f}°; resample it first, as dcm2niix does")
     y, x = first.spacing or (1, 1)
     steps = step, np.multiply(first.directions[3:], y), np.multiply(first.directions[:3], x)
-    return World.of(steps, positions[0], "mm" if first.spacing else None)
+    return World.of(steps, positions[0], "mm" if first.spacing else None, "LPS")
 
 
 def _is_scaled(plane: Plane) -> bool:
