@@ -57,6 +57,21 @@ def test_a_task_over_the_limit_is_killed_and_its_worker_replaced():
         assert run_tasks(workers, "hold", holder(), [(1, 0)]) != [first]
 
 
+def test_spawned_workers_do_not_inherit_the_pipe_and_end_with_the_cluster(monkeypatch):
+    """Windows and macOS cannot fork."""
+    monkeypatch.setattr(cluster, "START_METHOD", "spawn")
+
+    def task():
+        import multiprocessing
+        import stat
+
+        return os.getpid(), multiprocessing.get_start_method(), stat.S_ISFIFO(os.fstat(0).st_mode)
+
+    with cluster.on_this_machine(1) as workers:
+        ((pid, *found),) = run_tasks(workers, "look", task, [()])
+    assert found == ["spawn", False] and not psutil.pid_exists(pid)
+
+
 def test_the_workers_of_a_run_are_preloaded_and_have_their_memory_and_resources(tmp_path):
     def task():
         import sys

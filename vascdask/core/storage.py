@@ -11,15 +11,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 from uuid import uuid4
 
 import obstore
 from obstore.exceptions import AlreadyExistsError, BaseError, PermissionDeniedError
-from obstore.store import HTTPStore, LocalStore, ObjectStore, from_url
+from obstore.store import HTTPStore, ObjectStore, from_url
 
+from vascdask.core import paths
 from vascdask.errors import VascdaskError
 
 Location = str | os.PathLike[str]
@@ -43,7 +44,7 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class StorePath:
-    """A file or folder, named by an absolute path or a URL.
+    """A file or folder, named by a URL or by an absolute path, which has "/" between its parts on Windows too.
 
     Only the name travels to workers, which take credentials from their own environment. Writes are atomic.
     """
@@ -54,15 +55,25 @@ class StorePath:
     def of(cls, location: "Location | StorePath") -> "StorePath":
         if isinstance(location, StorePath):
             return location
-        text = os.fspath(location).removeprefix("file://")
-        if "://" not in text:
-            return cls(os.path.abspath(os.path.expanduser(text)))
+        text = os.fspath(location)
+        if not paths.is_url(text.removeprefix("file://")):
+            return cls(paths.absolute(text))
         if "@" in urlsplit(text).netloc or urlsplit(text).query:
             raise VascdaskError("a URL must hold no password or token; put credentials in the environment")
         return cls(text.rstrip("/"))
 
     def __truediv__(self, name: str) -> "StorePath":
-        return StorePath(f"{self.url}/{name}")
+        folder = self.url if paths.is_url(self.url) else self.url.removesuffix("/")  # only a root ends so
+        return StorePath(f"{folder}/{name}")
+
+    def locate(self, typed: str) -> "StorePath":
+        """A path or URL that someone typed in a file in this folder, from which a relative path starts."""
+        if not paths.is_relative(typed):
+            return StorePath.of(typed)
+        place = self
+        for part in paths.to_slashes(typed).split("/"):
+            place = place.parent if part == ".." else place if part in ("", ".") else place / part
+        return place
 
     def __str__(self) -> str:
         return self.url
@@ -73,12 +84,12 @@ class StorePath:
 
     @property
     def parent(self) -> "StorePath":
-        return StorePath(self.url.rpartition("/")[0] or "/")
+        return StorePath(self.url.rpartition("/")[0] if paths.is_url(self.url) else paths.parent_of(self.url))
 
     @property
     def path(self) -> Path | None:
         """The path on this machine, or None for a URL."""
-        return None if "://" in self.url else Path(self.url)
+        return None if paths.is_url(self.url) else Path(self.url)
 
     @property
     def is_web(self) -> bool:
@@ -86,9 +97,7 @@ class StorePath:
         return self.url.startswith(_WEB)
 
     def located(self, upload_bytes: int = 0) -> tuple[ObjectStore, str]:
-        """The store that holds this place, and its key there. The store waits long enough to be sent `upload_bytes`."""
-        if self.path:
-            return _store(""), self.url.lstrip("/")
+        """The store that holds this URL, and its key there. The store waits long enough to be sent `upload_bytes`."""
         scheme, _, rest = self.url.partition("://")
         host, _, key = rest.partition("/")
         seconds = (
@@ -158,10 +167,13 @@ class StorePath:
             with target._asking("write"):
                 obstore.rename(*self.located(), target.located()[1])
 
+    def comparable(self, follow_links: bool = True) -> PurePosixPath:
+        """Equal for all the names of one place. It is only for comparing, as it may be in another letter case."""
+        return PurePosixPath(self.url if paths.is_url(self.url) else paths.comparable(self.url, follow_links))
+
     def is_within(self, other: "StorePath") -> bool:
         """Is this `other`, or inside it? Links are followed."""
-        inner, outer = (str(place.path.resolve()) if place.path else place.url for place in (self, other))
-        return f"{inner}/".startswith(f"{outer.rstrip('/')}/")
+        return self.comparable().is_relative_to(other.comparable())
 
     def is_file(self) -> bool:
         if path := self.path:
@@ -186,7 +198,7 @@ class StorePath:
         if self.path:
             for name in self.names():
                 with suppress(FileNotFoundError):
-                    yield _on_disk(f"{self.url}/{name}", name)
+                    yield _on_disk((self / name).url, name)
         elif not self.is_web:
             store, key = self.located()
             with self._asking("list"):
@@ -197,7 +209,7 @@ class StorePath:
 
     def files(self) -> Iterator[Entry]:
         """This file, named "", or every file under this folder, named by its path from here; in any order."""
-        if "://" not in self.url:
+        if not paths.is_url(self.url):
             yield from _files_on_disk(self.url, "")
             return
         store, key = self.located()
@@ -214,7 +226,7 @@ class StorePath:
                     obstore.delete(store, [entry["path"] for entry in batch])
             if self.is_file():
                 self.delete_file()
-        elif path.is_dir() and not path.is_symlink():
+        elif path.is_dir() and not paths.is_link(self.url):
             shutil.rmtree(path)
         else:
             self.delete_file()
@@ -246,7 +258,7 @@ class StorePath:
 
 def _on_disk(path: str, name: str) -> Entry:
     facts = os.stat(path)
-    return Entry(name, stat.S_ISDIR(facts.st_mode), facts.st_size, str(facts.st_mtime_ns), facts.st_ctime)
+    return Entry(name, stat.S_ISDIR(facts.st_mode), facts.st_size, str(facts.st_mtime_ns), paths.changed_at(facts))
 
 
 def _files_on_disk(path: str, name: str) -> Iterator[Entry]:
@@ -270,8 +282,6 @@ def _upload_seconds(size: int) -> int:
 @lru_cache
 def _store(root: str, upload_seconds: int = 0) -> ObjectStore:
     """The HTTP client counts the time in which it sends a request as silence, so an upload needs longer limits."""
-    if not root:
-        return LocalStore()
     seconds = timedelta(seconds=1)
     options: dict[str, Any] = {
         # Plain HTTP is used only where the user's own URL or endpoint names it.

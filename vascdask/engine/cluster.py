@@ -28,6 +28,7 @@ Preload = Callable[[], None]  # a function at the top level of a module, which a
 
 CONNECT_SECONDS = 15
 COUNT_SECONDS = 1  # between counts of a cluster's workers
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # elsewhere, the system's libraries do not survive a fork
 SCHEDULER_LOST = "lost the scheduler; repeat the command to resume"
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
 # Each task needs the same few large arrays, and new pages cost as much as filling them, so glibc is told to keep freed
@@ -257,5 +258,8 @@ def _start_supervisor(preload: Preload | None) -> subprocess.Popen:
     # A session of its own keeps Ctrl-C from it. The caller's path lets it import whatever the caller's arrays need.
     environment = KEEP_MEMORY | os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     names = [f"{preload.__module__}:{preload.__name__}"] if preload else []
-    command = [sys.executable, "-P", "-m", "vascdask.engine.worker", *names]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, env=environment, start_new_session=True)
+    command = [sys.executable, "-P", "-m", "vascdask.engine.worker", START_METHOD, *names]
+    group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)  # Windows has these in the place of sessions
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, bufsize=0, env=environment, start_new_session=True, creationflags=group
+    )

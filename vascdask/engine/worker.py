@@ -1,7 +1,8 @@
 """The supervisor of a private cluster's workers, which takes the place of Dask's nannies.
 
-It calls the preload functions that its arguments name, reads a `WorkerSpec` from standard input, and forks that many
-workers. It replaces those that die, enforces their memory limits, and ends them all when its standard input closes.
+Its arguments are multiprocessing's start method, and the functions to call before a fork. It reads a `WorkerSpec` from
+standard input, and starts that many workers. It replaces those that die, enforces their memory limits, and ends them
+all when its standard input closes.
 """
 
 import asyncio
@@ -17,7 +18,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, BinaryIO
 
 import psutil
 
@@ -27,7 +28,6 @@ from vascdask.engine.dashboard import LOOPBACK, NO_DASHBOARD_ADDRESS
 RESTARTS, RESTART_SECONDS = 5, 600  # more deaths per worker in this time are taken for a lasting fault
 WATCH_SECONDS = 0.2  # between checks of the workers
 TERMINATE_SHARE = 0.95  # of the memory limit, as for Dask's nanny
-START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # elsewhere, the system's libraries do not survive a fork
 # A worker holds no results that it could spill, and pausing frees none of the memory that it keeps for reuse. It would
 # therefore stay paused for ever.
 NO_SPILL_OR_PAUSE = {f"distributed.worker.memory.{name}": False for name in ("target", "spill", "pause")}
@@ -44,8 +44,17 @@ def _preload(functions: list[str]) -> None:
     gc.enable()
 
 
-def _supervise(spec: WorkerSpec) -> None:
-    listener, starts = threading.Thread(target=os.read, args=(0, 1), daemon=True), list[float]()
+def _take_standard_input() -> BinaryIO:
+    """On Windows, a process that inherits a pipe cannot start while another waits to read from it."""
+    pipe = os.fdopen(os.dup(0), "rb")
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return pipe
+
+
+def _supervise(pipe: BinaryIO) -> None:
+    spec: WorkerSpec = pickle.load(pipe)
+    listener, starts = threading.Thread(target=os.read, args=(pipe.fileno(), 1), daemon=True), list[float]()
     listener.start()
     while listener.is_alive():
         now, missing = time.monotonic(), spec.count - len(multiprocessing.active_children())
@@ -116,8 +125,9 @@ def _exit_with_supervisor() -> None:
 
 
 if __name__ == "__main__":
-    multiprocessing.set_start_method(START_METHOD)
-    _preload(sys.argv[1:])
+    multiprocessing.set_start_method(sys.argv[1])
+    if sys.argv[1] == "fork":  # a spawned worker inherits nothing, and loads what its tasks need
+        _preload(sys.argv[2:])
     with suppress(EOFError):
-        _supervise(pickle.load(sys.stdin.buffer))
+        _supervise(_take_standard_input())
     os._exit(0)  # without tearing down the libraries, which the caller would wait for

@@ -16,7 +16,6 @@ import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from vascdask.core.lease import lease
 from vascdask.core.storage import StorePath
@@ -240,13 +239,14 @@ class OutputFolder:
         """Refuse to write inside an input, or to replace any part of one."""
         if not self.inputs:
             return
-        root = _resolve(self.folder)
+        root, spelled = self.folder.comparable(), self.folder.comparable(follow_links=False)
         found = find_owned(self.folder, [*self.list_files(), *file_patterns(f"{self.layout.work_name}/")])
-        ours = {root / owned.path.url.removeprefix(f"{self.folder}/") for owned in found}
+        ours = {root / owned.path.comparable(follow_links=False).relative_to(spelled) for owned in found}
         around_ours = {root, *root.parents, *(parent for path in ours for parent in path.parents)}
         for place in self.inputs:
             # An input is lost with a link of ours that leads to it, as well as with its own files.
-            for path in {_resolve(place), _resolve(place.parent) / place.name, PurePosixPath(place.url)}:
+            given = place.comparable(follow_links=False)
+            for path in {place.comparable(), place.parent.comparable() / given.name, given}:
                 if path in around_ours or ours.intersection((path, *path.parents)):
                     raise _overlap(place, self.folder)
 
@@ -259,7 +259,3 @@ def check_outside(input: StorePath, output: StorePath) -> None:
 
 def _overlap(input: StorePath, output: StorePath) -> OutputRefused:
     return OutputRefused(f"the input {input} and the output {output} overlap; choose another output")
-
-
-def _resolve(place: StorePath) -> PurePosixPath:
-    return PurePosixPath(place.path.resolve() if place.path else place.url)

@@ -15,6 +15,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
+from vascdask.core import paths
 from vascdask.core.storage import StorePath
 
 Patterns = Sequence[str]
@@ -54,7 +55,7 @@ def image_patterns(name: str) -> list[str]:
 
 
 def is_link(path: StorePath) -> bool:
-    return bool(path.path and path.path.is_symlink())
+    return bool(path.path) and paths.is_link(path.url)
 
 
 def find_owned(folder: StorePath, patterns: Patterns) -> list[Owned]:

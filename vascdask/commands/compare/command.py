@@ -1,7 +1,6 @@
 """`compare`: many results and a sample sheet in, one tidy table and a figure out."""
 
 import json
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -98,9 +97,7 @@ def _read_samples(file: StorePath) -> pd.DataFrame:
         plain = spellings.str.normalize("NFKC").str.casefold().str.replace(r"\s|[.,;]$", "", regex=True)
         if (alike := spellings[plain.duplicated(keep=False)]).size:
             raise VascdaskError(f"{file} has the {column}s {' and '.join(alike)}; spell them alike, or less alike")
-    home = file.parent.url
-    paths = [path if "://" in path else os.path.join(home, os.path.expanduser(path)) for path in sheet.result]
-    return sheet.assign(result=[str(StorePath.of(path)) for path in paths])
+    return sheet.assign(result=[str(file.parent.locate(path)) for path in sheet.result])
 
 
 def _by_animal(sheet: pd.DataFrame, found: list[Measures]) -> pd.DataFrame:

@@ -2,13 +2,13 @@
 
 import hashlib
 import logging
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from vascdask.commands.run.command import read_settings
 from vascdask.commands.run.settings_file import CLUSTER, Options, merge_options
+from vascdask.core.paths import is_link
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.results.layouts import ARCHIVE_RECORD_NAME
@@ -138,11 +138,11 @@ class Inbox:
 
     def _is_new(self, folder: StorePath) -> bool:
         """Links can lead round in circles, or to one folder by two ways."""
-        if not os.path.islink(folder.url):
+        if not is_link(folder.url):
             return True
         if folder.is_within(self.folder) or self.folder.is_within(folder) or folder.parent.is_within(folder):
             return False
-        target = os.path.realpath(folder.url)
+        target = str(folder.comparable())
         return self._links.setdefault(target, folder) == folder
 
     def passed_over(self, name: str, error: Exception) -> None:

@@ -96,15 +96,8 @@ def _check_value(value: Any, annotation: Any, shown: str, file: StorePath) -> An
         item = next(get_args(kind)[0] for kind in members if get_origin(kind) in (tuple, Sequence))
         return [_check_value(each, item, f"each of {shown}", file) for each in value]
     if isinstance(value, str) and kinds & {Any, PathLike} and shown.lower() != "scheduler":
-        is_absolute = "://" in value or value.startswith(("/", "~"))
-        return str(StorePath.of(value) if is_absolute else _resolve_path(file.parent, value))
+        return str(file.parent.locate(value))
     return value
-
-
-def _resolve_path(folder: StorePath, relative: str) -> StorePath:
-    for part in relative.split("/"):
-        folder = folder.parent if part == ".." else folder if part in ("", ".") else folder / part
-    return folder
 
 
 def _suggest_key(name: str, title: str, schema: Schema) -> str:

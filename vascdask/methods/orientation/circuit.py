@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import pyamg
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
@@ -125,6 +124,12 @@ def _inflows(ends: Ends, part: np.ndarray, usual: np.ndarray) -> np.ndarray:
 
 def _solve_pressures(laplacian: csr_array, free: np.ndarray, *cases: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
     """The pressures for each case: those of the nodes that are not `free`, and what is fed in at those that are."""
+    try:
+        import pyamg
+    except ImportError:
+        raise VascdaskError(
+            "--ends needs pyamg; on ARM Linux, install a C++ compiler and then: pip install pyamg"
+        ) from None
     found = [held.copy() for held, _ in cases]
     if free.any():
         system = laplacian[free][:, free]
