@@ -40,7 +40,7 @@ phantom_of = cache(make_phantom)
 
 @cache
 def trace(phantom, every_candidate=False, **settings):
-    """The graph and the mask. With `every_candidate`, the steps that choose among the axis's chains do nothing."""
+    """The graph. With `every_candidate`, the steps that choose among the axis's chains do nothing."""
     steps = {
         name: (lambda skeleton, *_: skeleton) if every_candidate else getattr(selection, name)
         for name in ("prune_skeleton", "drop_redundant_branches", "select_edges")
@@ -49,7 +49,7 @@ def trace(phantom, every_candidate=False, **settings):
         result = vascdask.run(
             phantom.image, folder, voxel_size=phantom.voxel_size, segmented=phantom.is_mask, **settings
         )
-        return result.graph, phantom.image > 0 if phantom.is_mask else result.mask.to_numpy() > 0
+        return result.graph
 
 
 def figures(graph, phantom):
@@ -63,7 +63,7 @@ def kinds(seeds):
     for kind in CASES:
         for phantom in (phantom_of(kind, seed=seed) for seed in seeds):
             theirs = peer.trace_tuned(phantom.image, phantom.voxel_size, phantom.is_mask, phantom.truth)
-            for method, graph in (("vascdask", trace(phantom)[0]), ("tuned peer", theirs)):
+            for method, graph in (("vascdask", trace(phantom)), ("tuned peer", theirs)):
                 yield {"phantom": f"`{kind}`", "method": method} | figures(graph, phantom)
     for method, rates in THESIS.items():
         published = dict(zip(RATES, rates, strict=True)) | {"mean": np.mean(rates)}
@@ -76,9 +76,8 @@ def noise(seeds):
         for seed in seeds:
             phantom = make_phantom("noisy", seed=seed, snr_db=snr_db, wide_vessels=False)
             for segmenter in SEGMENTERS:
-                graph, mask = trace.__wrapped__(phantom, segmenter=segmenter)
-                voxels = {"voxel TPR": mask[phantom.mask].mean(), "voxel FPR": mask[~phantom.mask].mean()}
-                yield {"peak SNR": f"{snr_db} dB", "segmenter": f"`{segmenter}`"} | figures(graph, phantom) | voxels
+                graph = trace.__wrapped__(phantom, segmenter=segmenter)
+                yield {"peak SNR": f"{snr_db} dB", "segmenter": f"`{segmenter}`"} | figures(graph, phantom)
 
 
 def loss(seeds):
@@ -95,7 +94,7 @@ def loss(seeds):
                 brightness = stain * present[polylines.owners(truth.offsets)]
                 dye = render(truth, whole.image.shape, whole.voxel_size, brightness=brightness)
                 image = simulate_image(dye, KINDS[kind], None, rng)
-                graph = trace.__wrapped__(Phantom(image, whole.voxel_size, truth, False, whole.mask))[0]
+                graph = trace.__wrapped__(Phantom(image, whole.voxel_size, truth, False, whole.mask))
                 true.append(totals(truth, present))
                 found.append(totals(graph, slice(None)))
             for row, total in enumerate(("length", "junctions")):
@@ -113,7 +112,7 @@ def program(seeds):
     forms = {"every candidate": {"every_candidate": True}, "pruning only": {"longest_bridge": 0}, "the program": {}}
     for kind in CASES:
         for phantom in (phantom_of(kind, seed=seed) for seed in seeds):
-            errors = {title: figures(trace(phantom, **form)[0], phantom)["mean"] for title, form in forms.items()}
+            errors = {title: figures(trace(phantom, **form), phantom)["mean"] for title, form in forms.items()}
             yield {"phantom": f"`{kind}`"} | errors
 
 

@@ -75,7 +75,15 @@ def test_a_refused_run_keeps_the_result(images, result):
 
 def test_a_killed_overwrite_keeps_the_result_and_resumes(images, traced, result, forked, same_tables):  # noqa: F811
     before, command = contents(result), ("run", images[1], "-o", result, "--overwrite", "--quiet")
-    for part in ("mask/recipe.json", "/segmented/", "/written/", "report.html", "summary.json", "swap.json"):
+    for part in (
+        "mask/recipe.json",
+        "/segmented/",
+        "/written/",
+        "/painted/",
+        "report.html",
+        "summary.json",
+        "swap.json",
+    ):
         assert status_of(forked(*command, first=f"trap({part!r}, kill)")) == -signal.SIGKILL, part
         assert contents(result) == before, part
     # By now the new result is finished, and a kill while it moves in loses nothing of it.

@@ -40,15 +40,11 @@ def assert_unfinished(folder):
 
 def test_a_run_killed_at_every_stage_redoes_only_unfinished_chunks(small, undisturbed, tmp_path, forked, same_tables):
     command, done = ("run", small, "-o", tmp_path, "--chunk", 32, "--quiet"), {}
-    before_the_mask = [("mask/recipe.json", 1), ("/statistics/", 1), ("/calibrated/", 1), ("/segmented/", 6)]
-    after = [
-        ("/thinned/", 6),
-        ("/solved/", 6),
-        ("/written/", 1),
-        (f"{tmp_path}/points.parquet", 1),
-        ("summary.json", 1),
+    before_the_mask = [
+        *[("mask/recipe.json", 1), ("/statistics/", 1), ("/calibrated/", 1), ("/segmented/", 6), ("/thinned/", 6)],
+        *[("/solved/", 6), ("/written/", 1), ("/sorted/", 1), ("/painted/", 1)],
     ]
-    for part, count in before_the_mask + after:
+    for part, count in [*before_the_mask, (f"{tmp_path}/points.parquet", 1), ("summary.json", 1)]:
         assert status_of(forked(*command, first=f"trap({part!r}, kill, {count})")) == -signal.SIGKILL, part
         assert done.items() <= markers(tmp_path).items(), part
         done = markers(tmp_path)
@@ -159,15 +155,17 @@ def test_a_finished_result_is_replaced_only_on_request(small, undisturbed, tmp_p
     assert again.mask.shape == undisturbed.mask.shape
 
 
-def test_a_graph_setting_reuses_the_mask_and_converts_no_tiff(small, tmp_path, monkeypatch, same_tables):
+def test_a_graph_setting_reuses_the_segmentation_and_converts_no_tiff(small, tmp_path, monkeypatch, same_tables):
     tifffile.imwrite(tmp_path / "in.tif", vascdask.open_volume(small).values)
     options = {"voxel_size": (2, 1.3, 1.3), "overwrite": True}
     fresh = vascdask.run(tmp_path / "in.tif", tmp_path / "fresh", longest_bridge=0, **options)
     vascdask.run(tmp_path / "in.tif", tmp_path / "out", **options)
-    before = stamps(tmp_path / "out", "mask.ome.zarr/0/c/*/*/*")
+    before = markers(tmp_path / "out")
     monkeypatch.delattr("vascdask.pipeline.trace.make_readable")
-    same_tables(vascdask.run(tmp_path / "in.tif", tmp_path / "out", longest_bridge=0, **options), fresh)
-    assert before and before == stamps(tmp_path / "out", "mask.ome.zarr/0/c/*/*/*")
+    same_tables(again := vascdask.run(tmp_path / "in.tif", tmp_path / "out", longest_bridge=0, **options), fresh)
+    assert np.array_equal(again.mask, fresh.mask)
+    assert {"segmented", "thinned"} <= {part for file in before for part in file.parts}
+    assert before == markers(tmp_path / "out")
 
 
 def test_a_task_that_outlives_its_run_leaves_no_marker(tmp_path):

@@ -6,6 +6,7 @@ import numpy as np
 
 from vascdask.core.jit import kernel
 from vascdask.graph import polylines
+from vascdask.graph.capsules import capsule_at, signed_distance, voxel_span
 from vascdask.graph.tables import POINT, Graph
 
 WIDE_RADIUS_UM = 6.0  # between the widest capillary and the narrowest wide vessel of a phantom
@@ -46,24 +47,6 @@ def render(
 
 
 @kernel
-def _signed_distance(capsule: np.ndarray, z: float, y: float, x: float) -> float:
-    """How far a position lies outside a capsule's wall; negative inside."""
-    z, y, x = z - capsule[0, 0], y - capsule[0, 1], x - capsule[0, 2]
-    dz, dy, dx = capsule[1, 0] - capsule[0, 0], capsule[1, 1] - capsule[0, 1], capsule[1, 2] - capsule[0, 2]
-    t = min(max((z * dz + y * dy + x * dx) / (dz * dz + dy * dy + dx * dx + 1e-12), 0.0), 1.0)
-    radius = capsule[0, 3] + t * (capsule[1, 3] - capsule[0, 3])
-    return np.sqrt((z - t * dz) ** 2 + (y - t * dy) ** 2 + (x - t * dx) ** 2) - radius
-
-
-@kernel
-def _span(capsule: np.ndarray, axis: int, step: float, size: int) -> tuple[int, int]:
-    """The voxels along one axis that a capsule can touch."""
-    radius = max(capsule[0, 3], capsule[1, 3])
-    low, high = min(capsule[0, axis], capsule[1, axis]) - radius, max(capsule[0, axis], capsule[1, axis]) + radius
-    return max(int(np.floor(low / step + 0.5)), 0), min(int(np.floor(high / step + 0.5)) + 1, size)
-
-
-@kernel
 def _paint_capsules(
     capsules: np.ndarray, level: np.ndarray, voxel: np.ndarray, offsets: np.ndarray, taken: np.ndarray, dye: np.ndarray
 ) -> None:
@@ -71,23 +54,23 @@ def _paint_capsules(
     corner = np.sqrt(voxel[0] ** 2 + voxel[1] ** 2 + voxel[2] ** 2) / 2
     full = ~np.uint64(0)
     for index in range(len(capsules)):
-        capsule = capsules[index]
-        z0, z1 = _span(capsule, 0, voxel[0], dye.shape[0])
-        y0, y1 = _span(capsule, 1, voxel[1], dye.shape[1])
-        x0, x1 = _span(capsule, 2, voxel[2], dye.shape[2])
+        capsule = capsule_at(capsules, index)
+        z0, z1 = voxel_span(capsule, 0, voxel[0], 0.5, 0, dye.shape[0])
+        y0, y1 = voxel_span(capsule, 1, voxel[1], 0.5, 0, dye.shape[1])
+        x0, x1 = voxel_span(capsule, 2, voxel[2], 0.5, 0, dye.shape[2])
         for k in range(z0, z1):
             for j in range(y0, y1):
                 for i in range(x0, x1):
                     z, y, x = k * voxel[0], j * voxel[1], i * voxel[2]
                     bits = taken[k, j, i]
-                    if bits == full or _signed_distance(capsule, z, y, x) > corner:
+                    if bits == full or signed_distance(capsule, z, y, x) > corner:
                         continue
                     count = 0
                     for p in range(SUBVOXEL_COUNT):
                         bit = np.uint64(1) << np.uint64(p)
                         if (
                             not bits & bit
-                            and _signed_distance(capsule, z + offsets[p, 0], y + offsets[p, 1], x + offsets[p, 2]) < 0
+                            and signed_distance(capsule, z + offsets[p, 0], y + offsets[p, 1], x + offsets[p, 2]) < 0
                         ):
                             bits |= bit
                             count += 1

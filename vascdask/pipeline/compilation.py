@@ -51,7 +51,8 @@ def _stamp() -> Path:
 
 def _exercise() -> None:
     """Take a small image of each type through every kernel."""
-    from vascdask.core.boxes import Box
+    from vascdask.core.boxes import Box, Grid
+    from vascdask.graph.capsules import capsules_along, capsules_by_chunk, paint_mask
     from vascdask.methods.calibration.estimation import calibrate
     from vascdask.methods.calibration.sampling import find_candidate_patches
     from vascdask.methods.contrast_map import VESSEL, contrast_map_of_bits
@@ -64,7 +65,6 @@ def _exercise() -> None:
     from vascdask.methods.segmentation.background import estimate_background
     from vascdask.methods.segmentation.block import segment
     from vascdask.methods.segmentation.coarse_statistics import cell_shape, coarse_statistics
-    from vascdask.methods.segmentation.crever import widen_mask
     from vascdask.methods.segmentation.lumens import fill_balls, lumen_balls
 
     box, size = Box.of((32, 32, 32)), (1.0, 1.0, 1.0)
@@ -88,5 +88,7 @@ def _exercise() -> None:
         np.inf,
         "convexity",
     )
-    fill_balls(widen_mask(contrast_map), box, lumen_balls(contrast_map, box, size), size)
+    fill_balls(contrast_map, box, lumen_balls(contrast_map, box, size), size)
+    capsules = capsules_along(np.ones((2, 4), np.float32), np.zeros(2, np.int64))
+    paint_mask(capsules_by_chunk(capsules, Grid.of(box.shape, 32), size)[0], box, size)
     infer_directions(np.array([((0, 1), 0, False, 1.0)], SEGMENT_GEOMETRY))

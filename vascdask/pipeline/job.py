@@ -13,7 +13,6 @@ from vascdask.methods.segmentation.coarse_statistics import cell_shape
 from vascdask.pipeline.workspace import Workspace
 from vascdask.settings import MASK, Settings
 from vascdask.volumes.arrays import StoredArray
-from vascdask.volumes.levels import Pyramid
 from vascdask.volumes.masks import mask_of
 
 STATISTICS_VOXELS = 256  # the edge of what is summarised at a time, so that calibration does not depend on the chunk
@@ -66,17 +65,8 @@ class Job:
         """A segmented input again, eight voxels to a byte, which is several times as quick to read."""
         return StoredArray(self.workspace.of(MASK, "bits.zarr"))
 
-    @property
-    def mask(self) -> StoredArray:
-        return StoredArray(self.workspace.mask / "0")
-
     def table_part(self, table: str, region: int) -> StorePath:
         return self.workspace.staging / f"{table}.parquet/part-{region:08d}.parquet"
-
-    @property
-    def pyramid(self) -> Pyramid:
-        place, size = self.workspace.mask, self.calibration.voxel_size
-        return Pyramid(place, self.grid.shape, size, is_mask=True, first_edge=self.grid.chunk[0])
 
     @property
     def slab_planes(self) -> int:

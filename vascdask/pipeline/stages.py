@@ -10,7 +10,6 @@ from zarr.codecs import BloscCodec
 
 from vascdask.core.boxes import Box, Grid, Index
 from vascdask.engine.checkpoints import Arrays
-from vascdask.engine.pyramid import build_pyramid
 from vascdask.engine.runner import StageRunner
 from vascdask.errors import VascdaskError
 from vascdask.graph import stitching
@@ -24,7 +23,7 @@ from vascdask.pipeline.job import BYTE, Job
 from vascdask.pipeline.tasks import Versions, versions_touching
 from vascdask.settings import GRAPH, MASK
 from vascdask.volumes.arrays import StoredArray
-from vascdask.volumes.ome import CHUNK_VOXELS, describe_ome_zarr
+from vascdask.volumes.ome import CHUNK_VOXELS
 
 LARGEST_RADIUS_VOXELS = 500  # of any vessel in a mask; an aorta at 25 µm
 CONTRAST_MAP_COMPRESSOR = BloscCodec(cname="lz4", clevel=1, shuffle="noshuffle")  # the quickest on mostly zero bytes
@@ -59,12 +58,10 @@ def calibrate_image(job: Job, runner: StageRunner) -> Job:
 
 
 def segment_image(job: Job, runner: StageRunner) -> tuple[Job, list[int]]:
-    """Write the mask and the contrast map. Returns the job with its faces, and the chunks that hold any vessel."""
+    """Write the contrast map. Returns the job with its faces, and the chunks that hold any vessel."""
     markers, grid = job.workspace.of(MASK, "segmented"), job.grid
     if not markers.names():
         chunks = _stored_chunks(grid)
-        StoredArray.create(job.mask.place, grid.shape, np.uint8, chunks)
-        job.pyramid.create(np.uint8)
         StoredArray.create(job.contrast_map.place, grid.shape, np.uint8, chunks, CONTRAST_MAP_COMPRESSOR)
     return _locate_vessels(job, runner.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n)))
 
@@ -101,12 +98,6 @@ def thin_to_medial_axis(job: Job, runner: StageRunner, chunks: list[int]) -> tup
             return {number: versions[number] for number in wall_distances}, wall_distances
     box = job.grid.box(chunks[0])
     raise VascdaskError(f"no vessel in a mask may be over {LARGEST_RADIUS_VOXELS} voxels in radius; one in {box} is")
-
-
-def finish_mask(job: Job, runner: StageRunner) -> None:
-    """Add the coarsest levels and then the metadata, once thinning has filled the lumens."""
-    build_pyramid(job.pyramid, job.workspace.of(MASK, "coarsened"), runner, first_pass_done=True)
-    describe_ome_zarr(job.pyramid.place, job.calibration.voxel_size, job.origin, job.pyramid.factors)
 
 
 def solve_programs(job: Job, runner: StageRunner, axes: Versions, wall_distances: dict[int, float]) -> ChunkPieces:

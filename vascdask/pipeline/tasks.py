@@ -23,14 +23,13 @@ from vascdask.methods.extraction.thinning import ThinningState, resume_thinning,
 from vascdask.methods.segmentation.background import background_reach, estimate_background
 from vascdask.methods.segmentation.block import find_segmenter, segment, segmentation_halo
 from vascdask.methods.segmentation.coarse_statistics import coarse_statistics
-from vascdask.methods.segmentation.crever import WIDENING_STEPS, widen_mask
 from vascdask.methods.segmentation.empty_space import (
     EMPTY_SPACE_REACH,
     clear_empty_cells,
     find_empty_cells,
     occupied_box,
 )
-from vascdask.methods.segmentation.lumens import WIDEST_LUMEN, fill_balls, lumen_balls, lumen_reach
+from vascdask.methods.segmentation.lumens import fill_balls, lumen_balls, lumen_reach
 from vascdask.pipeline.job import BYTE, Job
 from vascdask.pipeline.orientation import orientation_evidence
 from vascdask.settings import GRAPH, MASK
@@ -70,16 +69,15 @@ def find_empty_space(job: Job, box: Box) -> np.ndarray:
 
 
 def segment_chunk(job: Job, number: int) -> Arrays:
-    core, box = job.grid.box(number), job.grid.box(number, WIDENING_STEPS)
+    box = job.grid.box(number)
     empty = find_empty_space(job, box)
     if empty.all():
         return {"outer_planes": NO_PLANES}
     contrast_map, occupied = np.zeros(box.shape, np.uint8), occupied_box(empty, box, job.cell)
     _segment_box(job, occupied, contrast_map[occupied.within(box)])
     clear_empty_cells(contrast_map, empty, box, job.cell)
-    job.contrast_map[core.slices] = contrast_map[core.within(box)]
-    _write_mask(job, core, widen_mask(contrast_map)[core.within(box)])
-    return {"outer_planes": outer_planes(_vessel_bits(contrast_map[core.within(box)]), core)}
+    job.contrast_map[box.slices] = contrast_map
+    return {"outer_planes": outer_planes(_vessel_bits(contrast_map), box)}
 
 
 def _segment_box(job: Job, box: Box, contrast_map: np.ndarray) -> None:
@@ -89,11 +87,6 @@ def _segment_box(job: Job, box: Box, contrast_map: np.ndarray) -> None:
     near = estimate_background(job.read_coarse_statistics(cells), cells, job.calibration)
     segment_block = partial(segment, background=near, calibration=job.calibration, segmenter=job.settings.segmenter)
     map_blocks_with_halo(segment_block, job.read_image, window, box, halo, job.slab_planes, contrast_map)
-
-
-def _write_mask(job: Job, core: Box, mask: np.ndarray) -> None:
-    job.mask[core.slices] = mask.view(np.uint8)
-    job.pyramid.write_below(0, core, mask.view(np.uint8))
 
 
 def pack_chunk(job: Job, number: int) -> Arrays:
@@ -114,17 +107,12 @@ def _vessel_bits(contrast_map: np.ndarray) -> np.ndarray:
 def _filled_mask_bits(job: Job, core: Box, window: Box) -> np.ndarray:
     """The mask to thin, packed, so that the contrast map is freed before thinning makes its own array.
 
-    Lumens are filled here, in an image's stored mask too, as they need a wider halo than the filter's.
+    Lumens are filled here, as they need a wider halo than the filter's.
     """
     size = job.calibration.voxel_size
     box = core.grown(np.maximum(lumen_reach(size), thinning_halo(size))) & job.grid.whole
     contrast_map = job.read_contrast_map(box)
-    balls = lumen_balls(contrast_map, box, size)
-    if not job.settings.segmented and core.grown(WIDEST_LUMEN + 1).holds(balls[:, :3]).any():
-        drawn = widen_mask(np.ascontiguousarray(contrast_map[(near := core.grown(WIDENING_STEPS) & box).within(box)]))
-        fill_balls(drawn, near, balls, size)
-        _write_mask(job, core, drawn[core.within(near)])
-    fill_balls(contrast_map, box, balls, size)
+    fill_balls(contrast_map, box, lumen_balls(contrast_map, box, size), size)
     return _vessel_bits(contrast_map[window.within(box)])
 
 

@@ -16,6 +16,7 @@ from vascdask.pipeline import stages
 from vascdask.pipeline.job import Job
 from vascdask.pipeline.memory import MemoryModel
 from vascdask.pipeline.orientation import orient_segments
+from vascdask.pipeline.painting import write_mask
 from vascdask.pipeline.tissue import map_tissue
 from vascdask.pipeline.tree import trace_trees
 from vascdask.pipeline.workspace import Workspace
@@ -24,7 +25,7 @@ from vascdask.results.result import FORMAT_VERSION
 from vascdask.settings import CALIBRATED, GRAPH, MASK, Settings
 from vascdask.volumes import Source
 
-WORK_LAYOUT = 5  # raised whenever a stage stores something else, so that earlier work is not reused
+WORK_LAYOUT = 6  # raised whenever a stage stores something else, so that earlier work is not reused
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Request:
         return MemoryModel(array.shape, self.source.voxel_size, array.dtype.itemsize, self.settings.segmented)
 
     def recipes(self, chunk: int) -> dict[str, dict[str, Any]]:
-        """What the work on the mask and on the graph depends on."""
+        """What the work on the segmentation and on the graph depends on."""
         made = {"input": self.record["input"], "version": version("vascdask"), "chunk": chunk, "layout": WORK_LAYOUT}
         made |= self.selection
         return {MASK: made | self.settings.changing(MASK), GRAPH: self.settings.changing(GRAPH)}
@@ -63,7 +64,7 @@ class Request:
 def trace(request: Request, chunk: int, workspace: Workspace, runner: StageRunner) -> dict[str, Any]:
     """Run every stage in a prepared workspace. Returns the summary."""
     start, source, copies = time.perf_counter(), request.source, workspace.of(MASK, "copy")
-    image = source.array if workspace.has_mask and source.files else make_readable(source.array, copies, runner)
+    image = source.array if workspace.is_segmented and source.files else make_readable(source.array, copies, runner)
     job, totals = trace_vessels(image, source, request.settings, chunk, workspace, runner)
     if (labels := request.settings.labels) and request.settings.check_input and not totals["segments"]:
         raise VascdaskError(f"no vessel in {source.name} has the label {' or '.join(map(str, labels))}; check --label")
@@ -90,9 +91,8 @@ def trace_vessels(
     else:
         job = stages.calibrate_image(job, runner)
         job, occupied = stages.segment_image(job, runner)  # CREVER or the level set (Almasi, 3 and 4.4.1)
+    workspace.mark_segmented()
     axes = stages.thin_to_medial_axis(job, runner, occupied)  # which holds the critical points (Almasi, 4.1)
-    if not settings.segmented:
-        stages.finish_mask(job, runner)
 
     if settings.method == "tree":  # noqa: SIM108
         # Vesselness, oriented curvature and spanning trees (Zhang, 2 and 3).
@@ -102,6 +102,7 @@ def trace_vessels(
         pieces = stages.solve_programs(job, runner, *axes)
     totals, evidence = stages.stitch_pieces(job, runner, pieces)  # boundary points are paired (Almasi, 4.3)
     orient_segments(job, runner, evidence)  # one sign for each segment, by the divergence prior (Zhang, 3.6)
+    write_mask(job, runner)
     map_tissue(job, runner)
     return job, totals
 

@@ -78,8 +78,6 @@ def format_setting(value: Any, digits: int) -> str:
 def _describe_bridges(summary: dict[str, Any]) -> str:
     longest, totals = summary["settings"].get("longest-bridge"), summary["totals"]
     if not totals.get("bridged_um"):
-        return "No gaps in the mask were bridged"
+        return "No gaps were bridged"
     limit = "" if longest is None else f" of up to {longest:g} µm"
-    return (
-        f"Bridges across gaps{limit} in the mask make up {totals['bridged_um'] / totals['length_um']:.1%} of the length"
-    )
+    return f"Bridges across gaps{limit} make up {totals['bridged_um'] / totals['length_um']:.1%} of the length"

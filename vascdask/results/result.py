@@ -38,7 +38,7 @@ class Result:
     graph : Graph
         The three tables together.
     mask : xarray.DataArray
-        The segmentation, read lazily.
+        The vessels of the graph as voxels, read lazily.
     """
 
     folder: StorePath
@@ -65,7 +65,7 @@ class Result:
 
     @property
     def mask(self) -> "xarray.DataArray":
-        """The segmentation, read lazily."""
+        """The vessels of the graph as voxels, read lazily."""
         from vascdask.volumes import open_volume
 
         if self.summary["settings"]["segmented"]:

@@ -10,6 +10,7 @@ from vascdask.core.storage import StorePath
 from vascdask.volumes.arrays import StoredArray
 
 CHUNK_VOXELS = 128  # along each axis; 4 MB of uint16
+FIRST_BLOCK_VOXELS = 2 * CHUNK_VOXELS  # the edge of the blocks of level 0 that the first pass is made from
 COARSEST_VOXELS = 64  # levels are added until no axis is longer
 LEVELS_PER_PASS = 2  # made from one block; a third would be stored in very small chunks
 _ANISOTROPY = 2.5  # an axis is not halved while its voxels are over this many times as long as the shortest
@@ -17,7 +18,7 @@ _ANISOTROPY = 2.5  # an axis is not halved while its voxels are over this many t
 
 @dataclass(frozen=True)
 class Pyramid:
-    """The levels of the image at `place`. Level 0 is cut into blocks of `first_edge`, to make the first pass from.
+    """The levels of the image at `place`.
 
     A mask's coarse voxel is the greatest of its fine ones, so that no vessel is lost or broken. An image's is the mean.
     """
@@ -26,7 +27,6 @@ class Pyramid:
     shape: Index
     voxel_size: tuple[float, ...]
     is_mask: bool
-    first_edge: int = 2 * CHUNK_VOXELS
 
     @cached_property
     def factors(self) -> list[np.ndarray]:
@@ -42,7 +42,7 @@ class Pyramid:
 
     def blocks(self, level: int) -> Grid:
         """The blocks of the level that a pass starts from. No two of them share a chunk of the levels below."""
-        edge = self.first_edge if level == 0 else (4 if self.is_mask else 2) * CHUNK_VOXELS
+        edge = FIRST_BLOCK_VOXELS if level == 0 else (4 if self.is_mask else 2) * CHUNK_VOXELS
         return Grid.of(Box.of(self.shape).coarsened(self.factors[level]).shape, edge)
 
     def chunks(self, level: int) -> Grid:

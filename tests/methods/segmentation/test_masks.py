@@ -1,4 +1,4 @@
-"""The stored mask: its two segmenters, its widening and its lumens."""
+"""The two segmenters, and the filling of lumens."""
 
 from dataclasses import fields
 
@@ -6,14 +6,12 @@ import numpy as np
 import pytest
 
 from vascdask.commands.score import score
-from vascdask.core.boxes import Box, Grid
+from vascdask.core.boxes import Box
 from vascdask.errors import VascdaskError
 from vascdask.evaluation.phantoms import make_phantom
-from vascdask.methods.contrast_map import VESSEL, code_of
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.background import Background
 from vascdask.methods.segmentation.block import SEGMENTERS, segment
-from vascdask.methods.segmentation.crever import WIDENING_NOISE, WIDENING_STEPS, widen_mask
 from vascdask.settings import Settings
 
 
@@ -50,16 +48,3 @@ def test_a_mask_of_a_vessels_wall_is_one_vessel_in_any_chunks(trace, tubes, same
     whole, chunked = (trace(outer & ~inner, chunk=n) for n in (96, 32))
     assert whole.segments.mean_radius_um.tolist() == [pytest.approx(radius, rel=0.1)]
     same_tables(whole, chunked, 0.02)
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_widening_adds_the_glow_around_the_vessels_in_any_chunks(seed):
-    rng, grid = np.random.default_rng(seed), Grid.of((30, 40, 50), 16)
-    glow, vessel = rng.random(grid.shape) < 0.5, rng.random(grid.shape) < 0.01
-    contrast_map = (code_of(WIDENING_NOISE) * (glow | vessel) + VESSEL * vessel).astype(np.uint8)
-    whole = widen_mask(contrast_map)
-    assert whole[vessel].all() and not whole[~glow & ~vessel].any()
-    assert vessel.sum() < whole.sum() < (glow | vessel).sum()
-    for number in grid:
-        core, box = grid.box(number), grid.box(number, WIDENING_STEPS) & Box.of(grid.shape)
-        np.testing.assert_array_equal(widen_mask(contrast_map[box.slices].copy())[core.within(box)], whole[core.slices])

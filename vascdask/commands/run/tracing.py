@@ -71,7 +71,7 @@ def _make(request: Request, workspace: Workspace, compute: ComputeOptions, progr
         announce(source)
     with compute.start(request.memory) as (pool, sizes):
         check_room(request, workspace.folder, pool)
-        workspace = workspace.prepare(request.recipes(sizes.chunk))
+        workspace.prepare(request.recipes(sizes.chunk))
         runner = StageRunner(pool, progress, workspace.issue_token(), ensure_compiled)
         summary = trace(request, sizes.chunk, workspace, runner)
     if source.files and as_json(source.identity()) != record["input"]:

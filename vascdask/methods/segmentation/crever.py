@@ -24,8 +24,6 @@ HAZE_SHARE = 0.14  # of the brightest thing nearby; anything dimmer is no seed
 SURFACE_GLOW_FACTOR = 3.5  # times the mean glow of the surface nearby, which its brightest voxels stay under
 LOCAL_MAXIMUM_SHARE = 0.35  # of the brightest thing nearby; anything dimmer may be its haze
 GROWTH_STEPS = 5
-WIDENING_NOISE = 4.0  # noise units; about a seventh of a typical vessel in a clear image, where people draw the edge
-WIDENING_STEPS = 3
 WIDEST_HALF_WIDTH = 8  # voxels; bounds the halo
 
 ALLOWED, SEED = 1, 2
@@ -66,14 +64,6 @@ def apply_crever(codes: np.ndarray, box: Box, background: Background, calibratio
     )
     _grow_seeds(state, GROWTH_STEPS)
     _mark_vessels(codes.ravel(), state.ravel())
-
-
-def widen_mask(contrast_map: np.ndarray) -> np.ndarray:
-    """The mask as people draw it: the vessels of a contrast map, with the clear glow that surrounds them."""
-    state = np.empty_like(contrast_map)
-    _classify_glow(contrast_map.ravel(), code_of(WIDENING_NOISE), state.ravel())
-    _grow_seeds(state, WIDENING_STEPS)
-    return np.greater_equal(state, SEED, out=state.view(bool))
 
 
 @kernel
@@ -135,9 +125,3 @@ def _grow_seeds(state: np.ndarray, steps: int) -> None:
 def _mark_vessels(codes: np.ndarray, state: np.ndarray) -> None:
     for i in range(len(codes)):
         codes[i] |= np.uint8(VESSEL) if state[i] >= SEED else np.uint8(0)
-
-
-@kernel
-def _classify_glow(contrast_map: np.ndarray, least: np.uint8, state: np.ndarray) -> None:
-    for i in range(len(contrast_map)):
-        state[i] = np.uint8(contrast_map[i] >= least) + np.uint8(contrast_map[i] >= VESSEL)

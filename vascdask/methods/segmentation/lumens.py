@@ -33,10 +33,9 @@ def lumen_balls(contrast_map: np.ndarray, box: Box, voxel_size: tuple[float, ...
     return balls
 
 
-def fill_balls(mask: np.ndarray, box: Box, balls: np.ndarray, voxel_size: tuple[float, ...]) -> None:
-    """Paint the balls into `mask`, which is boolean or a contrast map."""
-    sides, value = np.array(voxel_size) / min(voxel_size), 1 if mask.dtype == bool else VESSEL
-    _paint_balls(mask.view(np.uint8), balls - np.append(box.start, 0), sides, value)
+def fill_balls(contrast_map: np.ndarray, box: Box, balls: np.ndarray, voxel_size: tuple[float, ...]) -> None:
+    """Mark the balls as vessel."""
+    _paint_balls(contrast_map, balls - np.append(box.start, 0), np.array(voxel_size) / min(voxel_size))
 
 
 @kernel
@@ -111,11 +110,11 @@ def _lumen_at(contrast_map: np.ndarray, start: tuple, sides: np.ndarray, distanc
 
 
 @kernel
-def _paint_balls(mask: np.ndarray, balls: np.ndarray, sides: np.ndarray, value: int) -> None:
+def _paint_balls(mask: np.ndarray, balls: np.ndarray, sides: np.ndarray) -> None:
     for z, y, x, radius in balls:
         for k in range(max(int(z - radius / sides[0]), 0), min(int(z + radius / sides[0]) + 1, mask.shape[0])):
             for j in range(max(int(y - radius / sides[1]), 0), min(int(y + radius / sides[1]) + 1, mask.shape[1])):
                 left = radius**2 - ((k - z) * sides[0]) ** 2 - ((j - y) * sides[1]) ** 2
                 if left >= 0:
                     half = int(np.sqrt(left) / sides[2])
-                    mask[k, j, max(int(x) - half, 0) : max(int(x) + half + 1, 0)] = value
+                    mask[k, j, max(int(x) - half, 0) : max(int(x) + half + 1, 0)] = VESSEL

@@ -12,9 +12,9 @@ from vascdask.methods.extraction.block import contrast_map_halo
 from vascdask.methods.extraction.thinning import thinning_halo
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.block import segmentation_halo
-from vascdask.methods.segmentation.crever import WIDENING_STEPS
 from vascdask.pipeline.forecast.trial import Traced, Trial
 from vascdask.pipeline.job import REGION_VOXELS, statistics_task_edge
+from vascdask.volumes.levels import FIRST_BLOCK_VOXELS
 
 SERIAL = ("stitch", "orient")  # they grow with the graph, and do not gain from more workers
 
@@ -72,11 +72,12 @@ def _task_layouts(calibration: Calibration, chunk: int, is_tree: bool) -> dict[s
     size, none = calibration.voxel_size, (0, 0, 0)
     layouts = {
         "statistics": (statistics_task_edge(chunk), none),
-        "segment": (chunk, tuple(halo + WIDENING_STEPS for halo in segmentation_halo(calibration))),
+        "segment": (chunk, segmentation_halo(calibration)),
         "pack": (chunk, none),
         "thin": (chunk, thinning_halo(size)),
         "extract": (chunk, contrast_map_halo(size)),
         "write": (REGION_VOXELS, none),
+        "paint": (FIRST_BLOCK_VOXELS, none),
     }
     if is_tree:
         from vascdask.pipeline.tree import LARGEST_CHUNK, Scales, block
