@@ -106,7 +106,7 @@ def solve_programs(job: Job, runner: StageRunner, axes: Versions, wall_distances
 
     def solve(name: str, chunks: list[int], factor: int) -> dict[int, Arrays]:
         def arguments(number: int) -> tuple[Any, ...]:
-            near = versions_touching(grid, grid.box(number, axis_halo(size, widest / 3)), axes)
+            near = versions_touching(grid, grid.box(number, axis_halo(size, widest / 4.5)), axes)
             own = max(wall_distances[chunk] for chunk in near)
             return (
                 job,

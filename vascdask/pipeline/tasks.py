@@ -138,9 +138,7 @@ def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> A
 def extract_chunk(job: Job, number: int, factor: int, wall_distance: float, versions: Versions) -> Arrays:
     """`factor` multiplies the halos."""
     size = job.calibration.voxel_size
-    box, window = (
-        job.window(number, halo) for halo in (contrast_map_halo(size, factor), axis_halo(size, wall_distance, factor))
-    )
+    box, window = (job.window(number, halo(size, wall_distance, factor)) for halo in (contrast_map_halo, axis_halo))
     context = BlockContext(job.read_contrast_map(box), box, window, job.grid.shape, job.calibration, job.faces)
     longest = np.inf if job.settings.longest_bridge is None else job.settings.longest_bridge
     pieces = extract(

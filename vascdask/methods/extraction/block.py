@@ -10,17 +10,20 @@ from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.settings import Settings
 
 EXTRACTION_HALO = 48  # voxels of the finest axis: the longest bridge, and what its ends depend on
-HALO_WALL_DISTANCES = 6  # a junction on a wide vessel depends on the axis this many wall distances away
+HALO_WALL_DISTANCES = 9  # a point near a junction on a wide vessel depends on the axis this many wall distances away...
+PROFILE_WALL_DISTANCES = 7  # ...and, through the profiles of the junction's arms, on the contrast map this many
+WIDEST_MAP_HALO = 80  # voxels of the finest axis; no more than thinning reads, so that it takes no more memory
 
 
-def contrast_map_halo(voxel_size: tuple[float, ...], factor: int = 1) -> Index:
-    return reach_in_voxels(factor * EXTRACTION_HALO, voxel_size, least=factor * EXTRACTION_HALO // 3)
+def contrast_map_halo(voxel_size: tuple[float, ...], wall_distance: float = 0, factor: int = 1) -> Index:
+    wide = min(PROFILE_WALL_DISTANCES * wall_distance / min(voxel_size), WIDEST_MAP_HALO)
+    return reach_in_voxels(max(factor * EXTRACTION_HALO, wide), voxel_size, least=factor * EXTRACTION_HALO // 3)
 
 
 def axis_halo(voxel_size: tuple[float, ...], wall_distance: float, factor: int = 1) -> Index:
-    """The axis is sparse, so its halo can grow with the greatest distance to the wall nearby."""
+    """The axis is sparse, so its halo has no limit. `wall_distance` is the greatest one nearby."""
     wide = reach_in_voxels(factor * HALO_WALL_DISTANCES * wall_distance / min(voxel_size), voxel_size)
-    return tuple(map(max, wide, contrast_map_halo(voxel_size, factor)))
+    return tuple(map(max, wide, contrast_map_halo(voxel_size, wall_distance, factor)))
 
 
 def extract(
