@@ -32,7 +32,7 @@ def test_the_mask_covers_the_true_centrelines_and_has_the_true_volume(phantom, p
 def test_every_method_paints_its_own_graph(phantom, trace, options):
     result = trace(phantom.image, phantom.voxel_size, roi=(8, 48, 20, 84, 30, 94), **options)
     mask, origin = result.mask.to_numpy(), result.mask.attrs["origin_um"]
-    result.graph.points[POSITION] -= origin
+    result.graph.points[POSITION] -= np.array(origin)
     share = render(result.graph, mask.shape, phantom.voxel_size)
     assert mask.sum() == pytest.approx(share.sum(), rel=0.05)
     assert mask[share == 1].all() and mask[share == 0].sum() < 0.002 * mask.sum()

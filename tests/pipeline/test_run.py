@@ -16,7 +16,7 @@ from vascdask.engine import cluster
 from vascdask.graph.tables import POSITION
 from vascdask.volumes.ome import write_ome_zarr
 
-FAR_REACH_UM = 0.02  # smoothing along a wide vessel reaches faintly past a chunk's halo
+ROUNDING_UM = 1e-4  # a few steps of a float32
 
 
 def test_the_graph_follows_the_truth(phantom, phantom_result):
@@ -45,7 +45,7 @@ def test_chunks_and_workers_change_nothing(phantom_path, phantom_result, tmp_pat
     result = vascdask.run(phantom_path, tmp_path, **options)
     assert result.summary["chunk_count"] >= 18
     assert np.array_equal(result.mask, phantom_result.mask)
-    same_tables(result, phantom_result, FAR_REACH_UM)
+    same_tables(result, phantom_result, ROUNDING_UM)
 
 
 def test_blocks_within_a_chunk_change_nothing(phantom, phantom_result, trace, monkeypatch):
@@ -82,7 +82,7 @@ def test_the_callers_client_does_the_work(phantom, phantom_result, tmp_path, sam
     ) as client:
         result = vascdask.run(da.from_array(phantom.image, 50), tmp_path, voxel_size=phantom.voxel_size, chunk=64)
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 8
-    same_tables(result, phantom_result, FAR_REACH_UM)
+    same_tables(result, phantom_result, ROUNDING_UM)
 
 
 def test_our_own_cluster_listens_on_loopback_only_and_leaves_no_process():
