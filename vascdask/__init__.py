@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from vascdask.commands.compare.command import compare as compare
     from vascdask.commands.convert import convert as convert
     from vascdask.commands.demo import demo as demo
+    from vascdask.commands.edit.command import edit as edit
     from vascdask.commands.export import export as export
     from vascdask.commands.info import info as info
     from vascdask.commands.ingest.command import ingest as ingest
@@ -42,6 +43,7 @@ _HOMES = {
     "convert": "commands.convert",
     "compare": "commands.compare.command",
     "demo": "commands.demo",
+    "edit": "commands.edit.command",
     "export": "commands.export",
     "info": "commands.info",
     "ingest": "commands.ingest.command",

@@ -67,7 +67,7 @@ class Settings:
             if "choices" in rules and value not in (*rules["choices"], option.default):
                 raise VascdaskError(f"{flag(option.name)} must be {' or '.join(rules['choices'])}, not {value!r}")
             if value is not None and rules.keys() & {"least", "above"}:
-                object.__setattr__(self, option.name, _check_numbers(option.name, value, dict(rules)))
+                object.__setattr__(self, option.name, check_numbers(option.name, value, dict(rules)))
         for name in ("points",) if self.method == "tree" else ("least_vesselness", "curvature", "topology", "device"):
             if getattr(self, name) != getattr(Settings, name):
                 raise VascdaskError(f"{flag(name)} does not apply to --method {self.method}")
@@ -130,7 +130,7 @@ def _check_labels(value: Any) -> tuple[int, ...]:
     return tuple(sorted({*map(int, values)}))
 
 
-def _check_numbers(name: str, value: Any, rules: dict[str, Any]) -> float | tuple[float, ...]:
+def check_numbers(name: str, value: Any, rules: dict[str, Any]) -> float | tuple[float, ...]:
     count, values = rules.get("count", 1), tuple(value) if hasattr(value, "__iter__") else (value,)
     least, above = rules.get("least", -float("inf")), rules.get("above", -float("inf"))
     if len(values) != count or not all(

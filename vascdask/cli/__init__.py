@@ -18,6 +18,7 @@ COMMANDS = (
     "plan",
     "run",
     "report",
+    "edit",
     "measure",
     "compare",
     "orient",

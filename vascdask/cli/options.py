@@ -9,6 +9,7 @@ from vascdask.settings import choices_of
 Triple = tuple[float, float, float]
 
 Input = Annotated[str, Argument(metavar="INPUT", help="A 3-D image or mask: a path or a URL.")]
+GraphArgument = Annotated[str, Argument(metavar="GRAPH", help="A result, a folder of tables, or a graph file.")]
 Output = Annotated[str, Option("--output", "-o", metavar="FOLDER", help="Where to write.")]
 VoxelSize = Annotated[Triple | None, Option(metavar="Z Y X", help="Micrometres; overrides the file.")]
 Channel = Annotated[list[int] | None, Option(help="Which channel, counted from 0; repeat it to combine several.")]
@@ -19,6 +20,8 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A dask.distrib
 Dashboard = Annotated[bool, Option("--dashboard", help="Serve Dask's dashboard on loopback, and print its link.")]
 DashboardAddress = Annotated[str | None, Option(metavar="HOST:PORT", help="Serve the dashboard at this address.")]
 SettingsFile = Annotated[str | None, Option("--settings", metavar="FILE.toml", help="Options, kept in a file.")]
+Edits = Annotated[str | None, Option(metavar="FILE.csv", help="Places at which to delete, join, cut or uncross.")]
+Exclude = Annotated[str | None, Option(metavar="MASK", help="Remove the vessels where this, 3-D or 2-D, is nonzero.")]
 Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
 
 

@@ -2,14 +2,14 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import vascdask
-from vascdask.cli.options import Output, Root, Vessels
+from vascdask.cli.options import GraphArgument, Output, Root, Vessels
 
 
 def orient(
-    graph: Annotated[str, Argument(metavar="GRAPH", help="A result, a folder of tables, or a graph file.")],
+    graph: GraphArgument,
     output: Output,
     vessels: Vessels = None,
     ends: Annotated[str | None, Option(metavar="FILE.csv", help="Inlets and outlets, to solve for flows.")] = None,

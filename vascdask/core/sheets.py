@@ -31,7 +31,9 @@ NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
 
 
-def read_sheet(path: Location | StorePath, required: Columns, optional: Columns = ()) -> pd.DataFrame:
+def read_sheet(
+    path: Location | StorePath, required: Columns, optional: Columns = (), numbered: bool = False
+) -> pd.DataFrame:
     """The table in a CSV file, whose header is the first row that has all the `required` columns.
 
     Columns are given as names, or as a mapping from names to `int`, `float` or `str`. They are matched whatever their
@@ -39,6 +41,7 @@ def read_sheet(path: Location | StorePath, required: Columns, optional: Columns 
     columns are kept under their own names. A column with no type is numeric if all its cells are, and else text.
 
     A required cell cannot be empty. Other empty cells are NaN, or "" in text, or NA in an `int` column.
+    With `numbered`, the index is the row number that a spreadsheet shows.
     """
     place, needed = StorePath.of(path), _column_types(required)
     kinds = needed | _column_types(optional)
@@ -49,7 +52,7 @@ def read_sheet(path: Location | StorePath, required: Columns, optional: Columns 
         columns = {name: _convert_column(cells[name], kinds.get(name), name in needed) for name in cells}
     except (ValueError, csv.Error) as error:
         raise VascdaskError(f"{place}: {error}") from error
-    return pd.DataFrame(columns).reset_index(drop=True)
+    return pd.DataFrame(columns) if numbered else pd.DataFrame(columns).reset_index(drop=True)
 
 
 def write_sheet(table: pd.DataFrame, path: Location | StorePath) -> None:

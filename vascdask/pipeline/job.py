@@ -66,7 +66,7 @@ class Job:
         return StoredArray(self.workspace.of(MASK, "bits.zarr"))
 
     def table_part(self, table: str, region: int) -> StorePath:
-        return self.workspace.staging / f"{table}.parquet/part-{region:08d}.parquet"
+        return self.workspace.tables / f"{table}.parquet/part-{region:08d}.parquet"
 
     @property
     def slab_planes(self) -> int:

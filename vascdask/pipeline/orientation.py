@@ -20,7 +20,7 @@ def orientation_evidence(job: Job, graph: Graph) -> Arrays:
     if not job.settings.orient:
         return {}
     inside = inside_volume(job.grid.shape, job.calibration.voxel_size, job.origin)
-    return {"geometry": summarise_segments(graph, inside), "root": nearest_node(graph, job.settings.root)}
+    return {"geometry": summarise_segments(graph, inside), "root": nearest_node(graph.nodes, job.settings.root)}
 
 
 def orient_segments(job: Job, runner: StageRunner, results: dict[int, Arrays]) -> None:

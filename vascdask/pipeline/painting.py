@@ -27,7 +27,7 @@ def write_mask(job: Job, runner: StageRunner) -> None:
     """
     if job.settings.segmented:
         return
-    work, parts = job.workspace.of(GRAPH, "mask"), list(parts_of(job.workspace.staging, "points").values())
+    work, parts = job.workspace.of(GRAPH, "mask"), list(parts_of(job.workspace.tables, "points").values())
     results = runner.run("paint", work / "sorted", _sort_part, range(len(parts)), lambda n: (job, n, parts[n]))
     parts_by_block = defaultdict[int, list[int]](list)
     for number, result in results.items():

@@ -42,7 +42,7 @@ def map_tissue(job: "Job", runner: "StageRunner") -> None:
     maps, corner = np.empty((3, *shape), np.float32), job.origin - job.calibration.spacing / 2
     for number, part in sampled.items():
         maps[:, *tasks.box(number).coarsened(stride).slices] = part["maps"]
-    table = read_table(job.workspace.staging, "nodes", POINT).to_numpy()
+    table = read_table(job.workspace.tables, "nodes", POINT).to_numpy()
     is_thin = table[:, 3] < (job.calibration.spacing * job.cell).min() / 2  # a wider vessel sets a cell's level
     positions = table[is_thin, :3]
     holders = np.ravel_multi_index(tuple(((positions - corner) / size).astype(int).T), shape, mode="clip")

@@ -4,9 +4,10 @@ import time
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Protocol
 
 from vascdask.core.boxes import Grid
+from vascdask.core.storage import StorePath
 from vascdask.engine.checkpoints import as_json
 from vascdask.engine.copying import make_readable
 from vascdask.engine.runner import StageRunner
@@ -28,12 +29,31 @@ from vascdask.volumes import Source
 WORK_LAYOUT = 6  # raised whenever a stage stores something else, so that earlier work is not reused
 
 
+class Revision(Protocol):
+    """What is done to the whole graph once it is traced, such as the user's edits."""
+
+    @property
+    def files(self) -> list[StorePath]: ...
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """Equal for two revisions only if they do the same."""
+
+    def apply(self, traced: StorePath, staging: StorePath, summary: dict[str, Any]) -> dict[str, Any]:
+        """Write the result's tables from the traced ones, and return its summary."""
+
+
 @dataclass(frozen=True)
 class Request:
     """What is to be traced, and how."""
 
     source: Source
     settings: Settings
+    revision: Revision | None = None
+
+    @property
+    def files(self) -> list[StorePath]:
+        return [*self.source.files, *(self.revision.files if self.revision else ())]
 
     @property
     def selection(self) -> dict[str, Any]:
@@ -47,7 +67,8 @@ class Request:
     @cached_property
     def record(self) -> dict[str, Any]:
         """Equal for two requests only if their results are."""
-        return as_json({"input": self.source.identity(), "settings": self.options})
+        revised = self.revision.record if self.revision else {}
+        return as_json({"input": self.source.identity(), "settings": self.options} | revised)
 
     @property
     def memory(self) -> MemoryModel:
@@ -58,7 +79,8 @@ class Request:
         """What the work on the segmentation and on the graph depends on."""
         made = {"input": self.record["input"], "version": version("vascdask"), "chunk": chunk, "layout": WORK_LAYOUT}
         made |= self.selection
-        return {MASK: made | self.settings.changing(MASK), GRAPH: self.settings.changing(GRAPH)}
+        revised = {"revised": True} if self.revision else {}  # but not how, so that a mended edit costs no tracing
+        return {MASK: made | self.settings.changing(MASK), GRAPH: self.settings.changing(GRAPH) | revised}
 
 
 def trace(request: Request, chunk: int, workspace: Workspace, runner: StageRunner) -> dict[str, Any]:
@@ -69,6 +91,9 @@ def trace(request: Request, chunk: int, workspace: Workspace, runner: StageRunne
     if (labels := request.settings.labels) and request.settings.check_input and not totals["segments"]:
         raise VascdaskError(f"no vessel in {source.name} has the label {' or '.join(map(str, labels))}; check --label")
     summary = summary_of(job, totals, request.record) | {"placement": source.placement()}
+    if request.revision:
+        workspace.of(GRAPH, "reported").delete()  # an earlier attempt may have revised the graph otherwise
+        summary = request.revision.apply(workspace.tables, workspace.staging, summary)
     report(job, summary, runner)
     (copies / "copied").delete()
     copies.delete()

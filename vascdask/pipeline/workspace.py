@@ -24,6 +24,7 @@ class Workspace:
     """
 
     folder: StorePath
+    is_revised: bool = False
 
     @property
     def output(self) -> OutputFolder:
@@ -36,6 +37,11 @@ class Workspace:
     @property
     def staging(self) -> StorePath:
         return self.output.staging
+
+    @property
+    def tables(self) -> StorePath:
+        """Where tracing writes its tables. Those that are to be revised are kept apart, so that it can be redone."""
+        return self.staging / "traced" if self.is_revised else self.staging
 
     def of(self, part: str, name: str) -> StorePath:
         return self.work / part / name
@@ -63,7 +69,7 @@ class Workspace:
             self._discard_work(GRAPH)
             self._discard_work(MASK)
             self.of(MASK, RECIPE_NAME).write_json(recipes[MASK])
-        was_deleted = bool(self.of(GRAPH, "written").names()) and not self.staging.names()
+        was_deleted = bool(self.of(GRAPH, "written").names()) and not self.tables.names()
         if was_deleted or self.read_recipe(GRAPH) != as_json(recipes[GRAPH]):
             self._discard_work(GRAPH)
             self.staging.delete()
@@ -71,6 +77,8 @@ class Workspace:
 
     def finish(self, summary: dict[str, Any]) -> None:
         """Put the new result in place. An earlier one goes, with its measures, exports and registration."""
+        if self.is_revised:
+            self.tables.delete()
         (self.staging / SUMMARY_NAME).write_json(summary)
         for derived in list_derived_outputs(self.folder):
             derived.clear_up()

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from vascdask.reporting.revisions import describe_revisions
+
 SEGMENTER_PHRASES = {
     "crever": "by iterative region growing (CREVER; Almasi, 2015)",
     "level-set": "with a level set (Almasi, 2015)",
@@ -55,6 +57,7 @@ def write_paragraph(summary: dict[str, Any]) -> str:
         sentences += [f"{opening}: {'; '.join(figures)}"] if figures else []
     sentences += [METHOD_PHRASES[settings["method"]].format_map(settings), _describe_bridges(summary)]
     sentences.append(f"Radii were measured from the {'mask' if settings['segmented'] else 'profile of the image'}")
+    sentences += describe_revisions(summary)
     if settings.get("vessels"):
         sentences.append(f"Flow was inferred from the branching, taking the vessels to be {settings['vessels']}")
     if settings.get("ends"):

@@ -16,9 +16,8 @@ from vascdask.reporting.parts import Centrelines
 from vascdask.reporting.segment_sums import FAINT_CONTRAST_TO_NOISE, sum_segments
 from vascdask.reporting.slabs import Backdrop, draw_slabs
 from vascdask.reporting.view_3d import encode_view_3d
-from vascdask.results.measured_space import MeasuredSpace, read_tissue_map
+from vascdask.results.measured_space import space_of_result
 from vascdask.results.result import REPORT_NAME
-from vascdask.volumes.rasters import Frame
 
 SCRIPTS = ("drawing", "charts", "slabs", "view_3d")
 
@@ -36,9 +35,7 @@ def build_page(
     settings, shape = summary["settings"], summary["input"]["shape"]
     origin, voxel_size = np.array(settings["origin"], float), np.array(settings["voxel-size"], float)
     extent, lines = shape * voxel_size, Centrelines(tables, origin)
-    frame = Frame.of(summary)
-    assert frame
-    specimen = MeasuredSpace(frame.bounds, voxel_size, percent=read_tissue_map(folder, summary)[0], faces=frame.faces)
+    specimen = space_of_result(folder, summary)
     sums = sum_segments(tables, specimen, summary["totals"]["segments"])
     data = sums | {
         "extent": extent.tolist(),

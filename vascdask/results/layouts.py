@@ -1,5 +1,7 @@
 """What each command writes into its output folder, and so what it may replace there."""
 
+from functools import partial
+
 from vascdask.core.failures import explain_failure
 from vascdask.core.storage import StorePath
 from vascdask.graph.tables import TABLES
@@ -14,7 +16,15 @@ from vascdask.results.owned_files import (
     table_patterns,
 )
 from vascdask.results.records import Record, read_record
-from vascdask.results.result import MASK_NAME, REPORT_NAME, SUMMARY_NAME, TISSUE_NAME, WORK_NAME, read_summary
+from vascdask.results.result import (
+    EXCLUSION_NAME,
+    MASK_NAME,
+    REPORT_NAME,
+    SUMMARY_NAME,
+    TISSUE_NAME,
+    WORK_NAME,
+    read_summary,
+)
 from vascdask.volumes.fingerprints import CONVERSION_WORK_NAME
 from vascdask.volumes.ome import OUR_KEY
 
@@ -25,6 +35,7 @@ PHANTOM_IMAGE_NAME, PHANTOM_TRUTH_NAME = "image.ome.zarr", "truth"
 REGISTRATION_NAME, REGISTRATION_RECORD_NAME = "registration", "registration.json"
 TRANSFORM_NAME, CHANGES_NAME, OVERLAY_NAME = "transform.json", "changes.csv", "overlay.png"
 MOVED_GRAPH_NAME, MOVED_IMAGE_NAME = "moved", "moved.ome.zarr"
+REVISION_RECORD_NAME = "graph.json"  # in place of a summary, in the revised copy of a graph that is no result
 MATCH_TABLES = ("node_matches", "segment_matches")
 
 MASK_FILES = image_patterns(MASK_NAME)
@@ -42,6 +53,7 @@ def _list_result(folder: StorePath, summary: Record) -> list[str]:
     has_volumes = not summary.get("settings", {}).get("segmented")
     owns_mask = has_volumes and "mask" not in summary  # an oriented copy of 0.2.0 refers to its source's
     patterns = [*GRAPH_FILES, *MASK_FILES * owns_mask, *TISSUE_FILES * has_volumes]
+    patterns += image_patterns(EXCLUSION_NAME) * any(edit["exclude"] for edit in summary.get("edits", ()))
     for output in list_derived_outputs(folder):
         patterns += patterns_within(output.folder.name, output.list_files())
     return patterns + patterns_within(EXPORTS_NAME, list_exports_in_result(folder))
@@ -93,6 +105,25 @@ def _read_archive(folder: StorePath) -> Record:
     return (folder / ARCHIVE_RECORD_NAME).read_json() if (folder / ARCHIVE_RECORD_NAME).is_file() else {}
 
 
+def _revision_layouts(command: str, work_name: str) -> tuple[OutputLayout, OutputLayout]:
+    """For the copies of a result and of any other graph, by a command that replaces no output but its own."""
+
+    def read_own(name: str, folder: StorePath) -> Record:
+        record = read_record(folder / name, "made_by")
+        return record if record.get("made_by") == command else {}
+
+    def list_copy(folder: StorePath, summary: Record) -> list[str]:
+        return _list_result(folder, summary) if summary else []
+
+    def list_graph(folder: StorePath, record: Record) -> list[str]:
+        return [*file_patterns(REVISION_RECORD_NAME), *table_patterns(*TABLES)] if record else []
+
+    return (
+        OutputLayout("a result", SUMMARY_NAME, work_name, partial(read_own, SUMMARY_NAME), list_copy),
+        OutputLayout("a graph", REVISION_RECORD_NAME, work_name, partial(read_own, REVISION_RECORD_NAME), list_graph),
+    )
+
+
 RESULT = OutputLayout(
     "a result", SUMMARY_NAME, WORK_NAME, read_summary, _list_result, is_resumable=True, keeps_work=True
 )
@@ -123,6 +154,7 @@ CONVERSION = OutputLayout(
     "a conversion", "zarr.json", CONVERSION_WORK_NAME, _read_conversion, _list_image, is_resumable=True
 )
 ARCHIVE = OutputLayout("an archive", ARCHIVE_RECORD_NAME, "vascdask-archiving", _read_archive)
+EDITED = _revision_layouts("edit", "vascdask-editing")
 
 # These are written only into a new or empty folder.
 RESAMPLED_IMAGE = OutputLayout("an image", "zarr.json", "vascdask-resampling", list_files=_list_image)

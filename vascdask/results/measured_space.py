@@ -8,9 +8,10 @@ import numpy as np
 
 from vascdask.core.boxes import Grid
 from vascdask.core.storage import StorePath
+from vascdask.results.exclusion import read_exclusion
 from vascdask.results.result import TISSUE_NAME, locate_volumes
 from vascdask.volumes import open_source
-from vascdask.volumes.rasters import Raster
+from vascdask.volumes.rasters import Frame, Raster
 
 if TYPE_CHECKING:
     from vascdask.results.atlas import Atlas
@@ -36,10 +37,11 @@ class MeasuredSpace:
     atlas: "Atlas | None" = None
     is_crop: bool = False  # of a larger image
     faces: np.ndarray | None = None  # corners within `bounds`, where padding cuts the vessels
+    excluded: Raster | None = None  # by an edit of the graph
 
     @property
     def masks(self) -> list[Raster]:
-        return [raster for raster in (self.percent, self.tissue, self.exclude) if raster]
+        return [raster for raster in (self.percent, self.tissue, self.exclude, self.excluded) if raster]
 
     @property
     def rasters(self) -> list[Raster]:
@@ -49,9 +51,9 @@ class MeasuredSpace:
         """How much of the space at each position, of shape (3, n), is measured: from 0 to 1."""
         shares = self.percent.at(positions) / FULL if self.percent else np.ones(positions.shape[1])
         if self.tissue:
-            shares *= np.nan_to_num(self.tissue.at(positions)) != 0
-        if self.exclude:
-            shares *= np.nan_to_num(self.exclude.at(positions)) == 0
+            shares *= self.tissue.holds(positions)
+        for mask in filter(None, (self.exclude, self.excluded)):
+            shares *= ~mask.holds(positions)
         return shares
 
     def keys(self, positions: np.ndarray) -> np.ndarray:
@@ -99,6 +101,13 @@ class MeasuredSpace:
             z, y, x = near = [along[a : b + 1] for along, a, b in zip(edges, box.start, box.stop, strict=True)]
             centres = lattice([(along[:-1] + along[1:]) / 2 for along in near])
             yield centres, np.einsum("i,j,k", np.diff(z), np.diff(y), np.diff(x)).ravel() * self.shares(centres)
+
+
+def space_of_result(result: StorePath, summary: dict[str, Any]) -> MeasuredSpace:
+    """The tissue of the image that a result was traced from, less what has been excluded from it."""
+    frame, percent, excluded = Frame.of(summary), read_tissue_map(result, summary)[0], read_exclusion(result)
+    assert frame
+    return MeasuredSpace(frame.bounds, frame.voxel_size, percent=percent, faces=frame.faces, excluded=excluded)
 
 
 def read_tissue_map(result: StorePath, summary: dict[str, Any]) -> tuple[Raster | None, float | None]:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 MASK_NAME, SUMMARY_NAME, WORK_NAME = "mask.ome.zarr", "summary.json", "vascdask-work"
 REPORT_NAME, TISSUE_NAME = "report.html", "tissue-percent.ome.zarr"
+EXCLUSION_NAME = "excluded.ome.zarr"
 
 
 @dataclass(frozen=True)

@@ -115,6 +115,10 @@ class Raster:
                 values[own] = self._block(number)[tuple(along[own] % BLOCK_VOXELS for along in voxels)]
         return np.where(inside, values, outside)
 
+    def holds(self, positions: np.ndarray) -> np.ndarray:
+        """Which positions, of shape (3, n), lie in this volume as a mask."""
+        return np.nan_to_num(self.at(positions)) != 0
+
 
 def open_raster(
     volume: Any,

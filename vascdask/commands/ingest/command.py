@@ -14,6 +14,7 @@ from vascdask.commands.ingest.ledger import DONE, FAILED, INTERRUPTED, RETRYING,
 from vascdask.commands.ingest.overview import publish
 from vascdask.commands.ingest.processing import cause_of, is_small, is_transient, process, process_alone
 from vascdask.commands.run.command import gather_options
+from vascdask.commands.run.revising import describe_revision
 from vascdask.commands.run.settings_file import IngestPolicy
 from vascdask.commands.run.workflow import check_workflow, start_slurm
 from vascdask.core.devices import dask_resources
@@ -191,7 +192,8 @@ class _Pass:
 
     def _settings_digest(self, dataset: Dataset) -> str:
         try:
-            text = json.dumps(self.inbox.options_of(dataset), sort_keys=True, default=str)
+            text = json.dumps(options := self.inbox.options_of(dataset), sort_keys=True, default=str)
+            text += describe_revision(options)
         except (OSError, VascdaskError) as error:
             text = ascii(error)
         return "s" + hashlib.blake2b(text.encode(), digest_size=4).hexdigest()  # the letter keeps it text

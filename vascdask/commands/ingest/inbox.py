@@ -3,11 +3,12 @@
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from vascdask.commands.run.command import read_settings
-from vascdask.commands.run.settings_file import CLUSTER, Options, merge_options
+from vascdask.commands.run.settings_file import CLUSTER, Options, list_named_files, merge_options, options_of_table
 from vascdask.core.paths import is_link
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
@@ -83,19 +84,33 @@ class Inbox:
         self._links: dict[str, StorePath] = {}
         top = _settings_files(folder.names()).get(SETTINGS_NAME)
         self.options = merge_options(given, settings_in_inbox(folder / top, at_top=True) if top else {})
-        named = [self.options.get("register_to"), *self.options.get("measure", {}).values()]
-        self._named = {path for path in named if isinstance(path, str)}  # an atlas in the inbox is no dataset
+        self._named = _named_by(self.options)  # an atlas or a mask in the inbox is no dataset
 
     def options_of(self, dataset: Dataset) -> Options:
         """Those that decide its result."""
-        for file in dataset.layers:
-            if file not in self._read:
-                self._read[file] = settings_in_inbox(file, at_top=False)
-        options = merge_options(self.options, *(self._read[file] for file in dataset.layers))
+        options = merge_options(self.options, *map(self._settings, dataset.layers))
         return {name: value for name, value in options.items() if name not in (*WHERE_TO_RUN, "ingest")}
 
     def datasets(self) -> Iterator[Dataset]:
-        return self._under(self.folder, "", (), ())
+        """Each dataset has among its parts the edits and the exclusion mask that its own settings name."""
+        found = list(self._under(self.folder, "", (), ()))
+        for dataset in found:
+            for file in dataset.layers:
+                with suppress(OSError, VascdaskError):  # which is reported when the dataset is processed
+                    self._named |= _named_by(self._settings(file))
+        return (self._with_edits(dataset) for dataset in found if dataset.place.url not in self._named)
+
+    def _settings(self, file: StorePath) -> Options:
+        if file not in self._read:
+            self._read[file] = settings_in_inbox(file, at_top=False)
+        return self._read[file]
+
+    def _with_edits(self, dataset: Dataset) -> Dataset:
+        with suppress(OSError, VascdaskError):
+            own = merge_options(*(self._settings(file) for file in dataset.layers if file in dataset.parts))
+            named = [StorePath.of(path) for path in options_of_table("edit", own).values() if isinstance(path, str)]
+            return replace(dataset, parts=(*dataset.parts, *(each for each in named if each.is_file() or each.names())))
+        return dataset
 
     def _under(self, folder: StorePath, prefix: str, layers: Places, own: Places) -> Iterator[Dataset]:
         """`own` are the settings files beside the folder, which apply to it or to all that it holds."""
@@ -149,6 +164,10 @@ class Inbox:
         if not isinstance(error, FileNotFoundError):  # which means that it is being moved or copied
             self.unreadable.append(name)
             log.warning("cannot list %s: %s", name, error, extra={"event": "unreadable", "dataset": name})
+
+
+def _named_by(options: Options) -> set[str | None]:
+    return {options.get("register_to"), *list_named_files(options)}
 
 
 def _volumes(folder: StorePath, files: list[str]) -> tuple[dict[str, list[str]], set[str]]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import write_table
 from vascdask.results.atlas import Atlas, open_atlas
+from vascdask.results.exclusion import SIZE_OPTION, open_exclusion, read_exclusion
 from vascdask.results.guard import OutputFolder
 from vascdask.results.layouts import MEASURES
 from vascdask.results.loading import GraphLike, list_graph_files, place_of, summary_of
@@ -33,7 +35,6 @@ from vascdask.volumes.source import name_of, path_of
 SHRINKAGES = (0.1, 10.0)  # from far beyond any clearing to the largest one-step expansion; 20 is a percentage
 SHEET_ROWS = 1_048_575  # Excel's limit, less the header
 RUN_FACTS = ("vascdask_version", "settings", "estimated")  # what `compare` needs of a summary
-SIZE_OPTION = "pass --mask-voxel-size Z Y X, in micrometres"
 
 
 def measure(
@@ -109,7 +110,8 @@ def measure(
 
     fitted = None if atlas is None else open_atlas(atlas, names, atlas_voxel_size, frame)
     masks = [
-        None if mask is None else open_raster(mask, frame, mask_voxel_size, SIZE_OPTION) for mask in (tissue, exclude)
+        None if tissue is None else open_raster(tissue, frame, mask_voxel_size, SIZE_OPTION),
+        None if exclude is None else open_exclusion(exclude, frame, mask_voxel_size),
     ]
     advice = "`vascdask convert` can give it one"
     image = (
@@ -122,6 +124,8 @@ def measure(
         raise VascdaskError(f"a spreadsheet holds {SHEET_ROWS:,} rows, and there are more segments; leave out --csv")
     found = read_tissue_map(place, summary) if place and frame and tissue is None else (None, None)
     space = _choose_space(stream, frame, found, fitted, *masks)
+    if place and frame and (excluded := read_exclusion(place)):
+        space = replace(space, excluded=excluded, description=f"{space.description}, less what an edit excluded")
     grid = Maps(space.bounds, map_cell, stream.nodes.radius_um.median()) if maps else None
     morphometry = Morphometry(stream, space, 1 / shrinkage, grid, image)
     morphometry.count_tissue()

@@ -12,14 +12,13 @@ from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import Graph
 from vascdask.methods.orientation.circuit import Ends, format_ids, solve_flow
-from vascdask.methods.orientation.geometry import inside_volume, nearest_node
+from vascdask.methods.orientation.geometry import inside_result, nearest_node
 from vascdask.methods.orientation.outward import direction_columns, infer_directions
+from vascdask.results.copies import copy_volumes
 from vascdask.results.guard import OutputFolder
 from vascdask.results.layouts import ORIENTED_GRAPH, ORIENTED_RESULT
 from vascdask.results.loading import GraphLike, list_graph_files, place_of
-from vascdask.results.owned_files import copy_folder
-from vascdask.results.records import Record
-from vascdask.results.result import MASK_NAME, SUMMARY_NAME, TISSUE_NAME, is_result, locate_volumes, open_result
+from vascdask.results.result import SUMMARY_NAME, is_result, open_result
 from vascdask.results.streaming import StreamedGraph
 from vascdask.settings import Settings
 
@@ -64,9 +63,9 @@ def orient(
     destination = OutputFolder(folder, layout, list_graph_files(graph)) if folder else None
     if destination:
         destination.check()
-    given, geometry = load_geometry(graph, source, _inside(summary) if summary else None)
+    given, geometry = load_geometry(graph, source, inside_result(summary) if summary else None)
     known = None if ends is None else _read_ends(StorePath.of(ends), given)
-    found = direction_columns(infer_directions(geometry, nearest_node(given, chosen.root)["id"]), vessels)
+    found = direction_columns(infer_directions(geometry, nearest_node(given.nodes, chosen.root)["id"]), vessels)
     nodes = given.nodes.drop(columns="pressure_mmhg", errors="ignore")
     segments = given.segments.drop(columns=["flow_nl_per_min", "relative_flow"], errors="ignore").assign(**found)
     if known:
@@ -80,27 +79,9 @@ def orient(
             oriented.write(staging)
             if source and summary:
                 used = {"vessels": vessels, "root": chosen.root, "ends": ends and str(StorePath.of(ends))}
-                _copy_rest_of_result(source, summary, used | {"orient": True}, staging)
+                revised = summary | {"made_by": "orient", "settings": summary["settings"] | used | {"orient": True}}
+                (staging / SUMMARY_NAME).write_json(copy_volumes(source, revised, staging))
     return oriented
-
-
-def _copy_rest_of_result(source: StorePath, summary: Record, settings: Record, target: StorePath) -> None:
-    """The copy of a result is a result too. It has its own mask and tissue map, so it outlasts its source."""
-    copied = summary | {"request": None, "settings": summary["settings"] | settings}
-    try:
-        volumes = locate_volumes(source, summary)
-    except VascdaskError:
-        pass  # they are lost, which the copy will say as its source does
-    else:
-        copied.pop("mask", None)
-        if not summary["settings"]["segmented"]:
-            for name in {MASK_NAME, TISSUE_NAME}.intersection(volumes.names()):
-                copy_folder(volumes / name, target / name)
-    (target / SUMMARY_NAME).write_json(copied)
-
-
-def _inside(summary: dict) -> np.ndarray:
-    return inside_volume(summary["input"]["shape"], summary["settings"]["voxel-size"], summary["settings"]["origin"])
 
 
 def _read_ends(file: StorePath, graph: Graph) -> Ends:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from vascdask.commands.run.settings_file import Options, merge_options, parse_settings_file
+from vascdask.commands.run.settings_file import Options, merge_options, options_of_table, parse_settings_file
 from vascdask.commands.run.workflow import run_workflow, start_slurm
 from vascdask.core.storage import Location, StorePath
 from vascdask.results.loading import GraphLike
@@ -24,6 +24,8 @@ def run(
     workers: int | None = None,
     scheduler: Any = None,
     dashboard: bool | str | None = None,
+    edits: Location | StorePath | None = None,
+    exclude: Any = None,
     register_to: GraphLike | None = None,
     overwrite: bool = False,
     progress: bool = False,
@@ -42,7 +44,7 @@ def run(
     output : path or URL
         The result's folder. It must be new, empty, or one that vascdask made.
     settings_file : path or URL, optional
-        A TOML file of these options, which can also ask for measures, exports and SLURM workers.
+        A TOML file of these options, which can also ask for filters, measures, exports and SLURM workers.
     voxel_size : three floats, optional
         The z, y, x size of a voxel in micrometres. It overrides the input's, and is needed if the input has none.
     channel : int or list of int, optional
@@ -61,6 +63,10 @@ def run(
         The Dask cluster to run on.
     dashboard : bool or str, optional
         Serve Dask's dashboard: on loopback if True, or else at this "HOST:PORT".
+    edits : path or URL, optional
+        A CSV file of corrections to make in the graph, as for `edit`.
+    exclude : path, URL or array, optional
+        A 3-D or 2-D mask that is nonzero where vessels are to be removed and nothing is measured, as for `edit`.
     register_to : Graph, Result, path or URL, optional
         Also register the result to this graph, in the result's folder `registration`.
     overwrite : bool
@@ -99,3 +105,8 @@ def gather_options(settings_file: Location | StorePath | None, **given: Any) -> 
     """Combine a settings file with the options of a call, which win over it. An option that is None is not given."""
     given = {name: value for name, value in given.items() if value is not None}
     return merge_options(read_settings(settings_file) if settings_file else {}, given)
+
+
+def gather_table(title: str, settings_file: Location | StorePath | None, given: Options) -> Options:
+    """The same for a command that has a table of its own in the file."""
+    return options_of_table(title, gather_options(settings_file)) | gather_options(None, **given)

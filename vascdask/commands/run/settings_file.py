@@ -11,6 +11,7 @@ from os import PathLike
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
+from vascdask.commands.edit.options import EditOptions
 from vascdask.commands.measure.command import measure
 from vascdask.core.sheets import NO_BREAK
 from vascdask.core.storage import StorePath
@@ -22,6 +23,7 @@ Options = dict[str, Any]  # by Python name; a table is a dictionary within it
 Schema = dict[str, dict[str, Any]]  # by the title of each table, its keys and their types
 
 CLUSTER = ("workers", "scheduler", "slurm")
+TABLE_KEYS_AT_TOP = {"edit": ("edits", "exclude")}  # options of `run` that stand for those of another command
 _TOP = ""  # the title of the keys above the first table
 _NOT_IN_FILES = {"output", "settings_file", "overwrite", "progress"}
 _TYPE_NAMES = {bool: "true or false", str: "text in quotes", int: "a whole number", float: "a number", list: "a list"}
@@ -65,8 +67,25 @@ def merge_options(*layers: Options) -> Options:
     for layer in layers:
         if layer.keys() & CLUSTER:
             options = {name: value for name, value in options.items() if name not in CLUSTER}
+        for title, names in TABLE_KEYS_AT_TOP.items():  # such a key replaces its twin above the first table
+            options = {k: v for k, v in options.items() if not (k in names and k in layer.get(title, ()))}
         options |= {k: options.get(k, {}) | v if isinstance(v, dict) else v for k, v in layer.items()}
     return options
+
+
+def options_of_table(title: str, options: Options) -> Options:
+    return options.get(title, {}) | {
+        name: options[name] for name in TABLE_KEYS_AT_TOP.get(title, ()) if name in options
+    }
+
+
+def list_named_files(options: Options) -> dict[str, str]:
+    """The further inputs that options name, each with the key that names it."""
+    named = {options[name]: name for name in TABLE_KEYS_AT_TOP["edit"] if isinstance(options.get(name), str)}
+    for title in ("edit", "measure"):
+        table = options.get(title, {})
+        named |= {path: f"{name} under [{title}]" for name, path in table.items() if isinstance(path, str)}
+    return named
 
 
 def _check_table(table: Options, title: str, schema: Schema, file: StorePath) -> Options:
@@ -117,6 +136,7 @@ def _keywords(function: Callable[..., Any]) -> dict[str, Any]:
 @cache
 def _schema(run: Callable[..., Any]) -> Schema:
     return {
+        "edit": _keywords(EditOptions),
         "measure": _keywords(measure),
         "slurm": _keywords(Slurm),
         "ingest": _keywords(IngestPolicy),

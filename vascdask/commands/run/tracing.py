@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from vascdask.commands.run.measuring import EARLIER_MEASURES, measure_new_result, recall_measures
+from vascdask.commands.run.revising import REVISING_OPTIONS, RunRevision
 from vascdask.commands.run.settings_file import Options
 from vascdask.core.devices import dask_resources
 from vascdask.core.storage import Location, StorePath
@@ -28,7 +29,7 @@ from vascdask.volumes.input_checks import check_input
 VIEW_OPTIONS = ("voxel_size", "channel", "time", "series", "roi")  # which voxels of the input are read, and their size
 _COMPUTE_OPTIONS = ("chunk", "workers", "scheduler", "dashboard")
 _WORKFLOW_OPTIONS = ("register_to", "overwrite", "progress", "measure", "exports", "ingest", "slurm")
-_NOT_SETTINGS = (*VIEW_OPTIONS, *_COMPUTE_OPTIONS, *_WORKFLOW_OPTIONS)
+_NOT_SETTINGS = (*VIEW_OPTIONS, *_COMPUTE_OPTIONS, *_WORKFLOW_OPTIONS, *REVISING_OPTIONS)
 
 
 def open_request(input: Any, options: Options) -> tuple[Request, ComputeOptions]:
@@ -38,18 +39,20 @@ def open_request(input: Any, options: Options) -> tuple[Request, ComputeOptions]
     compute = ComputeOptions.of(chunk, workers, scheduler, dashboard, dask_resources(settings.device))
     check_device(settings.device, compute.cluster.scheduler)
     view = {name: options.get(name) for name in VIEW_OPTIONS}
-    return Request(open_source(input, **view, is_mask=settings.segmented), settings), compute
+    source = open_source(input, **view, is_mask=settings.segmented)
+    return Request(source, settings, RunRevision.of(options, source, settings)), compute
 
 
 def make_result(input: Any, output: Location | StorePath, options: Options) -> Result:
     """Trace the input, unless the output already holds its result, and register the graph if that is asked for."""
     request, compute = open_request(input, options)
-    source, workspace, register_to = request.source, Workspace(StorePath.of(output)), options.get("register_to")
+    source, register_to = request.source, options.get("register_to")
+    workspace = Workspace(StorePath.of(output), is_revised=request.revision is not None)
     if register_to is not None:
         from vascdask.commands.register.command import check_fixed, register_result
 
         check_fixed(register_to, workspace.folder)
-    destination = OutputFolder(workspace.folder, RESULT, source.files)
+    destination = OutputFolder(workspace.folder, RESULT, request.files)
     if not destination.check() or options.get("overwrite"):
         check_input(source, request.settings)
     with destination.claim() as finished:

@@ -6,7 +6,7 @@ from typing import Any
 
 from vascdask.commands.export import export
 from vascdask.commands.run.measuring import measure_and_report
-from vascdask.commands.run.settings_file import Options, merge_options
+from vascdask.commands.run.settings_file import Options, list_named_files, merge_options
 from vascdask.commands.run.tracing import make_result
 from vascdask.core.devices import dask_resources
 from vascdask.core.storage import Location, StorePath
@@ -46,13 +46,9 @@ def check_workflow(options: Options) -> None:
     """Refuse, before hours of tracing, what would be refused after."""
     for name in _export_names(options):
         module_for(StorePath(name), FILES | FOLDERS, f"cannot export {name}; the formats are")
-    for name, path in options.get("measure", {}).items():
-        if (
-            isinstance(path, str)
-            and not (place := StorePath.of(path)).is_web
-            and not (place.is_file() or place.names())
-        ):
-            raise VascdaskError(f"{path}, which is {name} under [measure], does not exist")
+    for path, key in list_named_files(options).items():
+        if not (place := StorePath.of(path)).is_web and not (place.is_file() or place.names()):
+            raise VascdaskError(f"{path}, which is {key}, does not exist")
 
 
 def _export_names(options: Options) -> list[str]:

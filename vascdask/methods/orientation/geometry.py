@@ -24,6 +24,11 @@ def inside_volume(shape: Sequence[int], voxel_size: Sequence[float], origin: Seq
     return np.array([[FACE_VOXELS] * 3, np.subtract(shape, 1 + FACE_VOXELS)]) * voxel_size + origin
 
 
+def inside_result(summary: dict) -> np.ndarray:
+    """The same box, for the image that a result was traced from."""
+    return inside_volume(summary["input"]["shape"], summary["settings"]["voxel-size"], summary["settings"]["origin"])
+
+
 def inside_graph(nodes: pd.DataFrame) -> np.ndarray:
     """The same box as `inside_volume`, from the nodes alone. A flat network has no faces on its flat axis."""
     low, high = nodes[POSITION].min().to_numpy(), nodes[POSITION].max().to_numpy()
@@ -52,12 +57,12 @@ def add_shapes(geometry: np.ndarray, points: np.ndarray, offsets: np.ndarray, in
     geometry["at_face"] = ((tips - margin < inside[0]) | (tips + margin > inside[1])).any(2)
 
 
-def nearest_node(graph: Graph, position: Sequence[float] | None) -> np.ndarray:
+def nearest_node(nodes: pd.DataFrame, position: Sequence[float] | None) -> np.ndarray:
     """A NEAREST record for the node nearest a position, if there are both."""
-    if position is None or graph.nodes.empty:
+    if position is None or nodes.empty:
         return np.empty(0, NEAREST)
-    distances = np.linalg.norm(graph.nodes[POSITION].to_numpy() - position, axis=1)
-    return np.array([(graph.nodes.node_id.iloc[distances.argmin()], distances.min())], NEAREST)
+    distances = np.linalg.norm(nodes[POSITION].to_numpy() - position, axis=1)
+    return np.array([(nodes.node_id.iloc[distances.argmin()], distances.min())], NEAREST)
 
 
 def _end_chords(points: np.ndarray, offsets: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

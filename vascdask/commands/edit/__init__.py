@@ -1,0 +1,1 @@
+"""`edit`: filter and correct a graph."""

@@ -1,0 +1,77 @@
+"""What `edit` and `classify` share: a graph goes in, and a revised copy comes out. That of a result is a result."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from vascdask.commands.orient.loading import load_geometry
+from vascdask.commands.report import report
+from vascdask.commands.run.measuring import EARLIER_MEASURES, measure_new_result, recall_measures
+from vascdask.core.storage import Location, StorePath
+from vascdask.errors import VascdaskError
+from vascdask.graph.tables import Graph, read_table
+from vascdask.results.copies import copy_volumes
+from vascdask.results.guard import OutputFolder, OutputLayout, check_outside
+from vascdask.results.layouts import REVISION_RECORD_NAME, list_derived_outputs
+from vascdask.results.loading import GraphLike, list_graph_files, place_of, summary_of
+from vascdask.results.records import Record, write_record
+from vascdask.results.result import SUMMARY_NAME, Result, identify_run, open_result
+from vascdask.results.streaming import StreamedGraph
+
+
+@dataclass(frozen=True)
+class Revision:
+    graph: GraphLike
+    source: StorePath | None
+    summary: Record  # empty unless the graph is a result
+    destination: OutputFolder | None
+
+    @classmethod
+    def of(
+        cls,
+        graph: GraphLike,
+        output: Location | StorePath | None,
+        layouts: tuple[OutputLayout, OutputLayout],
+        files: Sequence[StorePath],
+        overwrite: bool,
+    ) -> "Revision":
+        """Check the output. `layouts` are for a result and for any other graph, and `files` are further inputs."""
+        source, summary, destination = place_of(graph), summary_of(graph), None
+        if output is not None:
+            if source and summary:
+                check_outside(source, StorePath.of(output))
+            layout, inputs = layouts[not summary], [*list_graph_files(graph), *files]
+            (destination := OutputFolder(StorePath.of(output), layout, inputs, overwrite)).check()
+        return cls(graph, source, summary, destination)
+
+    def open_graph(self) -> StreamedGraph:
+        """The source, whose segments have their lengths and radii."""
+        if self.summary:
+            return StreamedGraph.of(self.graph, self.source)
+        graph = load_geometry(self.graph, self.source, None)[0]
+        return graph if isinstance(graph, StreamedGraph) else StreamedGraph.of(graph, None)
+
+    def write(self, command: str, write_tables: Callable[[StorePath], Record]) -> Result | Graph:
+        """`write_tables` fills a folder, and returns the revised summary. A result is measured as its source was."""
+        assert self.destination
+        folder = self.destination.folder
+        with self.destination.replace() as staging:
+            revised = write_tables(staging) | {"made_by": command}
+            if self.source and self.summary:
+                self._complete_result(self.source, revised, staging)
+                for derived in list_derived_outputs(folder):
+                    derived.clear_up()
+            else:
+                write_record(staging / REVISION_RECORD_NAME, graph=self.source and str(self.source), **revised)
+        if not self.summary:
+            return StreamedGraph.with_stored_points(read_table(folder, "nodes"), read_table(folder, "segments"), folder)
+        measure_new_result(result := open_result(folder), None)
+        return result
+
+    def _complete_result(self, source: StorePath, revised: Record, staging: StorePath) -> None:
+        summary = copy_volumes(source, revised, staging)
+        if earlier := recall_measures(source, summary):
+            summary[EARLIER_MEASURES] = earlier
+        if identify_run(summary_of(source)) != identify_run(self.summary):
+            raise VascdaskError(f"{source} was replaced while it was being read; repeat the command")
+        (staging / SUMMARY_NAME).write_json(summary)
+        report(staging)

@@ -1,0 +1,1 @@
+"""Corrections and filters of a finished graph."""
