@@ -72,7 +72,7 @@ class Draft:
     def batches(self) -> Iterator[tuple[np.ndarray, Steps]]:
         """The edges that are kept, with their centrelines: the new ones, and then the source's in order."""
         is_kept = self.edges["is_kept"].copy()
-        new = iter(self.source_count + np.flatnonzero(is_kept[self.source_count :]))
+        new = iter((self.source_count + np.flatnonzero(is_kept[self.source_count :])).tolist())
         while edges := list(islice(new, BATCH_EDGES)):
             paths = [self.paths[edge] for edge in edges]
             offsets = polylines.offsets_of(np.array([len(path) for path in paths]))
