@@ -24,7 +24,7 @@ def edit_graph(
     """The edited graph, and a record of what was done. `space` tells dead ends from vessels that leave the image."""
     confidence = None if options.least_confidence is None else _read_confidence(graph)
     draft = Draft(graph.nodes[POINT].to_numpy(float), graph.ends, graph.segments.length_um.to_numpy(), graph.batches)
-    tolerance = default_tolerance(frame and frame.voxel_size) if options.tolerance is None else options.tolerance
+    tolerance = default_tolerance(options.tolerance, frame.voxel_size if frame else None)
 
     def are_dead_ends(tips: np.ndarray) -> np.ndarray:
         return space.are_dead_ends(tips) if space else np.ones(tips.shape[1], bool)

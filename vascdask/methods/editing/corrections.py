@@ -70,7 +70,7 @@ class Corrector:
         gap, narrower = float(np.linalg.norm((points[0] - points[1])[:3])), int(points[1][3] < points[0][3])
         if not self._is_within(nodes[0], nodes[1], JOINED_DETOUR * gap):
             radius = points[narrower][3]
-            path = np.linspace(*points, 2 + int(min(gap / radius if radius else 0, MOST_JOIN_POINTS)))
+            path = np.linspace(points[0], points[1], 2 + int(min(gap / radius if radius else 0, MOST_JOIN_POINTS)))
             path[:, 3] = radius
             self._add(nodes, path, edges[narrower], is_joined=True)
 
@@ -92,17 +92,17 @@ class Corrector:
 
     def _find_crossing(self, place: int) -> tuple[list[Arm], int | None]:
         """The four arms of the nearest crossing, and the edge between them if they meet at two forks."""
-        position, found = self.places.positions[place], []
+        position, found = self.places.positions[place], list[tuple[float, list[Arm], int | None]]()
         for hit in self._hits(place):
             path, ends = self.places.paths[hit.line], self._ends(hit.line)
             arms = [self._arms(node) for node in ends]
             for side, point in enumerate(path[[0, -1]]):
-                distance = np.linalg.norm(point[:3] - position)
+                distance = float(np.linalg.norm(point[:3] - position))
                 if len(arms[side]) == 4 and distance <= self.places.reach(point[3]):
                     found.append((distance, arms[side], None))
             is_short = arc_lengths(path)[-1] <= CROSSING_RADII * path[:, 3].max()
             if is_short and ends[0] != ends[1] and len(arms[0]) == len(arms[1]) == 3:
-                distance = np.linalg.norm(path[[0, -1], :3].mean(0) - position)
+                distance = float(np.linalg.norm(path[[0, -1], :3].mean(0) - position))
                 found.append((distance, [arm for arm in arms[0] + arms[1] if arm[0] != hit.line], hit.line))
         found = [each for each in found if all(edge in self.places.paths for edge, _ in each[1])]
         if not found:

@@ -47,7 +47,9 @@ class Places:
         return sorted(hit for hit in found if hit.distance <= self.reach(hit.radius))
 
 
-def default_tolerance(voxel_size: np.ndarray | None) -> float:
+def default_tolerance(given: float | None, voxel_size: np.ndarray | None) -> float:
+    if given is not None:
+        return given
     return max(TOLERANCE_UM, 0 if voxel_size is None else TOLERANCE_VOXELS * float(voxel_size.max()))
 
 
