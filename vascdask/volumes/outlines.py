@@ -37,9 +37,7 @@ def open_outline(mask: Any, frame: Frame | None, voxel_size: Sequence[float] | N
     plane = _fill_line(_read_plane(mask))
     if voxel_size is not None:
         size = np.array(check_voxel_size(voxel_size))
-    elif frame and (
-        plane.shape == frame.shape[1:] or (frame.roi and np.less_equal(frame.roi[3::2], plane.shape).all())
-    ):
+    elif frame and plane.shape in (frame.shape[1:], tuple(frame.whole_shape or ())[1:]):
         size = frame.voxel_size
     else:
         planes = f"the image's planes are {frame.shape[1]} × {frame.shape[2]}" if frame else "the graph has no image"

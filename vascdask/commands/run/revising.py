@@ -35,7 +35,9 @@ class RunRevision:
         if edit.exclude is not None:
             placing = {"voxel-size": source.voxel_size, "origin": source.origin} | source.chosen
             open_exclusion(
-                edit.exclude, Frame.of({"input": source.identity(), "settings": placing}), edit.mask_voxel_size
+                edit.exclude,
+                Frame.of({"input": source.identity(), "settings": placing, "placement": source.placement()}),
+                edit.mask_voxel_size,
             )
         return cls(edit)
 
