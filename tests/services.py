@@ -144,6 +144,7 @@ def bucket(monkeypatch):
     bucket = Bucket()
     with serving(bucket) as port:
         address = f"{LOOPBACK}:{port}"
+        bucket.endpoint = f"http://{address}"
         account = {"gcs_base_url": f"http://{address}", "disable_oauth": True}
         account |= dict.fromkeys(["client_email", "private_key", "private_key_id"], "")
         for name in [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_", "SERVICE_ACCOUNT"))]:

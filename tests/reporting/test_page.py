@@ -5,6 +5,7 @@ import nibabel
 import numpy as np
 import pytest
 import tifffile
+from imagecodecs import imread
 
 import vascdask
 from vascdask import Graph, VascdaskError
@@ -12,8 +13,9 @@ from vascdask.cli import main
 from vascdask.core.storage import StorePath
 from vascdask.evaluation.typed_graphs import graph_from_paths
 from vascdask.graph.tables import TABLES, write_table
-from vascdask.reporting import methods, overlay, segment_sums, view_3d
+from vascdask.reporting import methods, overlay, segment_sums, selection, stack
 from vascdask.reporting.parts import Centrelines
+from vascdask.reporting.slabs import Backdrop, blur_reach, draw_slabs
 from vascdask.results.measured_space import MeasuredSpace
 from vascdask.results.measures import open_measures
 from vascdask.volumes import open_source
@@ -62,13 +64,11 @@ def test_doubtful_length_is_mapped_where_it_is_and_seams_are_no_dead_ends(chain)
 
 def test_a_large_graph_is_sampled_and_says_so(chain, monkeypatch):
     monkeypatch.setattr(segment_sums, "MOST_PARTS", 4)
-    monkeypatch.setattr(view_3d, "MOST_VIEW_POINTS", 12)
     sums = segment_sums.sum_segments(chain, AROUND_CHAIN, 10)
     assert (sums["complete"], sums["segments"], sums["dead_ends"]) == (False, 4, None)
-    view = view_3d.encode_view_3d(Centrelines(chain, ZEROS))
-    points = points_of(view["lines"])
-    assert not view["whole"] and 0 < len(points) <= 12
-    assert points[:, 3].min() == view["least_radius_um"] > 6
+    view = selection.select_lines(Centrelines(chain, ZEROS), 12)
+    assert not view.has_every_part and 0 < len(view.lines.points) <= 12
+    assert 2 * view.lines.points[:, 3].min() == view.least_diameter_um > 12
 
 
 def test_a_slab_reads_only_the_parts_that_reach_it(chain):
@@ -121,6 +121,7 @@ def test_the_methods_tell_estimates_from_choices(phantom_result):
     assert "Set by the user were: point spread σ 2 × 0.32549 × 0.32549 µm" in text
     assert "Estimated from the image were: background" in text
     assert "to be veins" in text
+    assert "scale for wide vessels" in text and not re.search("(smallest|largest) radius", text)
     assert [entry[:6] for entry in methods.cited_references(text)] == ["Almasi"]
 
 
@@ -161,7 +162,7 @@ def test_a_vessel_traced_twice_is_warned_of(phantom_result, tmp_path):
 
 def test_slabs_do_not_show_the_same_planes(tubes, trace, data_of):
     slabs = data_of(trace(tubes((30, 20, 60), (3, (8, 10, -9), (8, 10, 70)))))["slabs"]
-    assert [slab["voxels"].partition(",")[0] for slab in slabs[:2]] == ["z 3:13", "z 13:23"]
+    assert [(slab["start"][0], slab["stop"][0]) for slab in slabs[:2]] == [(3, 13), (13, 23)]
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.nii.gz"])
@@ -173,3 +174,65 @@ def test_planes_of_a_file_of_planes_are_exact_and_read_in_one_pass(tmp_path, mon
     monkeypatch.setitem(raw.CODECS, "gzip", lambda file: opened.append(file) or gunzip(file))
     plane = overlay._sample_image(array, [np.arange(60), np.arange(90), np.array([4])])
     assert np.array_equal(plane, image[..., 4:5]) and len(opened) == name.endswith(".gz")
+
+
+def test_a_slab_holds_a_thin_vessel_that_runs_one_plane_beyond_it(tmp_path):
+    """The vessels at z 50 µm place the slab. Its last plane is at 60 µm."""
+    heights = [50, 50, 50, 50, 66, 75]
+    graph_from_paths([(1, (z, 5 * i, 0), (z, 5 * i, 30)) for i, z in enumerate(heights)]).write(tmp_path)
+    settings = {"voxel-size": [5, 1, 1], "blur": [2.1, 0.8, 0.8], "segmented": False}
+    lines, image = Centrelines(StorePath.of(tmp_path), ZEROS), Backdrop(np.zeros((25, 32, 32)))
+    slab = draw_slabs(image, np.array([5, 1, 1]), blur_reach(settings), lines, 6)[0]
+    assert slab.box.stop[0] == 13 and set(slab.lines.points[:, 0]) == {50, 66}
+
+
+def test_a_slab_holds_a_wide_vessel_whose_axis_is_in_a_part_beside_it(chain):
+    assert set(Centrelines(chain, ZEROS).within(np.array([58.5, 0, 0]), np.array([70, 99, 999])).ids) == {8, 9}
+
+
+def test_an_oriented_copy_has_the_same_segments_under_its_lines(phantom_result, tmp_path, data_of):
+    vascdask.orient(phantom_result, tmp_path)
+    vascdask.report(tmp_path)
+    copy, source = (data_of(result)["view_3d"]["lines"] for result in (vascdask.open_result(tmp_path), phantom_result))
+    assert copy == source
+    assert np.frombuffer(b64decode(copy["columns"]["length_um"]), "<f4") == pytest.approx(
+        phantom_result.segments.length_um
+    )
+
+
+def test_the_planes_of_a_larger_stack_are_binned_and_those_of_a_large_one_left_out(monkeypatch):
+    monkeypatch.setattr(stack, "MOST_PIXELS", 1000)
+    monkeypatch.setattr(stack, "MOST_VOXELS", 4000)
+    image = np.zeros((3, 33, 40), np.float32)
+    image[1, 16:], image[0, 0, 0] = 7, np.nan
+    encoded = stack.encode_stack(Backdrop(image))
+    planes = np.array([imread(b64decode(plane.partition(",")[2])) for plane in encoded["planes"]])
+    assert encoded["binning"] == 2 and np.array_equal(planes > 127, image[:, ::2, ::2] > 0)
+    assert stack.encode_stack(Backdrop(np.zeros((3, 34, 40)))) is None
+
+
+def test_corrected_measures_give_the_totals_until_they_are_replaced(phantom, trace, data_of, tmp_path):
+    result = trace(phantom.image[:32, :64, :64], phantom.voxel_size)
+    page, pictures = result.folder / "report.html", data_of(result)["slabs"]
+    first, tear = page.read(), np.zeros((32, 64, 64), np.uint8)
+    tear[..., 32:] = 1
+    tifffile.imwrite(tmp_path / "tear.tif", tear)
+    options = {"exclude": tmp_path / "tear.tif", "mask_voxel_size": phantom.voxel_size, "maps": False}
+    totals = vascdask.measure(result, shrinkage=0.5, **options).summary["totals"]
+    text, data = page.read().decode(), data_of(result)
+    assert re.search("<dd>(.*?)</dd>", text)[1] == f"{1000 * totals['length_mm']:.3g} µm"
+    assert sum(data["histograms"]["diameters"]["heights"]) == pytest.approx(totals["length_mm"])
+    paragraph = text.partition('id="methods"')[2].partition("</p>")[0]
+    assert "shrinkage factor of 0.5" in paragraph and "tear.tif" in paragraph
+    assert data["slabs"] == pictures  # though the array is no longer at hand
+    vascdask.measure(result, tmp_path / "elsewhere", shrinkage=0.8, maps=False)
+    assert page.read().decode() == text
+    vascdask.measure(result, maps=False)
+    assert page.read() == first
+
+
+def test_the_pictures_of_a_page_with_another_script_are_drawn_again(tubes, trace, data_of):
+    result = trace(tubes((20, 20, 60), (3, (10, 10, -9), (10, 10, 70))))
+    (result.folder / "report.html").write(b'<script type="application/json" id="pictures">{}</script>')
+    vascdask.measure(result, shrinkage=0.5, maps=False)
+    assert len(points_of(data_of(result)["view_3d"]["lines"])) == len(result.points)

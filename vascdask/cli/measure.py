@@ -52,7 +52,7 @@ def measure(
     print(f"densities are per {measures.summary['tissue']}; measures in {measures.folder}")
     print_warnings(measures.summary["notes"])
     if atlas and measures.summary["run"] and output is None:
-        print(f"check that the atlas fits the image: {vascdask.report(graph)}")
+        print(f"check that the atlas fits the image: {measures.folder.parent / 'report.html'}")
 
 
 def print_warnings(notes: list[str]) -> None:

@@ -30,6 +30,7 @@ STALL_SECONDS = 20  # of silence, after which a request is given up and repeated
 SLOWEST_BYTES_PER_SECOND = 10_000  # of one upload, which may share a slow link with a hundred others
 _PARTIAL = ".partial-"  # starts the name of a file that is being written; table readers skip names with a dot first
 _WEB = ("http://", "https://")
+_PAGE_ATTRIBUTES = {"Content-Type": "text/html; charset=utf-8"}  # without which a browser downloads a page unseen
 
 
 class Entry(NamedTuple):
@@ -140,7 +141,8 @@ class StorePath:
             raise VascdaskError(f"cannot write {self}: a web address is read-only; use a path, s3:// or gs://")
         if not (path := self.path):
             with self._asking("write"):
-                obstore.put(*self.located(len(data)), data, mode=mode, use_multipart=False)
+                attributes = _PAGE_ATTRIBUTES if self.url.endswith(".html") else None
+                obstore.put(*self.located(len(data)), data, attributes=attributes, mode=mode, use_multipart=False)
             return
         partial = path.with_name(_PARTIAL + uuid4().hex)
         try:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from vascdask.core.boxes import Box
 from vascdask.reporting.revisions import describe_revisions
+from vascdask.settings import NO_SHRINKAGE
 
 SEGMENTER_PHRASES = {
     "crever": "by iterative region growing (CREVER; Almasi, 2015)",
@@ -26,12 +28,16 @@ FIGURES = {
     "contrast": ("vessel contrast", " grey levels"),
     "smoothing": ("smoothing σ", " µm"),
     "blur": ("point spread σ", " µm in z, y, x"),
-    "smallest-radius": ("smallest radius", " µm"),
-    "largest-radius": ("largest radius", " µm"),
+    "smallest-radius": ("the filters' scale for thin vessels, a radius of", " µm"),
+    "largest-radius": ("the filters' scale for wide vessels, a radius of", " µm"),
 }
+SIZES = ("voxel-size", "blur")
 
 
-def write_paragraph(summary: dict[str, Any]) -> str:
+def write_paragraph(
+    summary: dict[str, Any], measures: dict[str, Any] | None = None, registration: dict[str, Any] | None = None
+) -> str:
+    """From the records of a result, and of any measures and registration in it."""
     settings, estimated = summary["settings"], summary.get("estimated", [])
     kind = "mask" if settings["segmented"] else "image"
     shape, voxel_size = format_setting(summary["input"]["shape"], 9), format_setting(settings["voxel-size"], 6)
@@ -39,6 +45,8 @@ def write_paragraph(summary: dict[str, Any]) -> str:
         f"A vessel graph was extracted with vascdask {summary['vascdask_version']} from a 3-D {kind} of "
         f"{shape} voxels, each {voxel_size} µm (z, y, x)"
     ]
+    if roi := settings.get("roi"):
+        sentences.append(f"These were the voxels {Box(roi[::2], roi[1::2])} of a larger {kind}")
     if settings.get("threshold") is not None:
         sentences.append(f"Values above {format_setting(settings['threshold'], 9)} were taken as vessel")
     if labels := settings.get("label"):
@@ -62,20 +70,58 @@ def write_paragraph(summary: dict[str, Any]) -> str:
         sentences.append(f"Flow was inferred from the branching, taking the vessels to be {settings['vessels']}")
     if settings.get("ends"):
         sentences.append("Flows and pressures were solved from a list of inlets and outlets")
+    sentences += describe_measuring(measures) if measures else []
+    sentences += [_describe_registration(registration)] if registration else []
     return ". ".join(sentences) + "."
+
+
+def describe_measuring(measures: dict[str, Any]) -> list[str]:
+    """Sentences, without their full stops, on what `measure` counted and how it corrected that."""
+    options, atlas = measures["options"], measures["atlas"]
+    sentences = [f"Measures were taken within {measures['tissue']}"]
+    for name, subject in (("tissue", "The tissue mask"), ("exclude", "The exclusion mask")):
+        sentences += [f"{subject} was {_name_input(options[name])}"] if options[name] else []
+    if options["shrinkage"] != NO_SHRINKAGE:
+        sentences.append(
+            f"Lengths and diameters were divided by a linear shrinkage factor of {options['shrinkage']:g}, and "
+            "volumes by its cube"
+        )
+    return sentences + ([f"Regions were those of the atlas in {_name_input(atlas['path'])}"] if atlas else [])
 
 
 def cited_references(text: str) -> list[str]:
     return [reference for author, reference in REFERENCES.items() if f"{author}, " in text]
 
 
-def format_setting(value: Any, digits: int) -> str:
+def list_settings(settings: dict[str, Any]) -> dict[str, str]:
+    """Every setting that has a value, as text. Sizes are written with × and other lists with commas."""
+    return {
+        name: format_setting(value, 6, " × " if name in SIZES else ", ")
+        for name, value in settings.items()
+        if value is not None
+    }
+
+
+def format_setting(value: Any, digits: int, separator: str = " × ") -> str:
     """A setting as people write it."""
     if isinstance(value, list | tuple):
-        return " × ".join(format_setting(item, digits) for item in value)
+        return separator.join(format_setting(item, digits) for item in value)
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{float(f'{value:.{digits}g}'):.12g}" if isinstance(value, float) else str(value)
+
+
+def _name_input(path: str | None) -> str:
+    return "an array" if path in (None, "array") else f"'{str(path).rpartition('/')[2]}'"
+
+
+def _describe_registration(registration: dict[str, Any]) -> str:
+    fixed, settings = registration["inputs"][0], registration["settings"]
+    return (
+        f"The graph was {'mirrored and ' * settings['mirrored']}registered to "
+        f"{f'the graph {_name_input(fixed)}' if fixed else 'another'} by graph matching (after Almasi, 2015), starting "
+        f"from {'landmarks' if settings['landmarks'] else 'a search for its pose'}"
+    )
 
 
 def _describe_bridges(summary: dict[str, Any]) -> str:

@@ -21,9 +21,12 @@ def draw_atlas_overlay(
     shape: list[int],
     voxel_size: np.ndarray,
     labels_at: Callable[[np.ndarray], Any],
-    names: Mapping[int, str],
+    names: Mapping[int, tuple[str, str]],
 ) -> list[dict[str, Any]]:
-    """`labels_at` takes rows of z, y, x, in micrometres from the first voxel. `image` may be None."""
+    """`labels_at` takes rows of z, y, x, in micrometres from the first voxel. `image` may be None.
+
+    `names` gives each region's acronym and its whole name.
+    """
     extent, planes = voxel_size * shape, []
     for axis in range(3):
         counts = np.clip(np.round(MOST_PIXELS * extent / np.delete(extent, axis).max()), 1, shape).astype(int)
@@ -36,8 +39,6 @@ def draw_atlas_overlay(
             {
                 "axis": axis,
                 "voxel": int(voxels[axis][0]),
-                "low": [0, 0, 0],
-                "high": extent.tolist(),
                 "image": encode_grey_png(
                     np.zeros(labels.shape) if image is None else _sample_image(image, voxels).squeeze(axis)
                 ),
@@ -66,16 +67,27 @@ def _sample_image(image: Any, voxels: list[np.ndarray]) -> np.ndarray:
     return np.block(pieces.tolist())
 
 
-def _paint_regions(labels: np.ndarray, names: Mapping[int, str]) -> dict[str, Any]:
-    """The regions as a translucent picture, and their names at positions given as shares of its height and width."""
+def _paint_regions(labels: np.ndarray, names: Mapping[int, tuple[str, str]]) -> dict[str, Any]:
+    """The regions as a translucent picture, and as runs of pixels in raster order.
+
+    The largest have a `place` for a label, given as shares of the picture's height and width.
+    """
     ids, index, areas = np.unique(labels, return_inverse=True, return_counts=True)
     colours = np.array([np.random.default_rng(label).integers(70, 256, 3) for label in ids.tolist()])
     padded = np.pad(labels, 1, "edge")
     border = (padded[2:, 1:-1] != labels) | (padded[1:-1, 2:] != labels)
     opacity = np.where(border, BORDER, FILL * (labels != 0))
-    to_border, tags = distance_transform_edt(np.pad(~border, 1))[1:-1, 1:-1], []
+    regions: list[dict[str, Any]] = []
+    for label, colour in zip(ids.tolist(), colours.tolist(), strict=True):
+        acronym, name = names.get(label, ("", str(label))) if label else ("", "no region")
+        regions.append({"acronym": acronym, "name": name, "colour": colour})
+    to_border = distance_transform_edt(np.pad(~border, 1))[1:-1, 1:-1]
     for region in [region for region in np.argsort(-areas) if ids[region]][:NAMED_REGIONS]:
         innermost = np.unravel_index(np.argmax((to_border + 1) * (index == region)), labels.shape)
-        position = np.add(innermost, 0.5) / labels.shape
-        tags.append([*position.tolist(), names.get(int(ids[region])) or str(ids[region])])
-    return {"regions": encode_png(np.dstack([colours[index], opacity]).astype(np.uint8)), "names": tags}
+        regions[region]["place"] = (np.add(innermost, 0.5) / labels.shape).tolist()
+    starts = np.flatnonzero(np.diff(index.ravel(), prepend=-1))
+    return {
+        "paint": encode_png(np.dstack([colours[index], opacity]).astype(np.uint8)),
+        "regions": regions,
+        "runs": {"shape": labels.shape, "starts": starts.tolist(), "regions": index.ravel()[starts].tolist()},
+    }

@@ -1,6 +1,7 @@
 """Put the page together."""
 
 import json
+from dataclasses import dataclass
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -9,98 +10,117 @@ from typing import Any
 import numpy as np
 
 from vascdask.core.storage import StorePath
-from vascdask.methods.measures.overlaps import overlap_warning, overlapping_volume
-from vascdask.methods.measures.steps import Steps
-from vascdask.reporting import methods
+from vascdask.reporting import methods, totals
 from vascdask.reporting.parts import Centrelines
-from vascdask.reporting.segment_sums import FAINT_CONTRAST_TO_NOISE, sum_segments
-from vascdask.reporting.slabs import Backdrop, draw_slabs
-from vascdask.reporting.view_3d import encode_view_3d
+from vascdask.reporting.pictures import draw_pictures
+from vascdask.reporting.registration import draw_registration
+from vascdask.reporting.segment_sums import FAINT_CONTRAST_TO_NOISE, sum_measured_segments, sum_segments
+from vascdask.reporting.slabs import Backdrop
+from vascdask.results.layouts import REGISTRATION_NAME
 from vascdask.results.measured_space import space_of_result
+from vascdask.results.measures import MEASURES_NAME
 from vascdask.results.result import REPORT_NAME
+from vascdask.settings import NO_SHRINKAGE
+from vascdask.volumes.rasters import Frame
 
-SCRIPTS = ("drawing", "charts", "slabs", "view_3d")
+# In this order they make one script: first what the sections share, then one file for each section.
+SCRIPTS = (
+    *("drawing", "saving", "controls", "lines", "flat_view"),
+    *("view_3d", "slabs", "planes", "changes", "atlas", "histograms", "maps"),
+)
+PICTURES_TAG = '<script type="application/json" id="pictures">'
+
+
+@dataclass(frozen=True)
+class Additions:
+    """What later commands have added to a result."""
+
+    measures: dict[str, Any] | None = None  # the record of measures that differ from the run's own
+    registration: dict[str, Any] | None = None  # its record
+    atlas: dict[str, Any] | None = None  # the `planes` to draw, and a `note`
 
 
 def report_task(tables: StorePath, summary: dict[str, Any], image: Any, folder: StorePath) -> dict[str, np.ndarray]:
     """The last task of a run. It writes the page itself, so nothing of the image or the tables reaches the client."""
-    (folder / REPORT_NAME).write(build_page(tables, folder, summary, Backdrop.of_input(image, summary)))
+    (folder / REPORT_NAME).write(build_page(tables, summary, Backdrop.of_input(image, summary), Additions()))
     return {}
 
 
 def build_page(
-    tables: StorePath, folder: StorePath, summary: dict[str, Any], image: Backdrop, atlas: dict[str, Any] | None = None
+    folder: StorePath, summary: dict[str, Any], image: Backdrop, added: Additions, pictures: str | None = None
 ) -> bytes:
-    """The report on the tables of the result in `folder`. `atlas` has the `planes` to draw, and a `note`."""
-    settings, shape = summary["settings"], summary["input"]["shape"]
-    origin, voxel_size = np.array(settings["origin"], float), np.array(settings["voxel-size"], float)
-    extent, lines = shape * voxel_size, Centrelines(tables, origin)
-    specimen = space_of_result(folder, summary)
-    sums = sum_segments(tables, specimen, summary["totals"]["segments"])
-    data = sums | {
-        "extent": extent.tolist(),
-        "atlas": atlas,
-        "view_3d": encode_view_3d(lines),
-        "slabs": [] if image.array is None else draw_slabs(image, voxel_size, lines, sums["mean_diameter_um"]),
-    }
-    paragraph = methods.write_paragraph(summary)
+    """The report on the result in a folder. `pictures`, from `read_pictures`, are used instead of drawing `image`."""
+    frame, settings = Frame.of(summary), summary["settings"]
+    assert frame
+    space = space_of_result(folder, summary)
+    lines, sums = Centrelines(folder, frame.origin), sum_segments(folder, space, summary["totals"]["segments"])
+    paragraph = methods.write_paragraph(summary, added.measures, added.registration)
     sampled = f"Histograms, maps and means are from a random sample of {sums['segments']:,} segments."
-    counts, sides = methods.format_setting(shape, 9), methods.format_setting(settings["voxel-size"], 6)
+    counts, sides = methods.format_setting(frame.shape, 9), methods.format_setting(settings["voxel-size"], 6)
     texts = {
-        "name": summary["input"]["name"].rpartition("/")[2],
-        "source": summary["input"]["name"],
+        "name": frame.name.rpartition("/")[2],
+        "source": frame.name,
         "size": f"{counts} voxels of {sides} µm (z, y, x)",
-        "note": image.note,
-        "overlap": _overlap_notice(lines),
+        "about_totals": totals.explain_totals(summary["totals"], added.measures),
+        "overlap": totals.warn_of_overlap(lines),
         "sampled": "" if sums["complete"] else sampled,
         "faint": f"{FAINT_CONTRAST_TO_NOISE:g}",
         "methods": paragraph,
     }
-    used = {name: methods.format_setting(value, 6) for name, value in settings.items() if value is not None}
+    figures = totals.format_traced_totals(summary["totals"], sums, np.ptp(frame.bounds, axis=0).prod() / 1e9)
+    if added.measures:
+        figures = totals.format_measured_totals(added.measures["totals"])
     markup = {
-        "totals": _definition_list(_format_totals(summary["totals"], sums, extent.prod() / 1e9)),
-        "settings": _definition_list(used),
+        "totals": _definition_list(figures),
+        "settings": _definition_list(methods.list_settings(settings)),
         "references": "".join(f"<li>{escape(entry)}</li>" for entry in methods.cited_references(paragraph)),
-        "data": json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c"),
+        "data": _as_json(sums | _describe_frame(frame) | _draw_additions(folder, frame, added)),
+        "pictures": pictures or _as_json(draw_pictures(image, lines, settings, sums["mean_diameter_um"])),
         "style": _asset("page.css"),
-        "script": "\n".join(_asset(f"{name}.js") for name in SCRIPTS),
+        "script": _script(),
     }
     html = Template(_asset("page.html")).substitute(markup | {name: escape(text) for name, text in texts.items()})
     return html.encode(errors="replace")
 
 
-def _overlap_notice(lines: Centrelines) -> str:
-    if not len(lines.counts):
-        return ""
-    middle = lines.part(lines.from_middle()[0])
-    twice, volume = overlapping_volume(Steps(middle.points.T.astype(float, order="C"), middle.offsets))
-    where = "Warning" if len(lines.counts) == 1 else "Warning, from the middle of the volume"
-    return (warning := overlap_warning(twice / (volume or 1))) and f"{where}: {warning}."
+def read_pictures(page: StorePath) -> str | None:
+    """The pictures of the image and the centrelines in an earlier page, if that has the script that reads them."""
+    html = page.read().decode(errors="replace") if page.is_file() else ""
+    return html.partition(PICTURES_TAG)[2].partition("</script>")[0] if _script() in html else None
 
 
-def _format_totals(totals: dict[str, Any], sums: dict[str, Any], box_mm3: float) -> dict[str, str]:
-    """Measured figures have three digits, which is as many as they deserve."""
-
-    def brief(value: float, unit: str) -> str:
-        return f"{float(f'{value:.3g}'):,.15g} {unit}"
-
-    def length(um: float) -> str:
-        return brief(um, "µm") if um < 1000 else brief(um / 1000, "mm")
-
-    figures = {
-        "vessel length": (totals["length_um"], length),
-        "segments": (totals["segments"], "{:,}".format),
-        "junctions": (totals["junctions"], "{:,}".format),
-        "mean diameter, by length": (sums["mean_diameter_um"], length),
-        "volume imaged": (box_mm3, lambda mm3: brief(mm3, "mm³")),
-        "dead ends inside": (sums["dead_ends"], "{:,}".format),
-        "of the length is faint or bridged": (sums["doubtful_share"], "{:.1%}".format),
+def _describe_frame(frame: Frame) -> dict[str, Any]:
+    """What the page needs to give positions and voxels in the whole volume's coordinates, as the tables do."""
+    first_voxel = list(frame.roi[::2]) if frame.roi else [0, 0, 0]
+    return {
+        "shape": frame.shape,
+        "voxel_size": frame.voxel_size.tolist(),
+        "origin": frame.origin.tolist(),
+        "first_voxel": first_voxel,
     }
-    return {label: format_value(value) for label, (value, format_value) in figures.items() if value is not None}  # type: ignore[operator]
+
+
+def _draw_additions(folder: StorePath, frame: Frame, added: Additions) -> dict[str, Any]:
+    data = {"atlas": added.atlas, "registration": None, "shrinkage": NO_SHRINKAGE}
+    if added.registration:
+        data["registration"] = draw_registration(folder / REGISTRATION_NAME, added.registration, frame.origin)
+    if added.measures:
+        data["shrinkage"] = added.measures["options"]["shrinkage"]
+        data["histograms"] = sum_measured_segments(folder / MEASURES_NAME)
+    return data
+
+
+def _as_json(data: dict[str, Any]) -> str:
+    """With nothing that could end the element that holds it."""
+    return json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _definition_list(values: dict[str, str]) -> str:
     return "".join(f"<div><dt>{escape(name)}</dt><dd>{escape(value)}</dd></div>" for name, value in values.items())
+
+
+def _script() -> str:
+    return "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
 
 
 def _asset(name: str) -> str:

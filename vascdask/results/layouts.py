@@ -36,6 +36,7 @@ REGISTRATION_NAME, REGISTRATION_RECORD_NAME = "registration", "registration.json
 TRANSFORM_NAME, CHANGES_NAME, OVERLAY_NAME = "transform.json", "changes.csv", "overlay.png"
 MOVED_GRAPH_NAME, MOVED_IMAGE_NAME = "moved", "moved.ome.zarr"
 REVISION_RECORD_NAME = "graph.json"  # in place of a summary, in the revised copy of a graph that is no result
+CHANGED_FIXED_NAME = "changed_fixed_points.parquet"
 MATCH_TABLES = ("node_matches", "segment_matches")
 
 MASK_FILES = image_patterns(MASK_NAME)
@@ -75,7 +76,7 @@ def _list_registration(folder: StorePath, record: Record) -> list[str]:
     volumes = image_patterns(MOVED_IMAGE_NAME) * record.get("settings", {}).get("resample", True)
     if not record:
         return volumes
-    files = file_patterns(REGISTRATION_RECORD_NAME, TRANSFORM_NAME, CHANGES_NAME, OVERLAY_NAME)
+    files = file_patterns(REGISTRATION_RECORD_NAME, TRANSFORM_NAME, CHANGES_NAME, OVERLAY_NAME, CHANGED_FIXED_NAME)
     return [
         *files,
         *table_patterns(*MATCH_TABLES),

@@ -1,8 +1,9 @@
 import errno
 import json
 import os
+import re
 import signal
-from html import escape
+from html import escape, unescape
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from obstore.exceptions import PermissionDeniedError
 import vascdask
 from tests.services import status_of, until
 from vascdask.cli import main
+from vascdask.commands.ingest import command as ingest_command
 from vascdask.commands.ingest import processing
 from vascdask.core.sheets import read_sheet
 from vascdask.core.storage import StorePath
@@ -28,6 +30,11 @@ def command(places, *options):
 
 def cohort(archive):
     return read_sheet(archive / "cohort.csv", {"dataset": str}).set_index("dataset")
+
+
+def index(archive):
+    rows = re.findall(r"<tr><td>([^<]*)<td [^>]*>([^<]*)", (archive / "index.html").read().decode())
+    return {unescape(name): state for name, state in rows}
 
 
 def states(archive):
@@ -77,6 +84,24 @@ def test_a_copy_in_progress_is_waited_for_even_with_an_old_date(places, stack):
     os.utime(places[0].path / "a.tif", (0, 0))
     assert vascdask.ingest(*places, settle_seconds=600).waiting == ["a.tif"]
     assert states(places[1]) == []
+    assert index(places[1]) == {"a.tif": "waiting"} and b"<p>1 waiting" in (places[1] / "index.html").read()
+
+
+def test_the_index_lists_what_waits_for_its_turn_and_what_is_not_read(places, stack, monkeypatch):
+    inbox, archive = places
+    odd = ["lab/b.oir", "lab/c.OIR", "d.zip", "<b>.txt", "typo.toml", *(f"mri/{i}.mrc" for i in range(30))]
+    for name in ["a.tif", *odd, "Thumbs.db", ".hidden", "e.mhd", "e.raw"]:
+        (inbox / name).write(stack())
+    seen, is_small = [], processing.is_small
+    monkeypatch.setattr(ingest_command, "is_small", lambda *given: seen.append(index(archive)) or is_small(*given))
+    vascdask.ingest(*places)
+    not_read = dict.fromkeys([*odd[:5], "mri/0.mrc and 29 like it"], "not read")
+    assert seen[0] == {"a.tif": "waiting", "e.mhd": "waiting"} | not_read
+    assert index(archive) == {"a.tif": "done", "e.mhd": "failed"} | not_read
+    assert list(cohort(archive).index) == ["a.tif", "e.mhd"]
+    (inbox / "a.tif").write(stack(2))
+    vascdask.ingest(*places, settle_seconds=600)
+    assert index(archive)["a.tif"] == "waiting" and b"/v1/report.html" in (archive / "index.html").read()
 
 
 def test_a_lasting_fault_is_recorded_and_stops_nothing_else(places, stack, capsys):

@@ -116,11 +116,15 @@ class _Pass:
     outcome: Outcome = field(default_factory=Outcome)
     stack: ExitStack = field(default_factory=ExitStack)
     claims: dict[str, tuple[ExitStack, Record]] = field(default_factory=dict)
+    waiting: dict[Dataset, str] = field(default_factory=dict)  # with the reason
     published: float = field(default_factory=time.monotonic)
 
     def over(self, datasets: list[Dataset]) -> Outcome:
         due = sorted(filter(self._is_due, datasets), key=lambda dataset: (self._is_retry(dataset), dataset.found.size))
+        self.waiting |= dict.fromkeys(due, "a pass has found it, and not yet begun it")
         try:
+            if due:
+                self._publish()
             with self.stack:
                 for dataset in due:
                     # A worker that dies takes its other tasks with it, so a second attempt has no company.
@@ -130,7 +134,7 @@ class _Pass:
                     self._collect(until_empty=True)
         finally:
             self._hand_back()
-            publish(self.ledger)
+            self._publish()
         self.outcome.retrying += self.inbox.unreadable
         counts = {event: len(names) for event, names in vars(self.outcome).items()}
         words = ", ".join(f"{count:,} {event.replace('_', ' ')}" for event, count in counts.items() if count)
@@ -169,7 +173,7 @@ class _Pass:
         if self._next_record(dataset) is None:
             return False
         if self.policy.settle_seconds and age < self.policy.settle_seconds:
-            self.outcome.note("waiting", dataset.name, f"it changed within {self.policy.settle_seconds:g} s")
+            self._wait(dataset, f"it changed within {self.policy.settle_seconds:g} s")
             return False
         return True
 
@@ -210,7 +214,7 @@ class _Pass:
             if (record := self._next_record(dataset)) is None:
                 return None
             if dataset.has_changed():
-                return self.outcome.note("waiting", name, "it has changed since the pass began")
+                return self._wait(dataset, "it has changed since the pass began")
             if record.attempts >= self.policy.attempts:
                 cause = record.cause or f"the pass was killed in each of {record.attempts} attempts"
                 return self._record(replace(record, state=FAILED, cause=cause))
@@ -250,8 +254,15 @@ class _Pass:
                 again = is_transient(ending) and record.attempts < self.policy.attempts
                 self._record(replace(record, state=RETRYING if again else FAILED, cause=cause_of(ending)))
         if time.monotonic() - self.published > PUBLISH_SECONDS:
-            publish(self.ledger)
-            self.published = time.monotonic()
+            self._publish()
+
+    def _publish(self) -> None:
+        publish(self.ledger, self.waiting, self.inbox.not_read)
+        self.published = time.monotonic()
+
+    def _wait(self, dataset: Dataset, reason: str) -> None:
+        self.waiting[dataset] = reason
+        self.outcome.note("waiting", dataset.name, reason)
 
     def _record(self, record: Record) -> None:
         self.ledger.write(replace(record, finished=now()))

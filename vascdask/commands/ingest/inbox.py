@@ -2,10 +2,12 @@
 
 import hashlib
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 from vascdask.commands.run.command import read_settings
 from vascdask.commands.run.settings_file import CLUSTER, Options, list_named_files, merge_options, options_of_table
@@ -23,6 +25,7 @@ HIDDEN = (".", "@eaDir", "#recycle", "$RECYCLE.BIN", "lost+found", "System Volum
 NOT_INPUTS = {ARCHIVE_RECORD_NAME, WORK_NAME, "nodes.parquet"}  # mark a folder as an output of ours
 UNREAD = (".oir", ".oib", ".oif", ".vsi", ".lof", ".xlef", ".zvi", ".txm", ".mrc")  # volumes, but not ones that we read
 WHERE_TO_RUN = (*CLUSTER, "dashboard", "device")  # options of a whole pass, which change no result
+MOST_NAMED_FILES = 20
 
 Places = tuple[StorePath, ...]
 
@@ -81,6 +84,7 @@ class Inbox:
         if folder.is_web or (folder.path and not folder.path.is_dir()):
             raise VascdaskError(f"the inbox {folder} is not a folder")
         self.folder, self.unreadable, self._read = folder, list[str](), dict[StorePath, Options]()
+        self.not_read: dict[str, str] = {}  # the names of files and folders that are no datasets, and why
         self._links: dict[str, StorePath] = {}
         top = _settings_files(folder.names()).get(SETTINGS_NAME)
         self.options = merge_options(given, settings_in_inbox(folder / top, at_top=True) if top else {})
@@ -98,6 +102,9 @@ class Inbox:
             for file in dataset.layers:
                 with suppress(OSError, VascdaskError):  # which is reported when the dataset is processed
                     self._named |= _named_by(self._settings(file))
+        self.not_read = {
+            name: why for name, why in self.not_read.items() if (self.folder / name).url not in self._named
+        }
         return (self._with_edits(dataset) for dataset in found if dataset.place.url not in self._named)
 
     def _settings(self, file: StorePath) -> Options:
@@ -131,6 +138,7 @@ class Inbox:
             yield Dataset(whole, folder, (*(folder / name for name in slices), *inside, *own), layers)
         elif slices:
             _ignore(f"{min(slices)} and its like are slices, which need a folder of their own")
+            self._note_not_read(prefix, slices, "slices need a folder of their own")
         found |= {name: [] for name in is_folder if is_folder[name] and not name.startswith(HIDDEN)}
         unused = {name for name in is_folder if _is_settings(name) and name != general}
         for name, parts in sorted(found.items()):
@@ -150,6 +158,21 @@ class Inbox:
             _ignore(f"{prefix}{name} is the settings file of no dataset")
         if unread := [name for name in is_folder if name.lower().endswith(UNREAD) and not name.startswith(HIDDEN)]:
             _ignore(f"{prefix}{min(unread)} and its like are not read; convert them with bioformats2raw")
+        self._note_not_read(prefix, unused, "this is the settings file of no dataset")
+        self._note_not_read(prefix, unread, "vascdask does not read this format; convert it with bioformats2raw")
+        known = {*found, *chain(*found.values()), *slices, *unread, *filter(_is_settings, is_folder)}
+        others = is_folder.keys() - known
+        self._note_not_read(prefix, others, "this is no volume that vascdask reads")
+
+    def _note_not_read(self, prefix: str, names: Iterable[str], reason: str) -> None:
+        """Of many files with one ending in one folder, such as a series of planes, only the first is named."""
+        by_ending = defaultdict(list)
+        for name in sorted(names):
+            if not name.startswith(HIDDEN) and not LITTER.search(name):
+                by_ending[name.lower().rpartition(".")[2]].append(prefix + name)
+        for alike in by_ending.values():
+            named = alike if len(alike) <= MOST_NAMED_FILES else [f"{alike[0]} and {len(alike) - 1:,} like it"]
+            self.not_read |= dict.fromkeys(named, reason)
 
     def _is_new(self, folder: StorePath) -> bool:
         """Links can lead round in circles, or to one folder by two ways."""
@@ -163,6 +186,7 @@ class Inbox:
     def passed_over(self, name: str, error: Exception) -> None:
         if not isinstance(error, FileNotFoundError):  # which means that it is being moved or copied
             self.unreadable.append(name)
+            self.not_read[name] = f"it cannot be listed: {error}"
             log.warning("cannot list %s: %s", name, error, extra={"event": "unreadable", "dataset": name})
 
 

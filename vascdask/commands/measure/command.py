@@ -12,6 +12,7 @@ from vascdask.commands.measure.maps import Maps
 from vascdask.commands.measure.morphometry import Morphometry
 from vascdask.commands.measure.regions import IDENTITY, UM_PER_MM, Regions
 from vascdask.commands.measure.warnings import list_warnings
+from vascdask.commands.report import keep_report_current
 from vascdask.core.failures import explain_failure
 from vascdask.core.sheets import write_sheet
 from vascdask.core.storage import Location, StorePath
@@ -140,7 +141,7 @@ def measure(
         "map-cell": morphometry.maps and morphometry.maps.cell,
         "csv": bool(csv),
     }
-    with destination.replace() as staging:
+    with keep_report_current(folder), destination.replace() as staging:
         regions = _write_tables(morphometry, staging, csv)
         if summary and identify_run(summary_of(graph)) != identify_run(summary):
             raise VascdaskError(f"{place} was replaced while it was being measured; repeat the command")

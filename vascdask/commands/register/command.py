@@ -14,6 +14,7 @@ from vascdask.commands.register.inputs import RegistrationInput, read_landmarks
 from vascdask.commands.register.matching import match_regions
 from vascdask.commands.register.outputs import CHANGE_COLUMNS, Registration, move_graph, write_registration
 from vascdask.commands.register.overlay import overlay_png
+from vascdask.commands.report import keep_report_current
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.cluster import Workers
 from vascdask.errors import VascdaskError
@@ -128,8 +129,8 @@ def register(
     if destination:
         centre = shared[norms(shared - shared.mean(0)).argmin()]
         overlay = overlay_png(pair[0].graph, registration.moved, centre, spacing)
-        with destination.replace() as staging:
-            write_registration(registration, staging, overlay)
+        with keep_report_current(destination.folder), destination.replace() as staging:
+            write_registration(registration, pair[0].graph, staging, overlay)
             if resample:
                 volume = destination.folder_for_volumes() / MOVED_IMAGE_NAME
                 with start_workers(images[0].array.shape, workers, scheduler, dashboard) as pool:

@@ -12,11 +12,12 @@ from vascdask.core.sheets import read_sheet, write_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph import polylines
-from vascdask.graph.tables import POSITION, Graph, read_graph, read_table, write_table
+from vascdask.graph.tables import POINT, POSITION, Graph, read_graph, read_table, write_table
 from vascdask.methods.registration.transforms import Transform
 from vascdask.pipeline.sizing import start_workers
 from vascdask.results.guard import OutputFolder
 from vascdask.results.layouts import (
+    CHANGED_FIXED_NAME,
     CHANGES_NAME,
     MATCH_TABLES,
     MOVED_GRAPH_NAME,
@@ -124,12 +125,14 @@ def open_registration(folder: Location | StorePath) -> Registration:
     )
 
 
-def write_registration(registration: Registration, folder: StorePath, overlay: bytes) -> None:
+def write_registration(registration: Registration, fixed: Graph, folder: StorePath, overlay: bytes) -> None:
     for name in MATCH_TABLES:
         write_table(getattr(registration, name), folder / f"{name}.parquet")
     parts = {part.name: np.asarray(getattr(registration.transform, part.name)).tolist() for part in fields(Transform)}
     (folder / TRANSFORM_NAME).write(json.dumps(parts).encode())
     write_sheet(registration.changes, folder / CHANGES_NAME)
+    is_changed = fixed.points.segment_id.isin(registration.changes.fixed_id.dropna().to_numpy(np.int64))
+    write_table(fixed.points.loc[is_changed, ["segment_id", *POINT]], folder / CHANGED_FIXED_NAME)
     registration.moved.write(folder / MOVED_GRAPH_NAME)
     (folder / OVERLAY_NAME).write(overlay)
     (folder / REGISTRATION_RECORD_NAME).write_json(registration.summary)

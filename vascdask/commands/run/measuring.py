@@ -42,7 +42,8 @@ def measure_new_result(result: Result, asked: dict[str, Any] | None) -> None:
         reason = earlier["unusable"] if asked is None else "the settings file leaves that out"
         try:
             if not reason:
-                return measure_and_report(result, earlier["options"])
+                measure(result, **earlier["options"])
+                return
         except VascdaskError as error:
             reason = str(error)
         if dropped := [name for name in _list_decisive(earlier["options"]) if name not in (asked or {})]:
@@ -54,14 +55,6 @@ def measure_new_result(result: Result, asked: dict[str, Any] | None) -> None:
             measure(result, maps=False)
         except (OutputRefused, Busy) as error:
             log.warning("the result was not measured: %s", error)
-
-
-def measure_and_report(result: Result, options: dict[str, Any]) -> None:
-    measure(result, **options)
-    if options.get("atlas"):
-        from vascdask.commands.report import report
-
-        report(result.folder)  # again, to show how the atlas fits
 
 
 def _read_options(record: Record) -> Record:

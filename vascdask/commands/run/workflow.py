@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from vascdask.commands.export import export
-from vascdask.commands.run.measuring import measure_and_report
+from vascdask.commands.measure.command import measure
 from vascdask.commands.run.settings_file import Options, list_named_files, merge_options
 from vascdask.commands.run.tracing import make_result
 from vascdask.core.devices import dask_resources
@@ -36,7 +36,7 @@ def run_workflow(input: Any, output: Location | StorePath, options: Options) -> 
     check_workflow(options)
     result = make_result(input, output, options)
     if "measure" in options:
-        measure_and_report(result, options["measure"])
+        measure(result, **options["measure"])
     for name in _export_names(options):
         export(result, result.folder / EXPORTS_NAME / name, overwrite=True)
     return result
