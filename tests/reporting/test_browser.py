@@ -235,8 +235,8 @@ def test_the_atlas_lies_where_it_was_measured_and_its_names_are_whole(shown, cro
     vascdask.measure(result, atlas=tmp_path / "atlas.tif", atlas_voxel_size=(4, 4, 4), names=tmp_path / "names.csv")
     page, figure = shown(result), "#atlas figure:first-child"
     assert title(page, figure) == "Atlas: plane z = 14 (z 27 to 29 µm)"
-    assert set(page.texts(f"{figure} .labels text")) == {"(1)", "<b>Cortex</b>"}
-    assert f"(1) {long}" in " ".join(page.texts(f"{figure} .key text"))
+    assert set(page.texts(f"{figure} .labels text")) == {"#1", "<b>Cortex</b>"}
+    assert f"#1: {long}" in " ".join(page.texts(f"{figure} .key text"))
     for texts, holder in ((".labels text", ".frame"), (".key text", "svg")):
         room = page.one(f"{figure} {holder}").rect
         for text in page.all(f"{figure} {texts}"):

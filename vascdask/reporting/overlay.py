@@ -79,11 +79,13 @@ def _paint_regions(labels: np.ndarray, names: Mapping[int, tuple[str, str]]) -> 
     opacity = np.where(border, BORDER, FILL * (labels != 0))
     regions: list[dict[str, Any]] = []
     for label, colour in zip(ids.tolist(), colours.tolist(), strict=True):
-        acronym, name = names.get(label, ("", str(label))) if label else ("", "no region")
+        acronym, name = names.get(label, ("", f"region {label}")) if label else ("", "no region")
         regions.append({"acronym": acronym, "name": name, "colour": colour})
     to_border = distance_transform_edt(np.pad(~border, 1))[1:-1, 1:-1]
     for region in [region for region in np.argsort(-areas) if ids[region]][:NAMED_REGIONS]:
-        innermost = np.unravel_index(np.argmax((to_border + 1) * (index == region)), labels.shape)
+        distances = (to_border + 1) * (index == region)
+        ties = np.argwhere(distances == distances.max())
+        innermost = ties[len(ties) // 2]
         regions[region]["place"] = (np.add(innermost, 0.5) / labels.shape).tolist()
     starts = np.flatnonzero(np.diff(index.ravel(), prepend=-1))
     return {

@@ -9,7 +9,7 @@ function labelRegions(regions) {
   let count = 0;
   return regions
     .filter((region) => region.place)
-    .map((region) => ({ ...region, label: [region.acronym, region.name].find(isShort) ?? `(${++count})` }));
+    .map((region) => ({ ...region, label: [region.acronym, region.name].find(isShort) ?? `#${++count}` }));
 }
 
 /** Labels are moved so as to lie within the frame, and one that would cover another waits for a closer view. */
@@ -40,7 +40,7 @@ function showAtlasPlane(plane, menu) {
   const view = new FlatView(find("#atlas .row"), { axis, ...VOLUME, title, paint });
   const [, colours] = [plane.image, plane.paint].map((href) => view.addImage({ href }));
   const entries = labelled.map(({ label, name, colour }) => [
-    label === name ? name : `${label} ${name}`,
+    label === name ? name : `${label}: ${name}`,
     { stroke: `rgb(${colour})`, "stroke-width": 8 },
   ]);
   view.onPointing((position) => {
