@@ -63,7 +63,7 @@ def tissue_percent(maps: np.ndarray, nodes: np.ndarray, calibration: Calibration
     """How much of each cell is tissue, given its level, peak and blank share, and its count of thin vessels' nodes.
 
     Not tissue are missing data, and medium: cells that are darker than typical tissue, even, all but free of vessels,
-    and end at a step. Tissue that is only dim fails one of those.
+    and end at a step. Tissue that is only dim fails one of those. What tissue encloses is tissue, however dark.
     """
     from skimage.filters import threshold_otsu
 
@@ -87,7 +87,17 @@ def tissue_percent(maps: np.ndarray, nodes: np.ndarray, calibration: Calibration
             share = share * np.where(full, 1, (near & (calibration.sign * peak > threshold)) / 2)
             break
         darker = darker[is_dark]
-    return np.round(share * FULL).astype(np.uint8)
+    is_enclosed = _fill_enclosed(share == 1) | (_fill_enclosed(share > 0) & (share == 0))
+    return np.round(np.where(is_enclosed & ~np.isnan(level), 1, share) * FULL).astype(np.uint8)
+
+
+def _fill_enclosed(tissue: np.ndarray) -> np.ndarray:
+    """The tissue, and what it surrounds in any plane of the volume: a section or a stack may cut a lesion open."""
+    filled = tissue.copy()
+    for axis in range(3):
+        in_plane = np.expand_dims(np.ones((3, 3), bool), axis)
+        filled |= ndimage.binary_fill_holes(tissue, in_plane)
+    return filled
 
 
 def _is_medium(

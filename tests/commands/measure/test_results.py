@@ -29,6 +29,28 @@ def test_medium_is_told_from_tissue_even_if_its_core_is_dim(core_level):
     assert found.mean() / 100 == approx((radius < 18).mean(), rel=0.02)
 
 
+@pytest.mark.parametrize("core", ["ball", "open at one face", "through the stack"])
+@pytest.mark.parametrize("in_medium", [False, True])
+def test_a_dark_core_with_no_vessels_is_tissue(core, in_medium):
+    z, y, x = np.indices((20, 50, 50)) - np.reshape([9.5, 24.5, 24.5], (3, 1, 1, 1))
+    stretch = {"ball": 2 * z, "open at one face": z + 9.5, "through the stack": 0 * z}[core]
+    specimen = np.hypot(y, x) < (21 if in_medium else 99)
+    living = specimen & (np.sqrt(stretch**2 + y**2 + x**2) > 14)
+    found = percent(np.where(living, 100, 20), 2 * living)
+    assert (found[np.hypot(y, x) < 18] == 100).all()
+    assert found.mean() / 100 == approx(specimen.mean(), rel=0.03)
+
+
+@pytest.mark.parametrize("share_of_background", [0.4, 0])
+def test_a_stroke_lowers_the_density(phantom, phantom_result, trace, share_of_background):
+    y, x = np.indices(phantom.image.shape[1:]) - 63.5
+    dark = np.random.default_rng(0).poisson(share_of_background * np.median(phantom.image), phantom.image.shape)
+    stroke = trace(np.where(np.hypot(y, x) < 42, dark, phantom.image).astype(np.uint16), phantom.voxel_size)
+    before, after = (open_measures(result.folder).summary["totals"] for result in (phantom_result, stroke))
+    assert after["tissue_volume_mm3"] == approx(before["tissue_volume_mm3"])
+    assert after["length_density_mm_per_mm3"] < 0.85 * before["length_density_mm_per_mm3"]
+
+
 DEPTH = np.indices((30, 30, 30))[0]
 
 
