@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Context, Option
 
 import vascdask
-from vascdask.cli.options import Dashboard, DashboardAddress, Output, Scheduler, Workers, given_options
+from vascdask.cli.options import (
+    Dashboard,
+    DashboardAddress,
+    FalseDiscoveryRate,
+    MaskVoxelSize,
+    Output,
+    Scheduler,
+    Workers,
+    given_options,
+)
+from vascdask.settings import FALSE_DISCOVERY_RATE
 
 if TYPE_CHECKING:
     from vascdask.results.result import Result
@@ -24,6 +34,10 @@ def register(
     max_distance: Annotated[float | None, Option(help="The most µm between matched nodes, once aligned.")] = None,
     fixed_image: Image = None,
     moving_image: Image = None,
+    exclude: Annotated[str | None, Option(metavar="MASK", help="Nonzero where no change is to be called.")] = None,
+    moving_exclude: Annotated[str | None, Option(metavar="MASK", help="The same, over the moving graph.")] = None,
+    mask_voxel_size: MaskVoxelSize = None,
+    false_discovery_rate: FalseDiscoveryRate = FALSE_DISCOVERY_RATE,
     resample: Annotated[bool, Option("--resample", help="Also write the moving image in the fixed frame.")] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -47,7 +61,8 @@ def _print_summary(summary: dict[str, Any], folder: str) -> None:
     alignment = summary["alignment"]
     print(f"{alignment['agreement']:.0%} of the vessels agree, against {alignment['chance']:.0%} by chance")
     print("{node_matches:,} node and {segment_matches:,} segment matches; scale {scale:.3f}".format(**summary))
-    print(", ".join(f"{count:,} {kind}" for kind, count in summary["changes"].items()))
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in summary["changes"].items())
+    print(f"{counts}; at a false discovery rate of {100 * summary['settings']['false-discovery-rate']:g}%")
     if not summary["images_checked"]:
         print("without both images, no vessel is called lost or gained; give --fixed-image and --moving-image")
     if not alignment["confirmed"]:

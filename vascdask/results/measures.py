@@ -10,7 +10,7 @@ from vascdask.core.sheets import read_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import read_table
-from vascdask.results.records import read_record
+from vascdask.results.records import Record, read_record
 from vascdask.volumes.arrays import store_path
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 MEASURES_NAME = "measures"  # in a result
 MEASURES_RECORD_NAME, MAPS_NAME = "measures.json", "density.zarr"
+VOLUME_OPTIONS = ("atlas", "tissue", "exclude", "intensity")
 
 
 @dataclass(frozen=True)
@@ -75,3 +76,17 @@ def open_measures(folder: Location | StorePath) -> Measures | None:
         if (summary := read_record(place / MEASURES_RECORD_NAME, "finished")).get("finished"):
             return Measures(place, summary)
     return None
+
+
+def recorded_options(record: Record) -> Record:
+    """The `options` of `measure`, from the record that it wrote, and any reason why they are `unusable`."""
+    given, atlas = record["options"], record["atlas"]
+    options = {name.replace("-", "_"): value for name, value in given.items()} | {"maps": bool(given["map-cell"])}
+    if atlas:
+        options |= {"atlas": atlas["path"] or "array", "names": atlas["names"], "atlas_voxel_size": atlas["voxel_size"]}
+    unusable = ""
+    if "array" in map(options.get, VOLUME_OPTIONS):
+        unusable = "an array is not stored"
+    elif (given["tissue"] or given["exclude"]) and "mask-voxel-size" not in given:
+        unusable = "the voxel size of the masks was not recorded"
+    return {"options": options, "unusable": unusable}

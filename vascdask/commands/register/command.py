@@ -1,5 +1,6 @@
 """`register`: two graphs in; their matches, the transform and the changes out."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from importlib.metadata import version
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from vascdask.commands.register.images import write_resampled
-from vascdask.commands.register.inputs import RegistrationInput, read_landmarks
+from vascdask.commands.register.inputs import RegistrationInput, check_false_discovery_rate, read_landmarks
 from vascdask.commands.register.matching import match_regions
 from vascdask.commands.register.outputs import CHANGE_COLUMNS, Registration, move_graph, write_registration
 from vascdask.commands.register.overlay import overlay_png
@@ -32,6 +33,8 @@ from vascdask.results.guard import OutputFolder, check_outside
 from vascdask.results.layouts import MOVED_IMAGE_NAME, REGISTRATION, REGISTRATION_NAME
 from vascdask.results.loading import GraphLike, list_graph_files
 from vascdask.results.result import Result
+from vascdask.settings import FALSE_DISCOVERY_RATE
+from vascdask.volumes.source import name_of, path_of
 
 VOXELS_PER_NODE = (32, 32)  # matching a node costs about as much as tracing so many voxels
 
@@ -46,6 +49,10 @@ def register(
     max_distance: float | None = None,
     fixed_image: Any = None,
     moving_image: Any = None,
+    exclude: Any = None,
+    moving_exclude: Any = None,
+    mask_voxel_size: Sequence[float] | None = None,
+    false_discovery_rate: float = FALSE_DISCOVERY_RATE,
     resample: bool = False,
     workers: int | None = None,
     scheduler: Any = None,
@@ -72,6 +79,13 @@ def register(
         Nodes that are more micrometres apart than this, once aligned, are never matched.
     fixed_image, moving_image : path, URL or array, optional
         The images, which tell a lost vessel from a missed one. A result finds the one that it was traced from.
+    exclude, moving_exclude : path, URL or array, optional
+        Masks over the fixed and the moving graph that are nonzero where no change is to be called. By default a result
+        has the one that it was measured with.
+    mask_voxel_size : three floats, optional
+        The z, y, x voxel size of both masks, in micrometres.
+    false_discovery_rate : float
+        The expected share of the calls that are due to measurement error alone.
     resample : bool
         Also write the moving image on the fixed one's voxels.
     workers, scheduler, dashboard : optional
@@ -92,13 +106,19 @@ def register(
     folder = None if output is None else StorePath.of(output)
     if max_distance is not None and not (isfinite(max_distance) and max_distance > 0):
         raise VascdaskError(f"--max-distance must be a number above 0, not {max_distance}")
+    check_false_discovery_rate(false_discovery_rate)
     marks = None if landmarks is None else read_landmarks(landmarks)
-    pair = RegistrationInput.of(fixed, fixed_image, "fixed"), RegistrationInput.of(moving, moving_image, "moving")
+    pair = (
+        RegistrationInput.of(fixed, fixed_image, "fixed").excluding(exclude, mask_voxel_size, "give it as --exclude"),
+        RegistrationInput.of(moving, moving_image, "moving").excluding(
+            moving_exclude, mask_voxel_size, "give it as --moving-exclude"
+        ),
+    )
     images = [each.image for each in pair if each.image]
     if resample and not (folder and len(images) == 2):
         raise VascdaskError("--resample needs an output and both images; give --fixed-image and --moving-image")
     inputs = [*list_graph_files(fixed), *list_graph_files(moving), *(file for image in images for file in image.files)]
-    inputs += [] if landmarks is None else [StorePath.of(landmarks)]
+    inputs += [StorePath.of(given) for given in (landmarks, exclude, moving_exclude) if path_of(given)]
     destination = OutputFolder(folder, REGISTRATION, inputs, overwrite) if folder else None
     if destination:
         destination.check()
@@ -107,7 +127,7 @@ def register(
 
     one = pair[0].prepare()
     transform, evidence, nodes, moved = _match_nodes(one, pair[1].prepare(), marks, mirrored, max_distance, starting)
-    tables = _tabulate_matches(pair, one, moved, transform, evidence, nodes)
+    tables = _tabulate_matches(pair, one, moved, transform, evidence, nodes, false_discovery_rate)
     shared, spacing = one[0].nodes[nodes.fixed if len(nodes) else slice(None)], max(one[0].spacing, moved[0].spacing)
     del one, moved  # a million nodes' worth must make room for the moved graph
 
@@ -118,6 +138,9 @@ def register(
             "landmarks": landmarks and str(landmarks),
             "mirrored": mirrored,
             "max-distance": max_distance,
+            "exclude": None if exclude is None else name_of(exclude),
+            "moving-exclude": None if moving_exclude is None else name_of(moving_exclude),
+            "false-discovery-rate": false_discovery_rate,
             "resample": bool(resample),
         },
         "alignment": asdict(evidence) | {"confirmed": evidence.is_reliable},
@@ -196,12 +219,14 @@ def _tabulate_matches(
     transform: Transform,
     evidence: Evidence,
     nodes: Matches,
+    false_discovery_rate: float,
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """The tables of node matches, of segment matches and of changes."""
     vessels = match_segments(fixed, moved, nodes, evidence)
-    changes = find_changes(vessels, (fixed[1], moved[1]), (pair[0].imaged_volume(), pair[1].imaged_volume()), transform)
+    volumes = pair[0].imaged_volume(Transform()), pair[1].imaged_volume(transform)
+    changes = find_changes(vessels, (fixed[1], moved[1]), volumes, false_discovery_rate)
     if not evidence.is_reliable:  # the landmarks alone cannot show that a vessel has changed
-        changes = changes.assign(change="uncertain", visibility=np.nan)
+        changes = changes.assign(change="uncertain", visibility=np.nan, q_value=np.nan)
     distance = norms(fixed[0].nodes[nodes.fixed] - moved[0].nodes[nodes.moving])
     node_table = pd.DataFrame(asdict(nodes)).assign(distance_um=distance).sort_values("fixed", ignore_index=True)
     segment_ids = [each.graph.segments.segment_id for each in pair]

@@ -1,7 +1,8 @@
 """What `register` is given: two graphs, the images that they came from, and perhaps landmarks."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +12,15 @@ from vascdask.commands.register.images import levels_at
 from vascdask.core.sheets import read_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
-from vascdask.graph.tables import POINT, POSITION, Graph
+from vascdask.graph.tables import POSITION
 from vascdask.methods.registration.alignment import PreparedGraph
-from vascdask.methods.registration.changes import CORNERS, ImagedVolume
 from vascdask.methods.registration.networks import build_network, evenly_spaced_rows, spacing_of
+from vascdask.methods.registration.transforms import Transform
+from vascdask.methods.registration.visibility import CORNERS, ImagedVolume
 from vascdask.results.loading import GraphLike, load_graph, place_of, summary_of
+from vascdask.results.measures import open_measures, recorded_options
+from vascdask.results.streaming import StreamedGraph
+from vascdask.volumes.rasters import Frame, Raster, open_raster
 
 if TYPE_CHECKING:
     from vascdask.volumes import Source
@@ -24,6 +29,7 @@ FEWEST_SEGMENTS = 5
 SAMPLE_POINTS = 10_000  # enough to tell where a graph lies
 THINNEST = 0.01  # of its length; a set of points that is narrower leaves the rotation about its axis open
 CONVERT_FIRST = "; first `vascdask convert` it with --"  # in place of advice about options that `register` lacks
+SIZE_OPTION = "pass --mask-voxel-size Z Y X, in micrometres"
 LANDMARK_COLUMNS = [f"{side}_{axis}" for side in ("fixed", "moving") for axis in POSITION]
 
 
@@ -31,27 +37,47 @@ LANDMARK_COLUMNS = [f"{side}_{axis}" for side in ("fixed", "moving") for axis in
 class RegistrationInput:
     """One of the two graphs, with what is known of its origin."""
 
-    graph: Graph
+    graph: StreamedGraph
     place: StorePath | None
     summary: dict[str, Any]  # of the run that traced it; empty for any other graph
     image: "Source | None"
+    exclusions: Sequence[Raster] = ()
 
     @classmethod
-    def of(cls, given: GraphLike, image: Any, role: str) -> "RegistrationInput":
-        graph, place, summary = load_graph(given), place_of(given), summary_of(given)
+    def of(cls, given: GraphLike, image: Any, role: str, is_streamed: bool = False) -> "RegistrationInput":
+        """With `is_streamed`, the points of a result or of a large graph are never held in memory."""
+        place, summary = place_of(given), summary_of(given)
+        graph = StreamedGraph.of(given, place) if is_streamed else StreamedGraph.of(load_graph(given), None)
         name = f"the {role} graph" + (f" ({place})" if place else "")
         if (count := len(graph.segments)) < FEWEST_SEGMENTS:
             raise VascdaskError(
                 f"{name} is too small to register: it has {count} segments, of {FEWEST_SEGMENTS} needed"
             )
-        if _is_thin(sample := graph.points[POSITION].to_numpy()[evenly_spaced_rows(len(graph.points), SAMPLE_POINTS)]):
+        nodes, points = graph.nodes[POSITION].to_numpy()[np.unique(graph.ends)], next(graph.batches())[1].points[:3].T
+        sample = np.vstack([part[evenly_spaced_rows(len(part), SAMPLE_POINTS)] for part in (nodes, points)])
+        if _is_thin(sample):
             raise VascdaskError(f"{name} lies along one line, which leaves its rotation open")
-        if not spacing_of(graph.nodes[POSITION].to_numpy()[np.unique(graph.ends)]) > 0:
+        if not spacing_of(nodes) > 0:
             raise VascdaskError(f"{name} is degenerate: most of its nodes lie on top of each other")
         opened = cls(graph, place, summary, _image(image, summary))
-        if opened.image and not summary and opened.imaged_volume().holds(sample).mean() < 0.5:
+        if opened.image and not summary and opened.imaged_volume(Transform()).holds(sample).mean() < 0.5:
             raise VascdaskError(f"{name} lies mostly outside {opened.image.name}; it must be in that image's µm")
         return opened
+
+    def excluding(self, mask: Any, voxel_size: Sequence[float] | None, advice: str) -> "RegistrationInput":
+        """With this mask, or else the one that a result was measured with. `advice` is for when that one is lost."""
+        frame, measures = Frame.of(self.summary), self.place and self.summary and open_measures(self.place)
+        if mask is not None:
+            return replace(self, exclusions=[open_raster(mask, frame, voxel_size, SIZE_OPTION)])
+        if not measures or not (options := recorded_options(measures.summary)["options"])["exclude"]:
+            return self
+        try:
+            if options["exclude"] == "array":
+                raise VascdaskError("an array is not stored")
+            return self.excluding(options["exclude"], options.get("mask_voxel_size"), advice)
+        except VascdaskError as error:
+            fault = f"{self.place} was measured with an exclusion mask, which cannot be read again ({error})"
+            raise VascdaskError(f"{fault}; {advice}") from error
 
     @property
     def is_left_handed(self) -> bool | None:
@@ -60,13 +86,15 @@ class RegistrationInput:
         return None if affine is None else bool(np.linalg.det(np.array(affine)[:3, :3]) < 0)
 
     def prepare(self) -> PreparedGraph:
-        graph = self.graph
-        return build_network(
-            graph.nodes[POSITION].to_numpy(float), graph.ends, graph.points[POINT].to_numpy(float), graph.offsets
-        )
+        batches = ((steps.points.T, steps.offsets) for _, steps in self.graph.batches())
+        return build_network(self.graph.nodes[POSITION].to_numpy(float), self.graph.ends, batches)
 
-    def imaged_volume(self) -> ImagedVolume:
-        """The box that was imaged, or failing that the graph's own convex hull."""
+    def imaged_volume(self, transform: Transform) -> ImagedVolume:
+        """The box that was imaged, or failing that the graph's own convex hull. `transform` is to the fixed frame."""
+        read_excluded = partial(_is_excluded, self.exclusions) if self.exclusions else None
+        return replace(self._imaged_box(), read_excluded=read_excluded, transform=transform)
+
+    def _imaged_box(self) -> ImagedVolume:
         if self.image:
             shape, size, origin = self.image.array.shape, self.image.voxel_size, self.image.origin
         elif self.summary:
@@ -78,6 +106,15 @@ class RegistrationInput:
         middle = (np.array(shape) - 1) / 2
         corners = np.add(origin, (middle + CORNERS * np.maximum(middle - 0.5, 0.5)) * size)
         return ImagedVolume(corners, partial(levels_at, self.image) if self.image else None, max(size))
+
+
+def check_false_discovery_rate(rate: float) -> None:
+    if not 0 < rate < 1:
+        raise VascdaskError(f"--false-discovery-rate is a share between 0 and 1, such as 0.05, not {rate:g}")
+
+
+def _is_excluded(masks: Sequence[Raster], points: np.ndarray) -> np.ndarray:
+    return np.any([np.nan_to_num(mask.at(points.T)) != 0 for mask in masks], axis=0)
 
 
 def read_landmarks(path: Location | StorePath) -> np.ndarray:

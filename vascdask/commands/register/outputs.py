@@ -27,7 +27,7 @@ from vascdask.results.layouts import (
     TRANSFORM_NAME,
 )
 
-MEASURES = [*POSITION, "length_um", "fixed_radius_um", "moving_radius_um", "visibility"]
+MEASURES = [*POSITION, "length_um", "fixed_radius_um", "moving_radius_um", "visibility", "radius_error_um", "q_value"]
 CHANGE_COLUMNS = {"change": str, "fixed_id": int, "moving_id": int} | dict.fromkeys(MEASURES, float)
 
 

@@ -8,14 +8,13 @@ from vascdask.core.lease import Busy
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.results.guard import OutputRefused
-from vascdask.results.measures import open_measures
+from vascdask.results.measures import VOLUME_OPTIONS, open_measures, recorded_options
 from vascdask.results.records import Record
 from vascdask.results.result import Result, read_summary
 from vascdask.settings import NO_SHRINKAGE
 
 FEW_POINTS = 200_000  # a run measures a graph of up to this size itself, in about a tenth of a second
 EARLIER_MEASURES = "earlier_measures"  # in the summary, so that a run that is killed before it measures forgets nothing
-VOLUME_OPTIONS = ("atlas", "tissue", "exclude", "intensity")
 FRAME_SETTINGS = ("voxel-size", "origin", "roi", "time", "series")  # with another, those volumes may no longer fit
 
 log = logging.getLogger("vascdask")
@@ -27,7 +26,7 @@ def recall_measures(folder: StorePath, new_summary: Record) -> Record:
     Empty unless one of them changes the figures.
     """
     summary, measures = read_summary(folder), open_measures(folder)
-    earlier = _read_options(measures.summary) if measures else summary.get(EARLIER_MEASURES)
+    earlier = recorded_options(measures.summary) if measures else summary.get(EARLIER_MEASURES)
     if not summary or not earlier or not _list_decisive(earlier["options"]):
         return {}
     old, new = ([each["input"], *map(each["settings"].get, FRAME_SETTINGS)] for each in (summary, new_summary))
@@ -55,20 +54,6 @@ def measure_new_result(result: Result, asked: dict[str, Any] | None) -> None:
             measure(result, maps=False)
         except (OutputRefused, Busy) as error:
             log.warning("the result was not measured: %s", error)
-
-
-def _read_options(record: Record) -> Record:
-    """The arguments of `measure`, from the record that it wrote."""
-    given, atlas = record["options"], record["atlas"]
-    options = {name.replace("-", "_"): value for name, value in given.items()} | {"maps": bool(given["map-cell"])}
-    if atlas:
-        options |= {"atlas": atlas["path"] or "array", "names": atlas["names"], "atlas_voxel_size": atlas["voxel_size"]}
-    unusable = ""
-    if "array" in map(options.get, VOLUME_OPTIONS):
-        unusable = "an array is not stored"
-    elif (given["tissue"] or given["exclude"]) and "mask-voxel-size" not in given:
-        unusable = "the voxel size of the masks was not recorded"
-    return {"options": options, "unusable": unusable}
 
 
 def _list_decisive(options: dict[str, Any]) -> list[str]:

@@ -1,5 +1,7 @@
 """The attributed graph of Almasi's 5.1, with radii, and for any degree."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -132,25 +134,41 @@ class CentrelineSamples:
 
 
 def build_network(
-    nodes: np.ndarray, ends: np.ndarray, points: np.ndarray, offsets: np.ndarray
+    nodes: np.ndarray, ends: np.ndarray, batches: Iterable[tuple[np.ndarray, np.ndarray]]
 ) -> tuple[Network, CentrelineSamples]:
-    """A graph made ready to match. Segment i runs through `points[offsets[i]:offsets[i + 1]]` (z, y, x, radius)."""
-    length, rows = polylines.lengths(points, offsets), np.arange(len(ends))
-    along, spacing = make_interpolator(points, offsets), spacing_of(nodes[np.unique(ends)])
-    reach = np.minimum(HEADING_REACH * spacing, length)
-    stations = along(rows[:, None], length[:, None] * STATIONS, POSITION_COLUMNS).astype(COMPACT_FLOAT)
-    headings = along(rows[:, None], np.column_stack([reach, length - reach]), POSITION_COLUMNS).astype(COMPACT_FLOAT)
-    network = Network(nodes, ends, stations, headings, length, polylines.means(points[:, 3], points, offsets), spacing)
+    """A graph made ready to match. Each batch has the `points` (z, y, x, radius) and `offsets` of the next segments."""
+    spacing, parts = spacing_of(nodes[np.bincount(ends.ravel(), minlength=len(nodes)) > 0]), defaultdict(list)
+    for points, offsets in batches:
+        for name, values in _sample_segments(points, offsets, spacing).items():
+            parts[name].append(values)
 
+    def join(*names: str) -> list[np.ndarray]:
+        return [np.concatenate(parts.pop(name)) for name in names]
+
+    stations, headings, length, radius, counts = join("stations", "headings", "length", "radius", "counts")
+    middles, chords, radii = join("middles", "chords", "radii")
+    lines = CentrelineSamples(middles, chords, radii, np.arange(len(ends), dtype=np.int32).repeat(counts), spacing)
+    return Network(nodes, ends, stations, headings, length, radius, spacing), lines
+
+
+def _sample_segments(points: np.ndarray, offsets: np.ndarray, spacing: float) -> dict[str, np.ndarray]:
+    """The arrays of `Network` and of `CentrelineSamples` for some segments, and the `counts` of their samples."""
+    length, along = polylines.lengths(points, offsets), make_interpolator(points, offsets)
+    rows, reach = np.arange(len(length))[:, None], np.minimum(HEADING_REACH * spacing, length)
     # Nodes may crowd while their vessels are long; the mean length then bounds the number of samples.
     counts = np.maximum(np.round(length / (SAMPLE_STEP * max(spacing, length.mean() / 10))), 1).astype(np.int64)
     segment, start, piece = equal_pieces(length, counts)
     chords = along(segment, start + piece, POSITION_COLUMNS) - along(segment, start, POSITION_COLUMNS)
-    middles = along(segment, start + piece / 2, POSITION_COLUMNS)
-    radius = along(segment, start + piece / 2, RADIUS_COLUMN)
-    return network, CentrelineSamples(
-        middles, chords.astype(COMPACT_FLOAT), radius[:, 0].astype(COMPACT_FLOAT), segment.astype(np.int32), spacing
-    )
+    return {
+        "stations": along(rows, length[:, None] * STATIONS, POSITION_COLUMNS).astype(COMPACT_FLOAT),
+        "headings": along(rows, np.column_stack([reach, length - reach]), POSITION_COLUMNS).astype(COMPACT_FLOAT),
+        "length": length,
+        "radius": polylines.means(points[:, 3], points, offsets),
+        "counts": counts,
+        "middles": along(segment, start + piece / 2, POSITION_COLUMNS),
+        "chords": chords.astype(COMPACT_FLOAT),
+        "radii": along(segment, start + piece / 2, RADIUS_COLUMN)[:, 0].astype(COMPACT_FLOAT),
+    }
 
 
 def total_turn(network: Network) -> np.ndarray:
