@@ -11,6 +11,7 @@ from typing import Any, cast
 from vascdask.errors import VascdaskError
 
 SETTLE_SECONDS = 120  # of `ingest`: a dataset that has changed within this time is taken to be still arriving
+GROUP_TESTS = ("welch", "permutation")  # of `compare`; the first is the default
 FALSE_DISCOVERY_RATE = 0.05  # of the changes that `register` and `track` call; the usual choice
 NO_SHRINKAGE = 1.0  # of `measure`: a length in the image over the same length in life
 PHANTOM_KIND, PHANTOM_SHAPE, PHANTOM_SEED = "lightsheet", (128, 128, 128), 0  # of `synth`

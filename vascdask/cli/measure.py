@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 import vascdask
-from vascdask.cli.options import Triple, given_options
+from vascdask.cli.options import MaskVoxelSize, Triple, given_options
 from vascdask.settings import NO_SHRINKAGE
 
 HEADLINES = (
@@ -18,6 +18,7 @@ HEADLINES = (
     "dead_end_density_per_mm3",
     "mean_diameter_um",
     "mean_distance_um",
+    "penetrating_vessels_per_mm2",
     "contrast_to_noise",
     "pieces",
     "closed_loops",
@@ -35,7 +36,12 @@ def measure(
     atlas_voxel_size: Annotated[Triple | None, Option(metavar="Z Y X", help="Micrometres; overrides the file.")] = None,
     tissue: Annotated[str | None, Option(metavar="MASK", help="Nonzero where there is tissue.")] = None,
     exclude: Annotated[str | None, Option(metavar="MASK", help="Nonzero at tears, bubbles and the like.")] = None,
-    mask_voxel_size: Annotated[Triple | None, Option(metavar="Z Y X", help="The same for both masks.")] = None,
+    surface: Annotated[str | None, Option(metavar="MASK", help="Depths are measured from its edge.")] = None,
+    surface_z: Annotated[
+        float | None, Option(metavar="UM", help="Or from this plane, such as 0 for the first.")
+    ] = None,
+    mask_voxel_size: MaskVoxelSize = None,
+    cells: Annotated[str | None, Option(metavar="FILE.csv", help="Points whose nearest vessel is wanted.")] = None,
     shrinkage: Annotated[float, Option(help="A length in the image over the same length in life.")] = NO_SHRINKAGE,
     intensity: Annotated[str | None, Option(metavar="IMAGE", help="A stain to average over each segment.")] = None,
     intensity_channel: Annotated[int | None, Option(help="Its channel, counted from 0.")] = None,
@@ -49,6 +55,10 @@ def measure(
     for name in HEADLINES:
         if figures[name] is not None:
             print(f"{name:<27}{figures[name]:{',' if isinstance(figures[name], int) else '.4g'}}")
+    if below := measures.summary["surface"]:
+        print(f"depths are below {below}")
+    else:
+        print("no surface of the tissue lies in the volume; for depths, give --surface or --surface-z")
     print(f"densities are per {measures.summary['tissue']}; measures in {measures.folder}")
     print_warnings(measures.summary["notes"])
     if atlas and measures.summary["run"] and output is None:

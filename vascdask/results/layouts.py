@@ -30,7 +30,11 @@ from vascdask.volumes.ome import OUR_KEY
 
 ARCHIVE_RECORD_NAME = "vascdask-archive.json"
 COMPARISON_RECORD_NAME = "comparison.json"
-COMPARISON_TABLES, COMPARISON_FIGURES = ("animals", "groups", "differences"), ("groups.png", "groups.pdf")
+COMPARISON_FILES = ("animals.csv", "groups.csv", "differences.csv", "groups.png", "groups.pdf")  # of every comparison
+OPTIONAL_COMPARISON_FILES = (  # its record lists those that it has
+    "tests.csv",
+    *(f"{name}.{extension}" for name in ("diameters", "depths") for extension in ("csv", "png", "pdf")),
+)
 PHANTOM_IMAGE_NAME, PHANTOM_TRUTH_NAME = "image.ome.zarr", "truth"
 REGISTRATION_NAME, REGISTRATION_RECORD_NAME = "registration", "registration.json"
 TRANSFORM_NAME, CHANGES_NAME, OVERLAY_NAME = "transform.json", "changes.csv", "overlay.png"
@@ -65,6 +69,7 @@ def _list_measures(folder: StorePath, record: Record) -> list[str]:
         return []
     options = record.get("options", {})  # an option that an early record does not state may have been given
     sheets = ["regions", "diameters", *["segments", "junctions"] * options.get("csv", True)]
+    sheets += ["depths"] * bool(record.get("surface")) + ["cells"] * bool(options.get("cells"))
     patterns = [*file_patterns(MEASURES_RECORD_NAME), *table_patterns("segments", "junctions")]
     if options.get("map-cell", True):
         sheets.append("distances")
@@ -86,8 +91,8 @@ def _list_registration(folder: StorePath, record: Record) -> list[str]:
 
 
 def _list_comparison(folder: StorePath, record: Record) -> list[str]:
-    sheets = [f"{name}.csv" for name in COMPARISON_TABLES]
-    return file_patterns(COMPARISON_RECORD_NAME, *sheets, *COMPARISON_FIGURES) if record else []
+    optional = [name for name in OPTIONAL_COMPARISON_FILES if name in record.get("files", ())]
+    return file_patterns(COMPARISON_RECORD_NAME, *COMPARISON_FILES, *optional) if record else []
 
 
 def _read_conversion(folder: StorePath) -> Record:

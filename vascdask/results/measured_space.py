@@ -21,6 +21,7 @@ MOST_BOXES = 2**25  # tissue volume is exact while the volumes' voxels cut space
 BLOCK_BOXES = 64  # along each edge of a batch
 STEPS_PER_VOXEL = 4  # so a vessel's crossing into a region is placed within an eighth of a voxel...
 FINEST_STEP_UM = 1.0  # ...or as well as a light microscope places it
+SCATTER_STEPS = np.sqrt([1 / 2, 1 / 3, 1 / 5])  # shares of the extent; they are irrational, so no position repeats
 FULL = 100  # the tissue map of a result is in per cent
 
 
@@ -101,6 +102,12 @@ class MeasuredSpace:
             z, y, x = near = [along[a : b + 1] for along, a, b in zip(edges, box.start, box.stop, strict=True)]
             centres = lattice([(along[:-1] + along[1:]) / 2 for along in near])
             yield centres, np.einsum("i,j,k", np.diff(z), np.diff(y), np.diff(x)).ravel() * self.shares(centres)
+
+    def scatter(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Positions that fill the space evenly but lie in no planes, and the tissue volume that each stands for."""
+        extent = np.ptp(self.bounds, axis=0)
+        positions = self.bounds[0, :, None] + extent[:, None] * (np.outer(SCATTER_STEPS, np.arange(count) + 0.5) % 1)
+        return positions, self.shares(positions) * extent.prod() / count
 
 
 def space_of_result(result: StorePath, summary: dict[str, Any]) -> MeasuredSpace:

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 MEASURES_NAME = "measures"  # in a result
 MEASURES_RECORD_NAME, MAPS_NAME = "measures.json", "density.zarr"
-VOLUME_OPTIONS = ("atlas", "tissue", "exclude", "intensity")
+VOLUME_OPTIONS = ("atlas", "tissue", "exclude", "intensity", "surface", "cells")
+ALL_VESSELS = "all"  # the `vessel_class` of the rows that count every vessel
+DEFINITIONS = 2  # rises when a measure changes its meaning, so that `compare` never mixes two
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,19 @@ class Measures:
         return self._sheet("distances")
 
     @cached_property
+    def depths(self) -> pd.DataFrame:
+        if not self.summary.get("surface"):
+            raise VascdaskError(f"{self.folder} has no depths; measure with --surface or --surface-z")
+        return self._sheet("depths")
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        if not self.summary["options"].get("cells"):
+            raise VascdaskError(f"{self.folder} has no cells; measure with --cells")
+        table = read_sheet(self.folder / "cells.csv", {"in_tissue": str}, {"segment_id": int, "vessel_class": str})
+        return table.assign(in_tissue=table.in_tissue == "True")
+
+    @cached_property
     def segments(self) -> pd.DataFrame:
         return read_table(self.folder, "segments")
 
@@ -65,8 +80,10 @@ class Measures:
             raise VascdaskError(f"{self.folder} has no maps or distances; `vascdask measure` makes them")
 
     def _sheet(self, name: str) -> pd.DataFrame:
-        optional = {"region_id": int, "parent_id": int, "acronym": str}
+        optional = {"region_id": int, "parent_id": int, "acronym": str, "vessel_class": str}
         table = read_sheet(self.folder / f"{name}.csv", {"region": str, "hemisphere": str}, optional)
+        if "vessel_class" not in table:  # as 0.2.0 wrote it
+            table.insert(list(table).index("hemisphere") + 1, "vessel_class", ALL_VESSELS)
         return table.astype({"region_id": "Int64"})
 
 

@@ -1,16 +1,21 @@
-"""`compare`: many results and a sample sheet in, one tidy table and a figure out."""
+"""`compare`: many results and a sample sheet in; tables by animal, tests between groups, and figures out."""
 
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
-from vascdask.commands.compare.plots import plot_groups
+from vascdask.commands.compare.completing import complete_measures, list_gaps
+from vascdask.commands.compare.curves import plot_depths, plot_diameters
+from vascdask.commands.compare.plots import choose_regions, plot_groups
+from vascdask.commands.compare.pooling import ANIMAL, WHOLE_ID, pool_depths, pool_diameters, pool_regions
+from vascdask.commands.compare.significance import compare_groups
 from vascdask.commands.measure.command import measure
-from vascdask.commands.measure.regions import IDENTITY
+from vascdask.commands.measure.regions import IDENTITY, PLACE
 from vascdask.core.sheets import read_sheet, write_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
@@ -19,19 +24,21 @@ from vascdask.results.layouts import COMPARISON, COMPARISON_RECORD_NAME
 from vascdask.results.measures import Measures, open_measures
 from vascdask.results.records import write_record
 from vascdask.results.result import open_result
+from vascdask.settings import GROUP_TESTS
 
-ANIMAL, PLACE = ["animal", "group"], ["region_id", "hemisphere"]
-TOTALS = ("tissue_volume_mm3", "length_mm", "segments", "junctions", "loops", "dead_ends")
 HARMLESS = ("origin", "roi", "chunk", "time")  # settings that differ between images without changing what is measured
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """The tables that `compare` wrote into `folder`, and its warnings."""
+    """The tables that `compare` wrote into `folder`, and its warnings. `depths` is empty if no result has a surface."""
 
     folder: StorePath
     animals: pd.DataFrame
     groups: pd.DataFrame
+    tests: pd.DataFrame
+    diameters: pd.DataFrame
+    depths: pd.DataFrame
     differences: pd.DataFrame
     notes: list[str]
 
@@ -40,19 +47,25 @@ def compare(
     samples: Location | StorePath,
     output: Location | StorePath,
     *,
+    control: str | None = None,
+    test: str = GROUP_TESTS[0],
     regions: Sequence[str] = (),
     measures: Sequence[str] = (),
 ) -> Comparison:
-    """Join the results that a sample sheet lists, with the animal as the unit, and plot the groups.
+    """Test and plot the groups of a sample sheet, with the animal as the unit.
 
-    A result that has no measures is measured first.
+    A result that has no measures is measured first, and a measure that only some results have is made for the rest.
 
     Parameters
     ----------
     samples : path or URL
         A CSV file with the columns `result` (a path from the sheet's folder), `animal` and `group`.
     output : path or URL
-        The folder for the tables and the figure.
+        The folder for the tables and the figures.
+    control : str, optional
+        The group that the others are tested against. By default it is the first in the sheet.
+    test : {"welch", "permutation"}
+        What gives the p-values. Groups of the same animals are compared in pairs.
     regions : list of str, optional
         The atlas regions to plot, by name, acronym or id.
     measures : list of str, optional
@@ -61,25 +74,44 @@ def compare(
     Returns
     -------
     Comparison
-        The tables `animals`, `groups` and `differences`, and the warnings in `notes`.
+        The tables `animals`, `groups`, `tests`, `diameters`, `depths` and `differences`, and the warnings in `notes`.
     """
+    if test not in GROUP_TESTS:
+        raise VascdaskError(f"--test must be {' or '.join(GROUP_TESTS)}, not {test}")
     folder, sheet = StorePath.of(output), _read_samples(StorePath.of(samples))
+    groups = list(sheet.group.unique())
+    if (control := groups[0] if control is None else control) not in groups:
+        raise VascdaskError(f"--control {control} is not a group of {samples}; choose from {', '.join(groups)}")
     destination = OutputFolder(folder, COMPARISON, [StorePath.of(samples)])
     destination.check()
     found = [open_measures(place) or measure(open_result(place)) for place in sheet.result]
     if (twice := pd.Index([_identify_graph(each) for each in found]).duplicated()).any():
         raise VascdaskError(f"{samples} lists {sheet.result[twice].iloc[0]} more than once, or a copy of it")
-    animals, differences = _by_animal(sheet, found), _differences(sheet, found)
-    groups, notes = _by_group(animals, list(found[0].regions.columns.drop(IDENTITY))), _notes(sheet, found, differences)
-    figures = plot_groups(animals, regions, measures, mixed=not differences.empty)
+
+    with TemporaryDirectory() as scratch:
+        found, lacking = complete_measures(found, any("distance" in name for name in measures), StorePath.of(scratch))
+        animals, differences = pool_regions(sheet, found), _differences(sheet, found)
+        shown = choose_regions(animals, regions)
+        curves = shown if regions else shown.loc[[WHOLE_ID]]
+        diameters, depths = pool_diameters(sheet, found, curves.index), pool_depths(sheet, found, curves.index)
+    names = list(dict.fromkeys(name for each in found for name in each.regions.columns.drop(IDENTITY)))
+    tests, untested = compare_groups(animals, names, control, test)
+    notes = [*_notes(sheet, found, differences), *lacking, *list_gaps(sheet.result, found), *untested]
+    tables = {"animals": animals, "groups": _by_group(animals, names), "tests": tests}
+    tables |= {"diameters": diameters, "depths": depths, "differences": differences}
+    figures = plot_groups(animals, shown, measures, mixed=not differences.empty)
+    for table, plot in ((diameters, plot_diameters), (depths, plot_depths)):
+        figures |= {} if table.empty else plot(table, curves, groups)
 
     with destination.replace() as staging:
-        for name, table in {"animals": animals, "groups": groups, "differences": differences}.items():
-            write_sheet(table, staging / f"{name}.csv")
-        for extension, data in figures.items():
-            (staging / f"groups.{extension}").write(data)
-        write_record(staging / COMPARISON_RECORD_NAME, samples=str(StorePath.of(samples)), notes=notes)
-    return Comparison(folder, animals, groups, differences, notes)
+        sheets = {f"{name}.csv": table for name, table in tables.items() if len(table.columns)}
+        for name, table in sheets.items():
+            write_sheet(table, staging / name)
+        for name, data in figures.items():
+            (staging / name).write(data)
+        facts = {"samples": str(StorePath.of(samples)), "control": control, "test": test, "notes": notes}
+        write_record(staging / COMPARISON_RECORD_NAME, **facts, files=[*sheets, *figures])
+    return Comparison(folder, **tables, notes=notes)
 
 
 def _identify_graph(measures: Measures) -> str:
@@ -100,32 +132,8 @@ def _read_samples(file: StorePath) -> pd.DataFrame:
     return sheet.assign(result=[str(file.parent.locate(path)) for path in sheet.result])
 
 
-def _by_animal(sheet: pd.DataFrame, found: list[Measures]) -> pd.DataFrame:
-    """Pool each animal's results as if they were one volume, and keep the sheet's columns that describe animals."""
-    tables = [each.regions.assign(**row) for each, row in zip(found, sheet[ANIMAL].to_dict("records"), strict=True)]
-    rows = pd.concat(tables, ignore_index=True)
-    keys = rows.groupby(ANIMAL + PLACE, sort=False, dropna=False).ngroup()
-    pooled = rows[ANIMAL + IDENTITY].groupby(keys).first().assign(results=keys.value_counts())
-    for name in rows.columns.drop(ANIMAL + IDENTITY):
-        if name in TOTALS:
-            pooled[name] = rows[name].groupby(keys).sum()
-        else:
-            weight = rows[_weight(name)].where(rows[name].notna())
-            pooled[name] = (rows[name] * weight).groupby(keys).sum(min_count=1) / weight.groupby(keys).sum()
-    by_animal = sheet.drop(columns=["result", *pooled.columns.drop(ANIMAL)], errors="ignore").groupby(ANIMAL)
-    traits = by_animal.first().loc[:, by_animal.nunique().max() <= 1]
-    return pooled.join(traits, on=ANIMAL)[[*ANIMAL, *traits, *pooled.columns.drop(ANIMAL)]].reset_index(drop=True)
-
-
-def _weight(measure: str) -> str:
-    """The column that a measure is a mean over."""
-    if "density" in measure or "distance" in measure or measure == "volume_fraction":
-        return "tissue_volume_mm3"
-    return "segments" if measure == "mean_segment_length_um" else "length_mm"
-
-
 def _by_group(animals: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
-    keys = ["group", "region_id", "region", "hemisphere"]
+    keys = ["group", *PLACE]
     values = animals.melt(keys, measures, var_name="measure").groupby([*keys, "measure"], sort=False, dropna=False)
     return values.value.agg(animals="count", mean="mean", sd="std", sem="sem").reset_index()
 
@@ -164,9 +172,6 @@ def _notes(sheet: pd.DataFrame, found: list[Measures], differences: pd.DataFrame
     if (pooled := varied.index[varied > 1]).size:
         fault = f"an animal's results were pooled although they differ in {', '.join(pooled)}"
         notes.append(f"{fault}; to keep them apart, give them different groups")
-    groups = sheet.groupby("animal").group.nunique()
-    if (shared := groups.index[groups > 1]).size:
-        notes.append(f"some animals, such as {shared[0]}, are in several groups, so the groups are not independent")
     return notes + [
         f"{path}: {note}" for path, each in zip(sheet.result, found, strict=True) for note in each.summary["notes"]
     ]

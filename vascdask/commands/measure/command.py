@@ -1,30 +1,31 @@
 """`measure`: a graph in, a folder of tables and maps out."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from vascdask.commands.measure.depths import find_depths
 from vascdask.commands.measure.maps import Maps
 from vascdask.commands.measure.morphometry import Morphometry
 from vascdask.commands.measure.regions import IDENTITY, UM_PER_MM, Regions
 from vascdask.commands.measure.warnings import list_warnings
 from vascdask.commands.report import keep_report_current
 from vascdask.core.failures import explain_failure
-from vascdask.core.sheets import write_sheet
+from vascdask.core.sheets import read_sheet, write_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
-from vascdask.graph.tables import write_table
+from vascdask.graph.tables import POSITION, write_table
 from vascdask.results.atlas import Atlas, open_atlas
 from vascdask.results.exclusion import SIZE_OPTION, open_exclusion, read_exclusion
 from vascdask.results.guard import OutputFolder
 from vascdask.results.layouts import MEASURES
 from vascdask.results.loading import GraphLike, list_graph_files, place_of, summary_of
 from vascdask.results.measured_space import MeasuredSpace, read_tissue_map
-from vascdask.results.measures import MAPS_NAME, MEASURES_NAME, MEASURES_RECORD_NAME, Measures
+from vascdask.results.measures import ALL_VESSELS, DEFINITIONS, MAPS_NAME, MEASURES_NAME, MEASURES_RECORD_NAME, Measures
 from vascdask.results.records import write_record
 from vascdask.results.result import identify_run
 from vascdask.results.streaming import StreamedGraph
@@ -47,7 +48,10 @@ def measure(
     atlas_voxel_size: Sequence[float] | None = None,
     tissue: Any = None,
     exclude: Any = None,
+    surface: Any = None,
+    surface_z: float | None = None,
     mask_voxel_size: Sequence[float] | None = None,
+    cells: Location | None = None,
     shrinkage: float = NO_SHRINKAGE,
     intensity: Any = None,
     intensity_channel: int | None = None,
@@ -76,8 +80,15 @@ def measure(
         A mask that is nonzero where there is tissue.
     exclude : volume, optional
         A mask that is nonzero at what must not count, such as tears and bubbles.
+    surface : volume, optional
+        A mask whose edge depths are measured from. It is nonzero in the tissue, or else at or above its surface. By
+        default they are measured from the edge of the tissue, if that lies in the volume.
+    surface_z : float, optional
+        The z position in micrometres of a flat surface, such as 0 for a stack that starts at the pia.
     mask_voxel_size : three floats, optional
-        The voxel size of both masks.
+        The voxel size of the three masks.
+    cells : path, optional
+        A CSV file of points, with `z_um`, `y_um` and `x_um`, whose distance to the nearest vessel is wanted.
     shrinkage : float
         A length in the image divided by the same length in life.
     intensity : volume, optional
@@ -94,21 +105,26 @@ def measure(
     Returns
     -------
     Measures
-        The tables `regions`, `segments`, `junctions`, `diameters` and `distances`, the `maps` and the `summary`.
+        The tables `regions`, `segments`, `junctions`, `diameters`, `distances`, `depths` and `cells`, the `maps` and
+        the `summary`.
     """
     if not SHRINKAGES[0] <= shrinkage <= SHRINKAGES[1]:
         raise VascdaskError(f"--shrinkage is imaged length over living length, such as 0.8, not {shrinkage:g}")
     _check_needed(atlas is not None, "--atlas", names=names, atlas_voxel_size=atlas_voxel_size)
-    _check_needed(tissue is not None or exclude is not None, "--tissue or --exclude", mask_voxel_size=mask_voxel_size)
+    has_mask = any(mask is not None for mask in (tissue, exclude, surface))
+    _check_needed(has_mask, "--tissue, --exclude or --surface", mask_voxel_size=mask_voxel_size)
+    if surface_z is not None and (surface is not None or not np.isfinite(surface_z)):
+        raise VascdaskError("--surface-z must be a number of micrometres, and cannot go with --surface")
     _check_needed(intensity is not None, "--intensity", intensity_channel=intensity_channel)
     _check_needed(maps, "maps", map_cell=map_cell)
     place, summary = place_of(graph), summary_of(graph)
     folder, frame = _choose_folder(output, place, bool(summary)), Frame.of(summary)
-    volumes = {"tissue": tissue, "exclude": exclude, "intensity": intensity}
+    volumes = {"tissue": tissue, "exclude": exclude, "surface": surface, "intensity": intensity, "cells": cells}
     inputs = [*list_graph_files(graph), *(StorePath.of(given) for given in volumes.values() if path_of(given))]
     destination = OutputFolder(folder, MEASURES, inputs)
     destination.check()
 
+    points = None if cells is None else read_sheet(cells, dict.fromkeys(POSITION, float))
     fitted = None if atlas is None else open_atlas(atlas, names, atlas_voxel_size, frame)
     masks = [
         None if tissue is None else open_raster(tissue, frame, mask_voxel_size, SIZE_OPTION),
@@ -128,7 +144,10 @@ def measure(
     if place and frame and (excluded := read_exclusion(place)):
         space = replace(space, excluded=excluded, description=f"{space.description}, less what an edit excluded")
     grid = Maps(space.bounds, map_cell, stream.nodes.radius_um.median()) if maps else None
-    morphometry = Morphometry(stream, space, 1 / shrinkage, grid, image)
+    edge = None if surface is None else open_raster(surface, frame, mask_voxel_size, SIZE_OPTION)
+    depths = find_depths(space, edge, surface_z, stream.nodes[POSITION].to_numpy(float))
+    positions = None if points is None else points[POSITION].to_numpy(float).T
+    morphometry = Morphometry(stream, space, 1 / shrinkage, grid, image, depths, positions)
     morphometry.count_tissue()
     if (space.tissue or space.exclude) and not morphometry.tally.sums["tissue"].any():
         raise VascdaskError(f"nothing is left to measure: {space.description} has no volume within the graph's")
@@ -137,19 +156,22 @@ def measure(
     options |= {
         "mask-voxel-size": None if mask_voxel_size is None else [float(side) for side in mask_voxel_size],
         "intensity-channel": intensity_channel,
+        "surface-z": surface_z,
         "shrinkage": shrinkage,
         "map-cell": morphometry.maps and morphometry.maps.cell,
         "csv": bool(csv),
     }
     with keep_report_current(folder), destination.replace() as staging:
-        regions = _write_tables(morphometry, staging, csv)
+        regions = _write_tables(morphometry, staging, csv, points)
         if summary and identify_run(summary_of(graph)) != identify_run(summary):
             raise VascdaskError(f"{place} was replaced while it was being measured; repeat the command")
         write_record(
             staging / MEASURES_RECORD_NAME,
             graph=path_of(place),
             run_id=identify_run(summary) if summary else None,
+            definitions=DEFINITIONS,
             tissue=space.description,
+            surface=depths and depths.description,
             notes=list_warnings(morphometry, regions),
             totals=json.loads(regions.drop(columns=IDENTITY).iloc[0].to_json(double_precision=15)),
             network=morphometry.network,
@@ -219,8 +241,8 @@ def _bounding_box(graph: StreamedGraph) -> tuple[np.ndarray, np.ndarray]:
     return np.array([low[:3] - lacking / 2, high[:3] + lacking / 2]), np.where(lacking > 0, -np.inf, 0)
 
 
-def _write_tables(morphometry: Morphometry, folder: StorePath, csv: bool) -> pd.DataFrame:
-    """Returns the table of regions."""
+def _write_tables(morphometry: Morphometry, folder: StorePath, csv: bool, cells: pd.DataFrame | None) -> pd.DataFrame:
+    """Returns the table of regions, for all the vessels."""
     parts = []
     for number, part in enumerate(morphometry.segments()):
         write_table(part, folder / f"segments.parquet/part-{number:08d}.parquet")
@@ -233,13 +255,22 @@ def _write_tables(morphometry: Morphometry, folder: StorePath, csv: bool) -> pd.
     if csv:
         write_sheet(pd.concat(parts), folder / "segments.csv")
         write_sheet(junctions, folder / "junctions.csv")
+    if cells is not None:
+        write_sheet(cells.assign(**morphometry.cells()), folder / "cells.csv")
     morphometry.count_distances()
-    regions = Regions(morphometry.tally, morphometry.space.atlas)
-    write_sheet(table := regions.table(), folder / "regions.csv")
-    write_sheet(regions.distribution("diameter", "length_share"), folder / "diameters.csv")
+    classes = [Regions(sums.tally, morphometry.space.atlas, name) for name, sums in morphometry.by_class.items()]
+
+    def write_by_class(name: str, tabulate: Callable[[Regions], pd.DataFrame]) -> None:
+        write_sheet(pd.concat(map(tabulate, classes), ignore_index=True), folder / f"{name}.csv")
+
+    write_by_class("regions", Regions.table)
+    write_by_class("diameters", lambda regions: regions.distribution("diameter", "length_share"))
+    if morphometry.depths:
+        write_by_class("depths", Regions.profile)
     if morphometry.maps:
-        write_sheet(regions.distribution("distance", "tissue_share"), folder / "distances.csv")
+        write_by_class("distances", lambda regions: regions.distribution("distance", "tissue_share"))
+        maps = {name: sums.maps for name, sums in morphometry.by_class.items() if sums.maps and name != ALL_VESSELS}
         store: Any = store_path(folder / MAPS_NAME, read_only=False)
         with explain_failure(f"cannot write {folder / MAPS_NAME}"):
-            morphometry.maps.dataset().to_zarr(store, mode="w", consolidated=False)
-    return table
+            morphometry.maps.dataset(maps).to_zarr(store, mode="w", consolidated=False)
+    return classes[0].table()

@@ -27,8 +27,8 @@ class Distances:
         )
         self._nearest = np.full((*counts, 4), np.inf)  # a point on a wall, and the distance to it
 
-    def add(self, steps: Steps, counted: np.ndarray) -> None:
-        rows = np.flatnonzero(counted & (steps.length > 0))
+    def add(self, steps: Steps, rows: np.ndarray) -> None:
+        rows = rows[steps.length[rows] > 0]
         _offer(np.ascontiguousarray(steps.points), rows, self.first, self.spacing, self._nearest)
 
     def of(self, wanted: np.ndarray) -> np.ndarray:

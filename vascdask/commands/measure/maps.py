@@ -1,6 +1,7 @@
 """Densities on a grid of cubes."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from itertools import count
 from math import isfinite
 from typing import TYPE_CHECKING
@@ -60,14 +61,18 @@ class Maps:
         for name in amounts.keys() & SUMS:
             np.add.at(self.sums[name], cells, np.where(counted, amounts[name], 0.0))
 
-    def dataset(self) -> "xarray.Dataset":
+    def dataset(self, by_class: Mapping[str, "Maps"]) -> "xarray.Dataset":
+        """These maps, and those of each class under names that start with it."""
         import xarray
 
-        maps = figures(defaultdict(lambda: np.zeros(1), self.sums))
-        variables = {
-            name: (("z", "y", "x"), maps[name].reshape(self.shape).astype(np.float32), {"units": unit})
-            for name, unit in UNITS.items()
-        }
+        variables = {}
+        for prefix, maps in {"": self, **{f"{name}_": maps for name, maps in by_class.items()}}.items():
+            found = figures(defaultdict(lambda: np.zeros(1), maps.sums))
+            variables |= {
+                prefix + name: (("z", "y", "x"), found[name].reshape(self.shape).astype(np.float32), {"units": unit})
+                for name, unit in UNITS.items()
+                if not (prefix and name == "tissue_volume_mm3")
+            }
         centres = {
             axis: (axis, edges[:-1] + self.cell / 2, {"units": "micrometer"})
             for axis, edges in zip("zyx", self.edges, strict=True)

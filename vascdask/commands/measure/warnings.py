@@ -18,6 +18,7 @@ def list_warnings(morphometry: Morphometry, regions: pd.DataFrame) -> list[str]:
     return [
         *filter(None, _warn_of_graph(morphometry)),
         *_warn_of_volumes(morphometry),
+        *_warn_of_cells(morphometry),
         *(_warn_of_atlas(atlas, regions) if atlas else ()),
     ]
 
@@ -55,6 +56,11 @@ def _warn_of_volumes(morphometry: Morphometry) -> Iterator[str]:
         if (gaps > MUCH * np.ptp(space.bounds, axis=0) + raster.voxel_size).any():
             spans = [", ".join(f"{a:.5g} to {b:.5g}" for a, b in box.T) for box in (raster.bounds, space.bounds)]
             yield f"the {name} spans {spans[0]} µm in z, y, x, but the volume spans {spans[1]}"
+
+
+def _warn_of_cells(morphometry: Morphometry) -> Iterator[str]:
+    if morphometry.walls and (outside := ~morphometry.cells().in_tissue).mean() > MUCH:
+        yield f"{outside.mean():.0%} of the cells lie outside {morphometry.space.description}; are they in µm?"
 
 
 def _warn_of_atlas(atlas: Atlas, regions: pd.DataFrame) -> Iterator[str]:

@@ -118,7 +118,7 @@ def register(
     if resample and not (folder and len(images) == 2):
         raise VascdaskError("--resample needs an output and both images; give --fixed-image and --moving-image")
     inputs = [*list_graph_files(fixed), *list_graph_files(moving), *(file for image in images for file in image.files)]
-    inputs += [StorePath.of(given) for given in (landmarks, exclude, moving_exclude) if path_of(given)]
+    inputs += map(StorePath.of, filter(None, map(path_of, (landmarks, exclude, moving_exclude))))
     destination = OutputFolder(folder, REGISTRATION, inputs, overwrite) if folder else None
     if destination:
         destination.check()

@@ -46,7 +46,7 @@ def measure_new_result(result: Result, asked: dict[str, Any] | None) -> None:
         except VascdaskError as error:
             reason = str(error)
         if dropped := [name for name in _list_decisive(earlier["options"]) if name not in (asked or {})]:
-            options = " ".join(f"--{name} {earlier['options'][name]}" for name in dropped)
+            options = " ".join(f"--{name.replace('_', '-')} {earlier['options'][name]}" for name in dropped)
             message = "the result that was in %s had been measured with %s, which was dropped: %s"
             log.warning(message, result.folder, options, reason)
     if asked is None and result.summary["totals"]["points"] <= FEW_POINTS:
@@ -58,4 +58,5 @@ def measure_new_result(result: Result, asked: dict[str, Any] | None) -> None:
 
 def _list_decisive(options: dict[str, Any]) -> list[str]:
     """The names of the given options that change the figures."""
-    return [name for name in (*VOLUME_OPTIONS, "shrinkage") if options.get(name) not in (None, NO_SHRINKAGE)]
+    defaults = dict.fromkeys((*VOLUME_OPTIONS, "surface_z")) | {"shrinkage": NO_SHRINKAGE}
+    return [name for name, default in defaults.items() if options.get(name) not in (None, default)]
