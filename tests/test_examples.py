@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 import vascdask
 from tests.services import bucket  # noqa: F401
@@ -79,3 +80,25 @@ def test_two_time_points(example):
     assert ran.printed.startswith(f"{len(ran.found.segment_matches)} vessels matched")
     assert " lost " in ran.printed
     assert Path(ran.printed.rpartition("The overlay is ")[2].strip()).is_file()
+
+
+def test_lesion_study(example):
+    ran = example()
+    assert ran.change == pytest.approx(-ran.lesion_share, abs=0.08) and ran.low < -ran.lesion_share < ran.high < 0
+    assert ran.tests.difference["tissue_volume_mm3"] == pytest.approx(0)
+    assert abs(ran.tests.difference["mean_diameter_um"]) < 0.5
+    assert f"changed by {ran.change:.0%}" in ran.printed
+    figures = Path(ran.printed.rpartition("are in ")[2].strip()).glob("*.png")
+    assert {figure.stem for figure in figures} == {"groups", "diameters", "depths"}
+
+
+def test_four_days(example):
+    ran = example()
+    places = ran.tracks.groupby("vessel_id")[POSITION].first()
+    truth = ran.truth.points.iloc[KDTree(ran.truth.points[POSITION]).query(places)[1]].segment_id.to_numpy()
+    absences = {truth[vessel]: list(row) for vessel, row in (ran.states == "absent").iterrows() if row.any()}
+    assert absences == {ran.stalled: [False, True, False, False], ran.closed: [False, False, True, True]}
+    assert ran.wider.median() == pytest.approx(ran.widening, abs=0.1)
+    is_dilated = np.isin(truth[ran.growth.index], ran.dilated)
+    assert ((ran.growth > 1.2) == is_dilated).mean() > 0.93
+    assert Path(ran.printed.rpartition("The figure is ")[2].strip()).is_file()

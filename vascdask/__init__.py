@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from vascdask.commands.run.command import run as run
     from vascdask.commands.score import score as score
     from vascdask.commands.synth import synth as synth
+    from vascdask.commands.track.command import track as track
     from vascdask.errors import VascdaskError as VascdaskError
     from vascdask.graph.tables import Graph as Graph
     from vascdask.results.loading import load_graph as load_graph
@@ -60,6 +61,7 @@ _HOMES = {
     "score": "commands.score",
     "status": "commands.ingest.overview",
     "synth": "commands.synth",
+    "track": "commands.track.command",
 }
 __all__ = list(_HOMES)
 

@@ -23,6 +23,7 @@ COMMANDS = (
     "compare",
     "orient",
     "register",
+    "track",
     "export",
     "ingest",
     "status",

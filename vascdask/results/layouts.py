@@ -35,6 +35,7 @@ OPTIONAL_COMPARISON_FILES = (  # its record lists those that it has
     "tests.csv",
     *(f"{name}.{extension}" for name in ("diameters", "depths") for extension in ("csv", "png", "pdf")),
 )
+TRACKING_RECORD_NAME, TRACKS_NAME = "tracks.json", "tracks.parquet"
 PHANTOM_IMAGE_NAME, PHANTOM_TRUTH_NAME = "image.ome.zarr", "truth"
 REGISTRATION_NAME, REGISTRATION_RECORD_NAME = "registration", "registration.json"
 TRANSFORM_NAME, CHANGES_NAME, OVERLAY_NAME = "transform.json", "changes.csv", "overlay.png"
@@ -155,6 +156,13 @@ COMPARISON = OutputLayout(
     "vascdask-comparing",
     lambda folder: read_record(folder / COMPARISON_RECORD_NAME, "finished"),
     _list_comparison,
+)
+TRACKING = OutputLayout(
+    "tracks",
+    TRACKING_RECORD_NAME,
+    "vascdask-tracking",
+    lambda folder: read_record(folder / TRACKING_RECORD_NAME, "times"),
+    lambda folder, record: file_patterns(TRACKING_RECORD_NAME, TRACKS_NAME, "tracks.png", "tracks.pdf") * bool(record),
 )
 CONVERSION = OutputLayout(
     "a conversion", "zarr.json", CONVERSION_WORK_NAME, _read_conversion, _list_image, is_resumable=True

@@ -9,9 +9,9 @@ from vascdask.graph.tables import Graph
 
 # Each has `read(file, unit) -> Graph` and `write(world, file) -> notes`.
 FILES = {".csv": "csv_files", ".graphml": "graphml", ".swc": "swc", ".vtp": "vtp"}
-# Each has `write`; a `MARK`, which is a file that a folder in its format holds and some of that file's text; and
+# Each has `write` or `paint`; a `MARK`, which is a file that a folder in its format holds and some of its text; and
 # `CONTENTS`, the patterns (see `owned_files`) of all that `write` puts there.
-FOLDERS = {".geff": "geff", ".precomputed": "neuroglancer"}
+FOLDERS = {".geff": "geff", ".precomputed": "neuroglancer", ".zarr": "label_volume"}
 
 
 def module_for(file: StorePath, formats: dict[str, str], complaint: str) -> ModuleType:

@@ -23,10 +23,10 @@ def write(world: WorldGraph, file: StorePath) -> list[str]:
     segments, vertices = world.graph.segments, world.vertices
     numeric = {name: column.to_numpy() for name, column in segments.items()}
     cells = "".join(_array(str(name), values) for name, values in numeric.items() if values.dtype.kind in TYPES)
-    unit = " ".join(map(str, f"{world.unit or 'unknown'}\0".encode()))
+    cells += "".join(_text(str(name), segments[name]) for name, values in numeric.items() if values.dtype.kind == "O")
     text = f"""<?xml version="1.0"?>
 <VTKFile type="PolyData" version="1.0" byte_order="LittleEndian" header_type="UInt64"><PolyData>
-<FieldData><Array type="String" Name="unit" NumberOfTuples="1" format="ascii">{unit}</Array></FieldData>
+<FieldData>{_text("unit", pd.Series([world.unit or "unknown"]))}</FieldData>
 <Piece NumberOfPoints="{len(vertices)}" NumberOfLines="{len(segments)}">
 <PointData Scalars="radius">{_array("radius", vertices[:, 3])}</PointData>
 <CellData>{cells}</CellData>
@@ -44,6 +44,14 @@ def _array(name: str, values: np.ndarray) -> str:
     text = b64encode(len(data).to_bytes(8, "little") + data).decode()
     tag = f'DataArray type="{kind}" Name={quoteattr(name)} NumberOfComponents="{width}" format="binary"'
     return f"<{tag}>{text}</DataArray>\n"
+
+
+def _text(name: str, values: pd.Series) -> str:
+    """VTK spells out each byte of a string, and ends it with 0."""
+    codes, words = pd.factorize(values)
+    spelt = np.array([" ".join(map(str, f"{word}\0".encode())) for word in (*words, "")], object)
+    tag = f'Array type="String" Name={quoteattr(name)} NumberOfTuples="{len(values)}" format="ascii"'
+    return f"<{tag}>{' '.join(spelt[codes])}</Array>"
 
 
 def read(file: StorePath, unit: str | None) -> Graph:

@@ -1,0 +1,1 @@
+"""`track`: the vessels of one field through time."""
