@@ -8,7 +8,9 @@ from pytest import approx
 import vascdask
 from vascdask.cli import main
 from vascdask.errors import VascdaskError
+from vascdask.evaluation.artefacts import specimen_depth
 from vascdask.evaluation.distortion import random_network
+from vascdask.evaluation.phantoms import make_phantom
 from vascdask.evaluation.typed_graphs import graph_from_paths
 from vascdask.graph.tables import POINT, POSITION
 from vascdask.results import streaming
@@ -100,11 +102,12 @@ def test_a_face_or_padding_is_no_surface(phantom, phantom_result, trace, capsys)
     assert not (padded.folder / "measures/depths.csv").is_file()
 
 
-def test_a_run_finds_the_surface_under_medium(phantom, trace):
-    medium = np.random.default_rng(0).poisson(np.median(phantom.image) / 4, (32, *phantom.image.shape[1:]))
-    result = trace(np.concatenate([medium.astype(np.uint16), phantom.image]), phantom.voxel_size)
-    junctions = open_measures(result.folder).junctions
-    assert np.median(np.abs(junctions.depth_um - (junctions.z_um - 31.5 * phantom.voxel_size[0]))) < 5
+def test_a_run_finds_the_surface_of_a_specimen_in_medium(trace):
+    phantom = make_phantom("lightsheet", (80, 128, 128), seed=1, artefacts=["empty-space"])
+    junctions = open_measures(trace(phantom.image, phantom.voxel_size).folder).junctions
+    extent = np.subtract(phantom.image.shape, 1) * phantom.voxel_size
+    errors = junctions.depth_um - specimen_depth(*junctions[POSITION].to_numpy().T, extent)
+    assert len(errors) > 5 and np.median(np.abs(errors)) < 5
 
 
 def test_the_nearest_wall_is_not_always_on_the_nearest_centreline(cortex, measured, tmp_path):

@@ -47,8 +47,8 @@ def _plot_curves(
                 values = rows.pivot(index="from_um", columns="animal", values="value").reindex(edges[:-1])
                 values, colour = values.fillna(unlisted), COLOURS[groups.index(group) % len(COLOURS)]
                 mean, error = values.mean(axis=1), values.sem(axis=1).fillna(0)
-                band = [np.append(side, side.iloc[-1]) for side in (mean - error, mean + error)]
-                axes.fill_between(edges, *band, step="post", color=colour, alpha=0.25, linewidth=0)
+                low, high = (np.append(side, side.iloc[-1]) for side in (mean - error, mean + error))
+                axes.fill_between(edges, low, high, step="post", color=colour, alpha=0.25, linewidth=0)
                 handles[group] = axes.stairs(mean, edges, baseline=None, color=colour, linewidth=1.5)
             axes.set_ylim(bottom=0)
         drawn, counts = [group for group in groups if group in handles], table.groupby("group").animal.nunique()

@@ -32,7 +32,7 @@ class SumsByClass(dict[str, ClassSums]):
     def __init__(self, segments: pd.DataFrame, maps: Maps | None, bounds: np.ndarray) -> None:
         self.classes = _read_classes(segments)
         for name in (ALL_VESSELS, *self.classes.categories):
-            self[name] = ClassSums(deepcopy(maps), maps and Distances(bounds, len(segments)))
+            self[name] = ClassSums(deepcopy(maps), Distances(bounds, len(segments)) if maps else None)
 
     def holding(self, codes: np.ndarray | None) -> Iterator[tuple[ClassSums, Any]]:
         """Each class's sums, and an index of the things with these codes that count there. With no codes, all do."""

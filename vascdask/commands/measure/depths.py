@@ -10,7 +10,8 @@ from vascdask.results.measured_space import MeasuredSpace
 from vascdask.volumes.rasters import Raster
 
 MOST_CELLS = 2**22  # of the lattice, which then has a spacing of 3 µm in a two-photon stack and 60 µm in a mouse brain
-PARTLY_FULL = (0.25, 0.75)  # the surface is midway between those of the cells that are at least so full
+SMOOTHING_CELLS = 0.7  # takes the corners off the staircase of an oblique edge, which would make depths too shallow
+LEAST_NODE_SHARE = 0.2  # of those in the fullest part; a part that a surface cuts off with fewer lies above it
 PROBES = 10_000  # nodes that tell which side of a surface the vessels are on
 
 
@@ -34,7 +35,7 @@ def find_depths(space: MeasuredSpace, surface: Raster | None, z: float | None, n
 
     A face of the volume, padding and what is excluded are no surface. Below is the side that has most of the `nodes`.
     """
-    nodes, box = nodes[:: len(nodes) // PROBES + 1].T, space.bounds if space.faces is None else space.faces
+    nodes = nodes[:: len(nodes) // PROBES + 1].clip(space.bounds[0] + 1e-3, space.bounds[1] - 1e-3).T
     if z is not None:
         ends = (space.bounds[:, 0] - z) * (1 if 2 * (nodes[0] >= z).sum() >= nodes.shape[1] else -1)
         return Depths(ends.reshape(2, 1, 1), space.bounds[0], np.ptp(space.bounds, axis=0), f"z = {z:g} µm")
@@ -42,28 +43,33 @@ def find_depths(space: MeasuredSpace, surface: Raster | None, z: float | None, n
         is_tissue = 2 * np.count_nonzero(np.nan_to_num(surface.at(nodes))) > nodes.shape[1]
         marked = MeasuredSpace(space.bounds, space.margin, tissue=surface)
         description = "the edge of the surface mask" if is_tissue else "what the surface mask marks"
-        if depths := _measure_from_edge(marked, surface, is_tissue, description):
+        if depths := _measure_from_edge(marked, surface, None if is_tissue else nodes, description):
             return depths
         raise VascdaskError("the mask of --surface has no edge within the volume; give another, or --surface-z")
     if not (raster := space.tissue or space.percent):
         return None
+    box = space.bounds if space.faces is None else space.faces
     box = box + (box != space.bounds) * raster.voxel_size * [[1], [-1]]  # clear of the cells that padding cuts
     tissue = MeasuredSpace(box, space.margin, percent=space.percent, tissue=space.tissue)
-    return _measure_from_edge(tissue, raster, True, "the edge of the tissue") if (box[0] < box[1]).all() else None
+    return _measure_from_edge(tissue, raster, None, "the edge of the tissue") if (box[0] < box[1]).all() else None
 
 
-def _measure_from_edge(marked: MeasuredSpace, raster: Raster, is_tissue: bool, description: str) -> Depths | None:
-    """What is `marked` is either the tissue, or else its surface and perhaps all that lies above."""
+def _measure_from_edge(
+    marked: MeasuredSpace, raster: Raster, nodes: np.ndarray | None, description: str
+) -> Depths | None:
+    """What is `marked` is the tissue. With `nodes`, it is the surface instead, and they show which side is below."""
     shares, first, spacing = _pool(marked, raster)
-    if is_tissue:
-        sides = [ndimage.binary_fill_holes(shares > least) for least in PARTLY_FULL]
-        sides = sides[:1] if np.array_equal(*sides) else sides
+    if nodes is None:
+        is_hole = ndimage.binary_fill_holes(shares > 0.5) & (shares <= 0.5)
+        fullness = ndimage.gaussian_filter(np.where(is_hole, 1, shares), SMOOTHING_CELLS, mode="nearest")
     else:
-        sides = [shares == 0]
-    if not all(inside.any() and not inside.all() for inside in sides):
+        parts, count = ndimage.label(shares == 0)
+        holders = ndimage.map_coordinates(parts, ((nodes.T - first) / spacing).T, order=0, mode="nearest")
+        counts = np.bincount(holders[holders > 0], minlength=count + 1)
+        fullness = (counts > LEAST_NODE_SHARE * counts.max())[parts].astype(float)
+    if not fullness.min() <= 0.5 < fullness.max():
         return None
-    values = np.mean([_distance_out(inside, spacing) - _distance_out(~inside, spacing) for inside in sides], axis=0)
-    return Depths(values, first, spacing, description)
+    return Depths(_signed_distances(fullness, spacing), first, spacing, description)
 
 
 def _pool(marked: MeasuredSpace, raster: Raster) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -84,10 +90,16 @@ def _pool(marked: MeasuredSpace, raster: Raster) -> tuple[np.ndarray, np.ndarray
     return (sums / np.maximum(counts, 1)).reshape(shape)[tuple(nearest)], corner + spacing / 2, spacing
 
 
-def _distance_out(inside: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    """From the centre of each cell to the near side of the nearest cell that is not inside."""
-    nearest = ndimage.distance_transform_edt(inside, spacing, return_distances=False, return_indices=True)
-    squares = np.zeros(inside.shape, np.float32)
-    for found, own, side in zip(nearest, np.indices(inside.shape, sparse=True), spacing, strict=True):
-        squares += (np.maximum(np.abs(found - own) - 0.5, 0) * side) ** 2
-    return np.sqrt(squares)
+def _signed_distances(fullness: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """From the centre of each cell to where the fullness crosses a half, which is found between the cells."""
+    inside, is_edge = fullness > 0.5, np.zeros(fullness.shape, bool)
+    crossings = np.zeros((3, *fullness.shape), np.float32)  # from the centre of each edge cell, in cells
+    for axis, step in enumerate(np.eye(3, dtype=int)):
+        before = np.argwhere(np.diff(inside, axis=axis))
+        here, beyond = fullness[*before.T], fullness[*(before + step).T]
+        crossings[:, *before.T], is_edge[*before.T] = np.outer(step, (0.5 - here) / (beyond - here)), True
+    nearest = ndimage.distance_transform_edt(~is_edge, spacing, return_distances=False, return_indices=True)
+    squares, own = np.zeros(inside.shape, np.float32), np.indices(inside.shape, sparse=True)
+    for axis in range(3):
+        squares += ((nearest[axis] + crossings[axis][*nearest] - own[axis]) * spacing[axis]) ** 2
+    return np.where(inside, 1, -1).astype(np.float32) * np.sqrt(squares)

@@ -65,7 +65,7 @@ class Maps:
         """These maps, and those of each class under names that start with it."""
         import xarray
 
-        variables = {}
+        variables: dict[str, tuple] = {}
         for prefix, maps in {"": self, **{f"{name}_": maps for name, maps in by_class.items()}}.items():
             found = figures(defaultdict(lambda: np.zeros(1), maps.sums))
             variables |= {

@@ -22,6 +22,7 @@ from vascdask.methods.registration.tracking import (
 from vascdask.methods.registration.transforms import Transform
 from vascdask.methods.registration.visibility import ImagedVolume
 from vascdask.results.loading import GraphLike
+from vascdask.volumes.source import path_of
 
 LOST_MASK = "put it back, or measure that result again without it"
 
@@ -51,7 +52,7 @@ def follow_vessels(
         return opened.excluding(None if time else exclude, mask_voxel_size, LOST_MASK)
 
     opened, times = open_graph(0), range(len(graphs))
-    scans = [Scan(opened.place and str(opened.place), opened.imaged_volume(Transform()), None)]
+    scans = [Scan(path_of(opened.place), opened.imaged_volume(Transform()), None)]
     first, is_left_handed = opened.prepare(), opened.is_left_handed
     del opened
     scans += [_align_scan(first, is_left_handed, open_graph(time), time) for time in times[1:]]
@@ -76,7 +77,7 @@ def _align_scan(first: PreparedGraph, is_left_handed: bool | None, opened: Regis
     tolerance = max(evidence.tolerance, POSE_TOLERANCE * fixed[0].spacing)
     transform = refine_alignment(transform, moving[1], fixed[1], tolerance)
     volume = opened.imaged_volume(transform.then(mirror.matrix) if mirror else transform)
-    return Scan(opened.place and str(opened.place), volume, evidence)
+    return Scan(path_of(opened.place), volume, evidence)
 
 
 def _add_scan(catalogue: Catalogue, scan: Scan, opened: RegistrationInput, time: int) -> Catalogue:
