@@ -1,5 +1,7 @@
 """Vessels through time."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -103,6 +105,32 @@ def test_missed_vessels_make_no_new_ids_and_those_out_of_view_are_unknown(networ
     assert tracks.vessel_id.nunique() == approx(len(network.segments), rel=0.05)
     assert set(tracks.query("time == 2 and x_um > 220").state) == {"unknown"}
     assert (tracks.query("time == 1").state == "untraced").mean() == approx(0.08, abs=0.04)
+
+
+def test_each_command_reads_its_own_table_of_a_settings_file(network, tubes, tmp_path):
+    network.write(graph := str(tmp_path / "graph"))
+    rate = "false-discovery-rate = 0.2"
+    tables = (
+        f"[track]\n{rate}\n[register]\n{rate}\n[measure]\nsurface-z = 0\nmaps = false\n[compare]\ntest = 'permutation'"
+    )
+    (file := tmp_path / "settings.toml").write_text(tables)
+    (sheet := tmp_path / "samples.csv").write_text("result,animal,group\nmeasure,1,a")
+    for command, *inputs in (
+        ("track", graph, graph),
+        ("register", graph, graph),
+        ("measure", graph),
+        ("compare", sheet),
+    ):
+        assert main([command, *map(str, inputs), "-o", str(tmp_path / command), "--settings", str(file)]) == 0
+    names = ("measure/measures", "track/tracks", "compare/comparison", "register/registration")
+    measures, tracks, comparison, registration = (json.loads((tmp_path / f"{name}.json").read_text()) for name in names)
+    assert tracks["settings"]["false-discovery-rate"] == registration["settings"]["false-discovery-rate"] == 0.2
+    assert (measures["surface"], comparison["test"]) == ("z = 0 µm", "permutation")
+    mask = tubes((20, 20, 40), (3, (9, 9, -9), (9, 9, 50)))
+    assert (
+        len(vascdask.run(mask, tmp_path / "run", settings_file=file, voxel_size=(1, 1, 1), segmented=True).segments)
+        == 1
+    )
 
 
 def test_faults_are_named(network, tmp_path):

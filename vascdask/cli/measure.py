@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 import vascdask
-from vascdask.cli.options import MaskVoxelSize, Triple, given_options
+from vascdask.cli.options import MaskVoxelSize, SettingsFile, Triple, options_with_table
 from vascdask.settings import NO_SHRINKAGE
 
 HEADLINES = (
@@ -31,6 +31,7 @@ def measure(
     output: Annotated[
         str | None, Option("--output", "-o", metavar="FOLDER", help="By default RESULT/measures, or ./NAME-measures.")
     ] = None,
+    settings_file: SettingsFile = None,
     atlas: Annotated[str | None, Option(metavar="LABELS", help="A label volume, or a brainreg folder.")] = None,
     names: Annotated[str | None, Option(metavar="CSV", help="The atlas's id, name and perhaps parent_id.")] = None,
     atlas_voxel_size: Annotated[Triple | None, Option(metavar="Z Y X", help="Micrometres; overrides the file.")] = None,
@@ -50,7 +51,7 @@ def measure(
     csv: Annotated[bool, Option("--csv", help="Also write the segments and junctions as CSV.")] = False,
 ) -> None:
     """Measure a graph's segments, junctions and regions."""
-    measures = vascdask.measure(**given_options(context))
+    measures = vascdask.measure(**options_with_table(context, "measure"))
     figures = measures.summary["totals"] | measures.summary["network"]
     for name in HEADLINES:
         if figures[name] is not None:
@@ -61,7 +62,7 @@ def measure(
         print("no surface of the tissue lies in the volume; for depths, give --surface or --surface-z")
     print(f"densities are per {measures.summary['tissue']}; measures in {measures.folder}")
     print_warnings(measures.summary["notes"])
-    if atlas and measures.summary["run"] and output is None:
+    if measures.summary["atlas"] and measures.summary["run"] and output is None:
         print(f"check that the atlas fits the image: {measures.folder.parent / 'report.html'}")
 
 

@@ -13,8 +13,9 @@ from vascdask.cli.options import (
     MaskVoxelSize,
     Output,
     Scheduler,
+    SettingsFile,
     Workers,
-    given_options,
+    options_with_table,
 )
 from vascdask.settings import FALSE_DISCOVERY_RATE
 
@@ -29,6 +30,7 @@ def register(
     fixed: Annotated[str, Argument(metavar="FIXED", help="The graph whose frame is kept.")],
     moving: Annotated[str, Argument(metavar="MOVING", help="The graph to lay on it.")],
     output: Output,
+    settings_file: SettingsFile = None,
     landmarks: Annotated[str | None, Option(metavar="FILE.csv", help="Points in both frames, for a start.")] = None,
     mirrored: Annotated[bool, Option("--mirrored", help="One graph is the other's mirror image.")] = False,
     max_distance: Annotated[float | None, Option(help="The most µm between matched nodes, once aligned.")] = None,
@@ -46,7 +48,7 @@ def register(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier registration.")] = False,
 ) -> None:
     """Match two graphs vessel by vessel, and list what changed."""
-    _print_summary(vascdask.register(**given_options(context)).summary, output)
+    _print_summary(vascdask.register(**options_with_table(context, "register")).summary, output)
 
 
 def print_registration(result: "Result") -> None:

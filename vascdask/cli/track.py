@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 import vascdask
-from vascdask.cli.options import FalseDiscoveryRate, MaskVoxelSize, Output, given_options
+from vascdask.cli.options import FalseDiscoveryRate, MaskVoxelSize, Output, SettingsFile, options_with_table
 from vascdask.settings import FALSE_DISCOVERY_RATE
 
 
@@ -13,6 +13,7 @@ def track(
     context: Context,
     graphs: Annotated[list[str], Argument(metavar="GRAPH GRAPH...", help="Of one field, in order of time.")],
     output: Output,
+    settings_file: SettingsFile = None,
     images: Annotated[
         list[str] | None, Option("--image", metavar="INPUT", help="Each graph's image in turn, if they have moved.")
     ] = None,
@@ -22,7 +23,7 @@ def track(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier tracks.")] = False,
 ) -> None:
     """Follow each vessel of one field through any number of time points."""
-    summary = vascdask.track(**given_options(context)).summary
+    summary = vascdask.track(**options_with_table(context, "track")).summary
     for time, scan in enumerate(summary["times"]):
         print(f"time {time}:", ", ".join(f"{count:,} {state}" for state, count in scan["states"].items()))
     if not all(scan["image_checked"] for scan in summary["times"]):

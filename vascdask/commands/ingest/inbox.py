@@ -10,7 +10,14 @@ from functools import cached_property
 from itertools import chain
 
 from vascdask.commands.run.command import read_settings
-from vascdask.commands.run.settings_file import CLUSTER, Options, list_named_files, merge_options, options_of_table
+from vascdask.commands.run.settings_file import (
+    CLUSTER,
+    LATER_COMMANDS,
+    Options,
+    list_named_files,
+    merge_options,
+    options_of_table,
+)
 from vascdask.core.paths import is_link
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
@@ -93,7 +100,9 @@ class Inbox:
     def options_of(self, dataset: Dataset) -> Options:
         """Those that decide its result."""
         options = merge_options(self.options, *map(self._settings, dataset.layers))
-        return {name: value for name, value in options.items() if name not in (*WHERE_TO_RUN, "ingest")}
+        return {
+            name: value for name, value in options.items() if name not in (*WHERE_TO_RUN, "ingest", *LATER_COMMANDS)
+        }
 
     def datasets(self) -> Iterator[Dataset]:
         """Each dataset has among its parts the edits and the exclusion mask that its own settings name."""

@@ -40,7 +40,7 @@ def find_depths(space: MeasuredSpace, surface: Raster | None, z: float | None, n
         ends = (space.bounds[:, 0] - z) * (1 if 2 * (nodes[0] >= z).sum() >= nodes.shape[1] else -1)
         return Depths(ends.reshape(2, 1, 1), space.bounds[0], np.ptp(space.bounds, axis=0), f"z = {z:g} µm")
     if surface:
-        is_tissue = 2 * np.count_nonzero(np.nan_to_num(surface.at(nodes))) > nodes.shape[1]
+        is_tissue = 2 * surface.holds(nodes).sum() > nodes.shape[1]
         marked = MeasuredSpace(space.bounds, space.margin, tissue=surface)
         description = "the edge of the surface mask" if is_tissue else "what the surface mask marks"
         if depths := _measure_from_edge(marked, surface, None if is_tissue else nodes, description):

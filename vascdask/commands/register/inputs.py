@@ -17,10 +17,11 @@ from vascdask.methods.registration.alignment import PreparedGraph
 from vascdask.methods.registration.networks import build_network, evenly_spaced_rows, spacing_of
 from vascdask.methods.registration.transforms import Transform
 from vascdask.methods.registration.visibility import CORNERS, ImagedVolume
+from vascdask.results.exclusion import open_exclusion, read_exclusion
 from vascdask.results.loading import GraphLike, load_graph, place_of, summary_of
 from vascdask.results.measures import open_measures, recorded_options
 from vascdask.results.streaming import StreamedGraph
-from vascdask.volumes.rasters import Frame, Raster, open_raster
+from vascdask.volumes.rasters import Frame, Raster
 
 if TYPE_CHECKING:
     from vascdask.volumes import Source
@@ -29,7 +30,6 @@ FEWEST_SEGMENTS = 5
 SAMPLE_POINTS = 10_000  # enough to tell where a graph lies
 THINNEST = 0.01  # of its length; a set of points that is narrower leaves the rotation about its axis open
 CONVERT_FIRST = "; first `vascdask convert` it with --"  # in place of advice about options that `register` lacks
-SIZE_OPTION = "pass --mask-voxel-size Z Y X, in micrometres"
 LANDMARK_COLUMNS = [f"{side}_{axis}" for side in ("fixed", "moving") for axis in POSITION]
 
 
@@ -59,16 +59,17 @@ class RegistrationInput:
             raise VascdaskError(f"{name} lies along one line, which leaves its rotation open")
         if not spacing_of(nodes) > 0:
             raise VascdaskError(f"{name} is degenerate: most of its nodes lie on top of each other")
-        opened = cls(graph, place, summary, _image(image, summary))
+        excluded = read_exclusion(place) if place and summary else None
+        opened = cls(graph, place, summary, _image(image, summary), [excluded] if excluded else [])
         if opened.image and not summary and opened.imaged_volume(Transform()).holds(sample).mean() < 0.5:
             raise VascdaskError(f"{name} lies mostly outside {opened.image.name}; it must be in that image's µm")
         return opened
 
     def excluding(self, mask: Any, voxel_size: Sequence[float] | None, advice: str) -> "RegistrationInput":
-        """With this mask, or else the one that a result was measured with. `advice` is for when that one is lost."""
+        """Also with this mask, or else the one that a result was measured with. `advice` is for if that is lost."""
         frame, measures = Frame.of(self.summary), self.place and self.summary and open_measures(self.place)
         if mask is not None:
-            return replace(self, exclusions=[open_raster(mask, frame, voxel_size, SIZE_OPTION)])
+            return replace(self, exclusions=[*self.exclusions, open_exclusion(mask, frame, voxel_size)])
         if not measures or not (options := recorded_options(measures.summary)["options"])["exclude"]:
             return self
         try:
@@ -114,7 +115,7 @@ def check_false_discovery_rate(rate: float) -> None:
 
 
 def _is_excluded(masks: Sequence[Raster], points: np.ndarray) -> np.ndarray:
-    return np.any([np.nan_to_num(mask.at(points.T)) != 0 for mask in masks], axis=0)
+    return np.any([mask.holds(points.T) for mask in masks], axis=0)
 
 
 def read_landmarks(path: Location | StorePath) -> np.ndarray:

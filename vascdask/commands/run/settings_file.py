@@ -24,6 +24,7 @@ Schema = dict[str, dict[str, Any]]  # by the title of each table, its keys and t
 
 CLUSTER = ("workers", "scheduler", "slurm")
 TABLE_KEYS_AT_TOP = {"edit": ("edits", "exclude")}  # options of `run` that stand for those of another command
+LATER_COMMANDS = ("register", "track", "compare")  # have tables in the file, which a run passes over
 _TOP = ""  # the title of the keys above the first table
 _NOT_IN_FILES = {"output", "settings_file", "overwrite", "progress"}
 _TYPE_NAMES = {bool: "true or false", str: "text in quotes", int: "a whole number", float: "a number", list: "a list"}
@@ -135,7 +136,14 @@ def _keywords(function: Callable[..., Any]) -> dict[str, Any]:
 
 @cache
 def _schema(run: Callable[..., Any]) -> Schema:
+    from vascdask.commands.compare.command import compare
+    from vascdask.commands.register.command import register
+    from vascdask.commands.track.command import track
+
     return {
+        "register": {name: kind for name, kind in _keywords(register).items() if name not in (*CLUSTER, "dashboard")},
+        "track": _keywords(track),
+        "compare": _keywords(compare),
         "edit": _keywords(EditOptions),
         "measure": _keywords(measure),
         "slurm": _keywords(Slurm),

@@ -6,7 +6,7 @@ from typing import Any
 
 from vascdask.commands.run.measuring import EARLIER_MEASURES, measure_new_result, recall_measures
 from vascdask.commands.run.revising import REVISING_OPTIONS, RunRevision
-from vascdask.commands.run.settings_file import Options
+from vascdask.commands.run.settings_file import LATER_COMMANDS, Options
 from vascdask.core.devices import dask_resources
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.checkpoints import as_json
@@ -28,7 +28,7 @@ from vascdask.volumes.input_checks import check_input
 
 VIEW_OPTIONS = ("voxel_size", "channel", "time", "series", "roi")  # which voxels of the input are read, and their size
 _COMPUTE_OPTIONS = ("chunk", "workers", "scheduler", "dashboard")
-_WORKFLOW_OPTIONS = ("register_to", "overwrite", "progress", "measure", "exports", "ingest", "slurm")
+_WORKFLOW_OPTIONS = ("register_to", "overwrite", "progress", "measure", "exports", "ingest", "slurm", *LATER_COMMANDS)
 _NOT_SETTINGS = (*VIEW_OPTIONS, *_COMPUTE_OPTIONS, *_WORKFLOW_OPTIONS, *REVISING_OPTIONS)
 
 
