@@ -87,9 +87,11 @@ def _add_scan(catalogue: Catalogue, scan: Scan, opened: RegistrationInput, time:
 
 
 def _locate_in_scan(catalogue: Catalogue, scan: Scan, opened: RegistrationInput) -> None:
-    lines, points = opened.prepare()[1].apply_transform(scan.volume.transform), catalogue.lines.points
+    (network, lines), points, transform = opened.prepare(), catalogue.lines.points, scan.volume.transform
+    radii, lines = network.radius * transform.scale, lines.apply_transform(transform)
+    del network
     is_imaged = scan.volume.holds(points)
-    segments, scan.radii, is_apart = locate_vessels(catalogue, lines, is_imaged, scan.tolerance)
+    segments, scan.radii, is_apart = locate_vessels(catalogue, lines, radii, is_imaged, scan.tolerance)
     excluded, imaged = (
         mean_by(catalogue.lines.segment, chosen, len(catalogue)) for chosen in (scan.volume.excludes(points), is_imaged)
     )

@@ -12,6 +12,7 @@ LEAST_ERROR = 0.005  # of a radius; no tracing is better, and identical graphs w
 FREEDOMS = (3.0, 100.0)  # degrees of freedom: from the heaviest tails that real tracings show, to all but Gaussian
 PAIRS_PER_FREEDOM = 3  # a few pairs cannot show that large errors are rare
 SLOPE_PRIOR = 0.5  # standard deviation of the effect of a trait on the log of the error, for one of the trait's own
+SLOPE_LIMITS = ((-3, 3), (-3, 0), (0, 3))  # for radius, length and wavering: length can only help, and wavering harm
 FITTED_PAIRS, MOST_FITS = 20_000, 4
 LOPSIDED = 7.0  # over the root of the count: three standard errors of the ratio between the two sides' spreads
 CLEAR_Q_VALUE = 0.02  # a match that has changed so clearly is left out of the next fit
@@ -30,7 +31,9 @@ def weigh_radius_changes(matches: pd.DataFrame, lines: tuple[CentrelineSamples, 
     fixed, moving = np.log(matches[["fixed_radius_um", "moving_radius_um"]].to_numpy(float).T)
     growth = moving - fixed
     wavering = np.hypot(_wavering(lines[0])[matches.fixed], _wavering(lines[1])[matches.moving])
-    traits = np.column_stack([fixed + moving, np.log1p(matches.shared_um), np.log(wavering + 4 * LEAST_ERROR)])
+    traits = np.column_stack(
+        [np.maximum(fixed, moving), np.log1p(matches.shared_um), np.log(wavering + 4 * LEAST_ERROR)]
+    )
     traits = (traits - traits.mean(0)) / (traits.std(0) + 1e-3)
     is_changed = np.zeros(len(growth), bool)
     for _ in range(MOST_FITS):
@@ -79,6 +82,6 @@ def _fit_errors(residuals: np.ndarray, traits: np.ndarray) -> tuple[np.ndarray, 
 
     freedoms = np.log([FREEDOMS[0], np.clip(len(residuals) / PAIRS_PER_FREEDOM, *FREEDOMS)])
     start = [freedoms[0], np.log(np.median(np.abs(residuals)) + LEAST_ERROR), *np.zeros(traits.shape[1])]
-    bounds = [tuple(freedoms), (-10, 2), *[(-3, 3)] * traits.shape[1]]
+    bounds = [tuple(freedoms), (-10, 2), *SLOPE_LIMITS]
     best = optimize.minimize(cost, start, method="L-BFGS-B", bounds=bounds).x
     return best[1:], float(np.exp(best[0]))

@@ -14,7 +14,7 @@ from vascdask.methods.registration.vessels import (
     TOLERANCE_SAMPLES,
 )
 
-LEAST_COVERED = 0.7  # of a vessel, by the segments that divide it
+LEAST_COVERED = 0.7  # of a vessel, by the segments that divide it; and of a segment, by a vessel that is all of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,20 +101,23 @@ def _find_divided(vessels: np.ndarray, ends: np.ndarray, lengths: np.ndarray, kn
 
 
 def locate_vessels(
-    catalogue: Catalogue, lines: CentrelineSamples, is_imaged: np.ndarray, tolerance: float
+    catalogue: Catalogue, lines: CentrelineSamples, segment_radii: np.ndarray, is_imaged: np.ndarray, tolerance: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each vessel, its segment in a graph or -1, and its radius there; and the samples that no vessel is near.
 
     `is_imaged` says which of the catalogue's samples the graph could have. A vessel is traced if segments run along
-    half of those, and a quarter of them all.
+    half of those, and a quarter of them all. One that is all of a segment has its mean radius.
     """
     vessel, count, found = catalogue.lines.segment, len(catalogue), find_counterparts(catalogue.lines, lines, tolerance)
     is_along = found.segment >= 0
     along, possible = (mean_by(vessel, chosen, count) for chosen in (is_along, is_imaged | is_along))
     is_traced = along >= LEAST_SHARED * np.maximum(possible, LEAST_SHARED)
     segments = np.where(is_traced, commonest(vessel, found.segment, count)[0], -1)
-    radii = np.where(is_traced, mean_by(vessel[is_along], found.radius[is_along], count), np.nan)
-    return segments, radii, found.is_apart
+    shared = np.bincount(vessel, norms(catalogue.lines.chords) * (found.segment == segments[vessel]), count)
+    own_length, length = (np.bincount(each.segment, norms(each.chords)) for each in (catalogue.lines, lines))
+    is_whole = shared > LEAST_COVERED * np.maximum(length[segments], own_length * along)
+    radii = np.where(is_whole, segment_radii[segments], mean_by(vessel[is_along], found.radius[is_along], count))
+    return segments, np.where(is_traced, radii, np.nan), found.is_apart
 
 
 def mean_by(owners: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
