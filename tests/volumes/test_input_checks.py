@@ -28,6 +28,7 @@ def test_labels_are_chosen(mask, trace, same_tables, refused):
     result = trace(np.float32(np.where(mask, halves, 2)), segmented=True, label=[3, 1])
     same_tables(result, expected)
     assert result.summary["settings"]["label"] == [1, 3]
+    assert vascdask.plan(np.uint8(~mask), voxel_size=(1, 1, 1), segmented=True, label=0).segments == 3
     refused("no vessel in array has the label 300", trace, np.uint8(mask), segmented=True, label=300)
     refused("--label .* --segmented", trace, np.uint8(mask), label=1)
     refused("--label must be", trace, mask, label=0.5)
