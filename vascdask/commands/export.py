@@ -1,6 +1,7 @@
 """`export`: write a graph for another tool."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import pandas as pd
@@ -11,7 +12,7 @@ from vascdask.graph.tables import Graph
 from vascdask.methods.measures.angles import ANGLES
 from vascdask.results.export_layouts import export_layout, list_export_files
 from vascdask.results.formats.coordinates import WorldGraph
-from vascdask.results.formats.registry import find_writer
+from vascdask.results.formats.registry import FILES, find_writer
 from vascdask.results.guard import OutputFolder
 from vascdask.results.loading import GraphLike, list_graph_files, load_graph, place_of, summary_of
 from vascdask.results.measures import open_measures
@@ -76,7 +77,9 @@ def export(
     measured, remarks = _join_measures(load_graph(graph), place_of(graph) if summary else None)
     in_world = WorldGraph.of(measured, image)
     _check_fits(len(in_world.graph.points))
-    with destination.replace() as staging:
+    # An object store takes one file whole or not at all, and could move it into place only by copying it.
+    is_one_upload = not place.path and place.name.lower().endswith((*FILES,)) and list_export_files(place) == [place]
+    with nullcontext(place.parent) if is_one_upload else destination.replace() as staging:
         notes = writer.write(in_world, staging / place.name)
     unit = getattr(writer, "UNIT", in_world.unit) or "the unit of its header"
     frame = "the image's world coordinates" if image.get("affine") else "x, y, z"

@@ -172,3 +172,11 @@ def test_a_graph_goes_to_an_object_store_and_back(network, bucket):
 def test_swc_in_utf_16(tmp_path):
     (tmp_path / "a.swc").write_text("# unit: mm\n1 1 0 0 0 1 -1\n2 3 3 4 0 1 1\n", "utf-16")
     assert load_graph(tmp_path / "a.swc").segments.length_um.tolist() == [5000]
+
+
+def test_one_file_goes_to_an_object_store_in_one_upload(network, bucket, monkeypatch):
+    monkeypatch.delattr("vascdask.core.storage.StorePath.move_to")
+    vascdask.export(network, file := f"{bucket.url}/a.vtp")
+    with pytest.raises(vascdask.VascdaskError, match="--overwrite"):
+        vascdask.export(network, file)
+    assert list(map(str, vascdask.export(network, file, overwrite=True).files)) == [file]
