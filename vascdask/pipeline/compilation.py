@@ -91,4 +91,4 @@ def _exercise() -> None:
     fill_balls(contrast_map, box, lumen_balls(contrast_map, box, size), size)
     capsules = capsules_along(np.ones((2, 4), np.float32), np.zeros(2, np.int64))
     paint_mask(capsules_by_chunk(capsules, Grid.of(box.shape, 32), size)[0], box, size)
-    infer_directions(np.array([((0, 1), 0, False, 1.0)], SEGMENT_GEOMETRY))
+    infer_directions(np.array([((0, 1), 0, False, 1.0, False)], SEGMENT_GEOMETRY))

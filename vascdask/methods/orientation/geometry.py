@@ -1,4 +1,4 @@
-"""The little that orientation needs to know of a graph: 28 bytes a segment."""
+"""The little that orientation needs to know of a graph: 29 bytes a segment."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,13 @@ from vascdask.graph import polylines
 from vascdask.graph.tables import POSITION, Graph
 
 SEGMENT_GEOMETRY = np.dtype(
-    [("ends", np.int64, 2), ("leaving", np.int8, (2, 3)), ("at_face", bool, 2), ("radius", np.float32)]
+    [
+        ("ends", np.int64, 2),
+        ("leaving", np.int8, (2, 3)),
+        ("at_face", bool, 2),
+        ("radius", np.float32),
+        ("is_short", bool),
+    ]
 )
 NEAREST = np.dtype([("id", np.int64), ("distance", float)])
 DIRECTION_LENGTH = 127  # the length of a direction in `leaving`
@@ -49,10 +55,12 @@ def summarise_segments(graph: Graph, inside: np.ndarray) -> np.ndarray:
 
 def add_shapes(geometry: np.ndarray, points: np.ndarray, offsets: np.ndarray, inside: np.ndarray) -> None:
     """Complete SEGMENT_GEOMETRY records that have their radii, from the z, y and x of their segments' points."""
-    tips, chords = _end_chords(points, offsets, END_CHORD_RADII * geometry["radius"])
+    arc = polylines.steps(points, offsets).cumsum()
+    tips, chords = _end_chords(points, offsets, arc, END_CHORD_RADII * geometry["radius"])
     geometry["leaving"] = np.rint(
         DIRECTION_LENGTH * chords / np.maximum(np.linalg.norm(chords, axis=2, keepdims=True), 1e-12)
     )
+    geometry["is_short"] = arc[offsets[1:] - 1] - arc[offsets[:-1]] < 2 * geometry["radius"]  # than it is wide
     margin = geometry["radius"][:, None, None]
     geometry["at_face"] = ((tips - margin < inside[0]) | (tips + margin > inside[1])).any(2)
 
@@ -65,9 +73,11 @@ def nearest_node(nodes: pd.DataFrame, position: Sequence[float] | None) -> np.nd
     return np.array([(nodes.node_id.iloc[distances.argmin()], distances.min())], NEAREST)
 
 
-def _end_chords(points: np.ndarray, offsets: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _end_chords(
+    points: np.ndarray, offsets: np.ndarray, arc: np.ndarray, reach: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Both ends of each line, and the step from there to `reach` along it; to its other end if `reach` is 0."""
-    arc, rows = polylines.steps(points, offsets).cumsum(), np.column_stack([offsets[:-1], offsets[1:] - 1])
+    rows = np.column_stack([offsets[:-1], offsets[1:] - 1])
     there = arc[rows] + np.minimum(np.where(reach > 0, reach, np.inf)[:, None], np.diff(arc[rows])) * (1, -1)
     after = np.searchsorted(arc, there).clip(rows[:, :1] + 1, rows[:, 1:])
     back = (arc[after] - there) / np.maximum(arc[after] - arc[after - 1], 1e-12)

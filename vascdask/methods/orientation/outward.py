@@ -7,20 +7,30 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+from scipy.special import expit, logit
 
 from vascdask.core.jit import kernel
 from vascdask.graph.chains import incidence
-from vascdask.methods.orientation.junctions import junction_energy
+from vascdask.graph.proximity import count_junctions
+from vascdask.methods.orientation.junctions import WIDENING_COST, junction_energy
 from vascdask.methods.orientation.signs import marginals, minimise
 
 DIRECTION = np.dtype([("outward", np.int8), ("outward_confidence", np.float32), ("branch_order", np.int32)])
-SIGN_ESTIMATE = np.dtype([("sign", np.int8), ("chance", np.float32), ("misfit", np.float32), ("order", np.int32)])
+SIGN_ESTIMATE = np.dtype(
+    [("sign", np.int8), ("chance", np.float32), ("misfit", np.float32), ("order", np.int32), ("in_bed", bool)]
+)
 FLOW_SIGNS = {None: 0, "arteries": 1, "veins": -1}  # what `outward` is multiplied by
 MESSAGE_SWEEPS = 8  # in breadth-first order; trees have settled by then, and more do not help a mesh
 LEAST_CONFIDENCE = 0.7  # below it, `outward` is 0
 MURRAY_FORK_COST = -0.2  # about what a fork of a tree that keeps Murray's law costs
 FEW_FORKS = 10  # a connected part with fewer is judged more by the whole graph than by its own
 CAPILLARY_UM = 3.0  # a radius; thinner vessels, and those with none, have the same odds of being in a mesh
+
+# A connected part is a capillary bed if most of its segments are capillaries, and it has both of the following.
+WIDEST_CAPILLARY_UM = 4.0  # a radius; the usual bound is a diameter of 8 µm
+BED_LOOPS = 0.02  # for each fork; a thin slab of a bed, most of whose loops are cut, still has several times as many
+BED_MISFIT = 0.5  # a tree whose branches merely touch has less
+TRACING_DOUBT = WIDENING_COST  # in a bed, as much evidence as one wrongly traced junction can give counts for nothing
 
 
 class MeshOdds(NamedTuple):
@@ -44,6 +54,8 @@ def infer_directions(geometry: np.ndarray, roots: Sequence[int] | np.ndarray = (
     found["outward_confidence"] = confidences(estimate, geometry["radius"])
     sure = found["outward_confidence"] >= LEAST_CONFIDENCE
     found["outward"], found["branch_order"] = estimate["sign"] * sure, estimate["order"] * sure
+    if (in_bed := estimate["in_bed"] & sure).any():
+        found["branch_order"][in_bed] = _orders_in_beds(geometry, found["outward"], roots)[in_bed]
     return found
 
 
@@ -60,25 +72,34 @@ def estimate_signs(geometry: np.ndarray, roots: Sequence[int] | np.ndarray = ())
         chances = pool.submit(marginals, energy, MESSAGE_SWEEPS)
         forward, chance = minimise(energy, MESSAGE_SWEEPS)[0], chances.result()
     forks = np.diff(energy.starts) > 2
-    misfit = _misfits(energy.term_costs(forward)[forks] - MURRAY_FORK_COST, parts[junctions[forks]], parts.max() + 1)
+    costs, part = energy.term_costs(forward)[forks] - MURRAY_FORK_COST, parts[ends[:, 0]]
     del energy
-    is_tree = np.bincount(parts[ends[:, 0]]) < np.bincount(parts)
-    misfit[parts[is_root & is_tree[parts]]] = 0  # its root settles it, whatever its shape
+    fork_counts, fork_costs = (np.bincount(parts[junctions[forks]], each, parts.max() + 1) for each in (None, costs))
+    misfit, sizes = _pooled_means(fork_costs, fork_counts).clip(0), np.bincount(part)
+    loops, capillaries = (
+        sizes - np.bincount(parts) + 1,
+        np.bincount(part, geometry["radius"][rows] < WIDEST_CAPILLARY_UM),
+    )
+    is_bed = (_pooled_means(loops, fork_counts) > BED_LOOPS) & (_pooled_means(capillaries, sizes) > 0.5)
+    misfit[parts[is_root & (loops == 0)[parts]]] = 0  # its root settles it, whatever its shape
     leading, widest = np.where(forward[:, None], ends, ends[:, ::-1]), np.argsort(-geometry["radius"][rows])
     found["sign"][rows], found["chance"][rows] = np.where(forward, 1, -1), np.where(forward, chance, 1 - chance)
-    found["misfit"][rows] = misfit[parts[ends[:, 0]]] * ~is_root[leading[:, 0]]
+    found["misfit"][rows] = misfit[part] * ~is_root[leading[:, 0]]
+    found["in_bed"][rows] = is_bed[part] & (found["misfit"][rows] > BED_MISFIT)
     found["order"][rows] = _branch_orders(leading, widest, *incidence(ends, len(ids)))
+    found["chance"][found["in_bed"] & geometry["is_short"]] = 0.5  # it lies within a junction, and is traced by chance
     return found
 
 
 def confidences(estimate: np.ndarray, radius: np.ndarray, mesh_odds: MeshOdds = MESH_ODDS) -> np.ndarray:
-    """The probability that each estimated sign is right."""
+    """The probability that each estimated sign is right. The shape of a bed says nothing of its capillaries."""
+    in_bed = expit(logit(estimate["chance"]) - TRACING_DOUBT) * (radius >= WIDEST_CAPILLARY_UM)
     odds = (
         mesh_odds.odds
         * estimate["misfit"] ** mesh_odds.growth
         / np.maximum(radius / CAPILLARY_UM, 1) ** mesh_odds.fading
     )
-    return 0.5 + (estimate["chance"] - 0.5).clip(0) / (1 + odds)
+    return 0.5 + (np.where(estimate["in_bed"], in_bed, estimate["chance"]) - 0.5).clip(0) / (1 + odds)
 
 
 def direction_columns(found: np.ndarray, vessels: str | None) -> dict[str, np.ndarray]:
@@ -100,11 +121,23 @@ def _breadth_first(ends: np.ndarray) -> tuple[np.ndarray, ...]:
     return ids[visited], connected_components(links, directed=False)[1][visited], ends[order], order
 
 
-def _misfits(costs: np.ndarray, parts: np.ndarray, part_count: int) -> np.ndarray:
-    """The mean cost of the forks in each connected part, or 0 if that is less."""
-    usual = costs.mean() if len(costs) else 0.0
-    total, count = np.bincount(parts, costs, part_count), np.bincount(parts, minlength=part_count)
-    return ((total + FEW_FORKS * usual) / (count + FEW_FORKS)).clip(0)
+def _pooled_means(totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean of something in each connected part. That of a small part is drawn towards the whole graph's."""
+    return (totals + FEW_FORKS * totals.sum() / max(counts.sum(), 1)) / (counts + FEW_FORKS)
+
+
+def _orders_in_beds(geometry: np.ndarray, outward: np.ndarray, roots: Sequence[int] | np.ndarray) -> np.ndarray:
+    """Branch orders that do not depend on which capillaries were traced: only forks between wider vessels count.
+
+    An order is 0 unless directed segments lead to it all the way from a tip or from one of the `roots`.
+    """
+    ids, ends = np.unique(geometry["ends"], return_inverse=True)
+    leading = np.where(outward[:, None] > 0, ends, ends[:, ::-1])[outward != 0]
+    is_fork = np.bincount(ends[geometry["radius"] >= WIDEST_CAPILLARY_UM].ravel(), minlength=len(ids)) > 2
+    sources = np.flatnonzero((np.bincount(ends.ravel()) == 1) | np.isin(ids, roots))
+    orders = np.zeros(len(ends), np.int32)
+    orders[outward != 0] = np.nan_to_num(1 + count_junctions(leading, is_fork, sources)[leading[:, 0]])
+    return orders
 
 
 @kernel
