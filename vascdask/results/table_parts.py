@@ -1,5 +1,6 @@
 """Read a stored table a part at a time, for graphs that do not fit in memory."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -68,7 +69,13 @@ def copy_table(source: StorePath, table: str, target: StorePath) -> None:
     for name, part in parts_of(source, table).items():
         copy = target / f"{table}.parquet/{name}".rstrip("/")
         with explain_failure(f"cannot copy {part}"):
-            obstore.put(*copy.located(sum(file.size for file in part.files())), part.path or part.read())
+            if not copy.path:
+                obstore.put(*copy.located(sum(file.size for file in part.files())), part.path or part.read())
+            elif part.path:
+                copy.path.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(part.path, copy.path)
+            else:
+                copy.write(part.read())
 
 
 @contextmanager
