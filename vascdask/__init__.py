@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vascdask.commands.classify.command import classify as classify
     from vascdask.commands.compare.command import compare as compare
     from vascdask.commands.convert import convert as convert
     from vascdask.commands.demo import demo as demo
@@ -41,6 +42,7 @@ _HOMES = {
     "Registration": "commands.register.outputs",
     "Result": "results.result",
     "VascdaskError": "errors",
+    "classify": "commands.classify.command",
     "convert": "commands.convert",
     "compare": "commands.compare.command",
     "demo": "commands.demo",

@@ -19,6 +19,7 @@ COMMANDS = (
     "run",
     "report",
     "edit",
+    "classify",
     "measure",
     "compare",
     "orient",

@@ -5,7 +5,16 @@ from typing import Annotated
 from typer import Context, Option
 
 import vascdask
-from vascdask.cli.options import Edits, Exclude, GraphArgument, Output, SettingsFile, Triple, given_options
+from vascdask.cli.options import (
+    Edits,
+    Exclude,
+    GraphArgument,
+    Output,
+    SettingsFile,
+    Tolerance,
+    VoxelSize,
+    given_options,
+)
 
 
 def edit(
@@ -15,12 +24,12 @@ def edit(
     settings_file: SettingsFile = None,
     edits: Edits = None,
     exclude: Exclude = None,
-    mask_voxel_size: Annotated[Triple | None, Option(metavar="Z Y X", help="Micrometres; overrides the file.")] = None,
+    mask_voxel_size: VoxelSize = None,
     largest_piece: Annotated[bool, Option("--largest-piece", help="Keep only the longest connected piece.")] = False,
     shortest_spur: Annotated[float | None, Option(metavar="UM", help="Remove shorter dead-end branches.")] = None,
     shortest_piece: Annotated[float | None, Option(metavar="UM", help="Remove shorter connected pieces.")] = None,
     least_confidence: Annotated[float | None, Option(metavar="P", help="Remove less certain segments.")] = None,
-    tolerance: Annotated[float | None, Option(metavar="UM", help="How far from a wall a place may lie.")] = None,
+    tolerance: Tolerance = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the output of an earlier edit.")] = False,
 ) -> None:
     """Correct a graph at marked places, and filter it, into a new folder."""

@@ -22,6 +22,7 @@ DashboardAddress = Annotated[str | None, Option(metavar="HOST:PORT", help="Serve
 SettingsFile = Annotated[str | None, Option("--settings", metavar="FILE.toml", help="Options, kept in a file.")]
 Edits = Annotated[str | None, Option(metavar="FILE.csv", help="Places at which to delete, join, cut or uncross.")]
 Exclude = Annotated[str | None, Option(metavar="MASK", help="Remove the vessels where this, 3-D or 2-D, is nonzero.")]
+Tolerance = Annotated[float | None, Option(metavar="UM", help="How far from a wall a place may lie.")]
 Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
 MaskVoxelSize = Annotated[Triple | None, Option(metavar="Z Y X", help="Micrometres, for masks; overrides the file.")]
 FalseDiscoveryRate = Annotated[float, Option(help="The share of the calls that may be due to measurement error.")]

@@ -1,14 +1,16 @@
 """What `edit` and `classify` share: a graph goes in, and a revised copy comes out. That of a result is a result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from vascdask.commands.classify.options import ClassifyOptions
+from vascdask.commands.edit.options import EditOptions
 from vascdask.commands.orient.loading import load_geometry
 from vascdask.commands.report import report
 from vascdask.commands.run.measuring import EARLIER_MEASURES, measure_new_result, recall_measures
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
-from vascdask.graph.tables import Graph, read_table
+from vascdask.graph.tables import Graph
 from vascdask.results.copies import copy_volumes
 from vascdask.results.guard import OutputFolder, OutputLayout, check_outside
 from vascdask.results.layouts import REVISION_RECORD_NAME, list_derived_outputs
@@ -31,15 +33,16 @@ class Revision:
         graph: GraphLike,
         output: Location | StorePath | None,
         layouts: tuple[OutputLayout, OutputLayout],
-        files: Sequence[StorePath],
+        options: EditOptions | ClassifyOptions,
         overwrite: bool,
     ) -> "Revision":
-        """Check the output. `layouts` are for a result and for any other graph, and `files` are further inputs."""
+        """Check the output. `layouts` are for a result and for any other graph."""
+        _ = options.record  # reads the files that they name, so that a mistake is found before a large graph is read
         source, summary, destination = place_of(graph), summary_of(graph), None
         if output is not None:
             if source and summary:
                 check_outside(source, StorePath.of(output))
-            layout, inputs = layouts[not summary], [*list_graph_files(graph), *files]
+            layout, inputs = layouts[not summary], [*list_graph_files(graph), *options.files]
             (destination := OutputFolder(StorePath.of(output), layout, inputs, overwrite)).check()
         return cls(graph, source, summary, destination)
 
@@ -63,7 +66,7 @@ class Revision:
             else:
                 write_record(staging / REVISION_RECORD_NAME, graph=self.source and str(self.source), **revised)
         if not self.summary:
-            return StreamedGraph.with_stored_points(read_table(folder, "nodes"), read_table(folder, "segments"), folder)
+            return StreamedGraph.read(folder)
         measure_new_result(result := open_result(folder), None)
         return result
 

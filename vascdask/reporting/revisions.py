@@ -16,7 +16,22 @@ FILTER_PHRASES = {
 
 def describe_revisions(summary: dict[str, Any]) -> list[str]:
     """The sentences have no full stops."""
-    return [sentence for edit in summary.get("edits", ()) for sentence in _describe_edit(edit)]
+    sentences = [sentence for edit in summary.get("edits", ()) for sentence in _describe_edit(edit)]
+    if "classification" in summary:
+        sentences.append(_describe_classes(summary["classification"]))
+    if summary["settings"].get("flow-from-classes"):
+        sentences.append("Directions of flow were solved by Poiseuille's law, from the arteries to the veins")
+    return sentences
+
+
+def _describe_classes(record: dict[str, Any]) -> str:
+    count, has_stain = len(record["marks"]), record["artery-stain"] or record["stain-channel"] is not None
+    sources = [f"{count:,} marked seed{'s' * (count > 1)}"] * bool(count) + ["an arterial stain"] * bool(has_stain)
+    subject = f"Arteries and veins were grown from {' and '.join(sources)}, and" if sources else "Larger vessels were"
+    return (
+        f"{subject} told from capillaries (typical radius {record['capillary_radius_um']:.3g} µm) by their width and "
+        "continuity"
+    )
 
 
 def _describe_edit(edit: dict[str, Any]) -> list[str]:

@@ -169,6 +169,7 @@ CONVERSION = OutputLayout(
 )
 ARCHIVE = OutputLayout("an archive", ARCHIVE_RECORD_NAME, "vascdask-archiving", _read_archive)
 EDITED = _revision_layouts("edit", "vascdask-editing")
+CLASSIFIED = _revision_layouts("classify", "vascdask-classifying")
 
 # These are written only into a new or empty folder.
 RESAMPLED_IMAGE = OutputLayout("an image", "zarr.json", "vascdask-resampling", list_files=_list_image)

@@ -34,7 +34,7 @@ class StreamedGraph(Graph):
     def of(cls, graph: GraphLike, place: StorePath | None) -> "StreamedGraph":
         """`place` is where the graph is stored, if it is."""
         if place and is_result(place):
-            return cls.with_stored_points(read_table(place, "nodes"), read_table(place, "segments"), place)
+            return cls.read(place)
         if place and is_large(place):
             nodes = check_columns(read_table(place, "nodes"), ["node_id"], POINT, f"the nodes of {place}")
             ids = ["segment_id", "source", "target"]
@@ -44,10 +44,21 @@ class StreamedGraph(Graph):
         return cls(whole.nodes, whole.segments, whole.points)
 
     @classmethod
+    def read(cls, folder: StorePath) -> "StreamedGraph":
+        """Tables that vascdask wrote, and so need no checks."""
+        return cls.with_stored_points(read_table(folder, "nodes"), read_table(folder, "segments"), folder)
+
+    @classmethod
     def with_stored_points(cls, nodes: pd.DataFrame, segments: pd.DataFrame, folder: StorePath) -> "StreamedGraph":
         graph = cls.__new__(cls)
         vars(graph).update(nodes=nodes, segments=segments, folder=folder)
         return graph
+
+    def with_segments(self, segments: pd.DataFrame) -> "StreamedGraph":
+        """The same graph, whose segments have other columns."""
+        if "points" in vars(self):
+            return StreamedGraph(self.nodes, segments, self.points)
+        return self.with_stored_points(self.nodes, segments, self.folder)
 
     @cached_property
     def points(self) -> pd.DataFrame:  # type: ignore[override]

@@ -16,7 +16,7 @@ from vascdask.volumes.channels import Weights, combine_channels
 from vascdask.volumes.choices import Choice
 from vascdask.volumes.contents import Contents
 from vascdask.volumes.cropping import box_of_roi, crop_array
-from vascdask.volumes.fingerprints import fingerprint
+from vascdask.volumes.fingerprints import Description, fingerprint
 from vascdask.volumes.readers import in_memory
 from vascdask.volumes.readers.registry import read_stored_volume
 from vascdask.volumes.units import Triple, check_proportions, check_voxel_size, is_size
@@ -122,6 +122,20 @@ def path_of(source: Any) -> str | None:
 
 def name_of(source: Any) -> str:
     return path_of(source) or "array"
+
+
+def list_paths(*sources: Any) -> list[StorePath]:
+    return [StorePath.of(path) for path in map(path_of, sources) if path]
+
+
+def identify_volume(source: Any) -> str:
+    """A text that changes whenever a file, a folder or an array does."""
+    if path := path_of(source):
+        with explain_failure(f"cannot read {path}"):
+            return fingerprint([StorePath.of(path)], Description("Volume", {}))
+    from dask.tokenize import tokenize
+
+    return tokenize(source)
 
 
 def read_contents(source: Any, choice: Choice) -> Contents:

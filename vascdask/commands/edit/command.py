@@ -73,8 +73,7 @@ def edit(
     """
     given = {name: value for name, value in locals().items() if name in EditOptions.__annotations__}
     options = EditOptions(**gather_table("edit", settings_file, given))
-    revision = Revision.of(graph, output, EDITED, options.files, overwrite)
-    options.corrections  # noqa: B018, as a mistake in their file should be found before a large graph is read
+    revision = Revision.of(graph, output, EDITED, options, overwrite)
     source, summary = revision.open_graph(), revision.summary
     space = space_of_result(revision.source, summary) if revision.source and summary else None
     if output is None:

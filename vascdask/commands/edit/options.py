@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from vascdask.core.failures import explain_failure
 from vascdask.core.sheets import read_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import POSITION
 from vascdask.results.records import Record
 from vascdask.settings import check_numbers
-from vascdask.volumes.fingerprints import Description, fingerprint
-from vascdask.volumes.source import name_of, path_of
+from vascdask.volumes.source import identify_volume, list_paths, name_of, path_of
 
 ACTIONS = ("delete", "join", "cut", "uncross")
 DESTINATION = [f"to_{name}" for name in POSITION]
@@ -46,7 +44,7 @@ class EditOptions:
 
     @property
     def files(self) -> list[StorePath]:
-        return [StorePath.of(path) for path in map(path_of, (self.edits, self.exclude)) if path]
+        return list_paths(self.edits, self.exclude)
 
     @cached_property
     def corrections(self) -> list[Record]:
@@ -61,20 +59,10 @@ class EditOptions:
             "edits": path_of(self.edits),
             "corrections": self.corrections,
             "exclude": name_of(self.exclude) if has_mask else None,
-            "exclude-fingerprint": _identify(self.exclude) if has_mask else None,
+            "exclude-fingerprint": identify_volume(self.exclude) if has_mask else None,
             "mask-voxel-size": None if size is None else [float(side) for side in size],
             "largest-piece": bool(self.largest_piece),
         } | {name.replace("_", "-"): getattr(self, name) for name in (*LENGTHS, "least_confidence")}
-
-
-def _identify(mask: Any) -> str:
-    """A text that changes whenever a mask does."""
-    if path := path_of(mask):
-        with explain_failure(f"cannot read {path}"):
-            return fingerprint([StorePath.of(path)], Description("Mask", {}))
-    from dask.tokenize import tokenize
-
-    return tokenize(mask)
 
 
 def _read_corrections(file: StorePath) -> list[Record]:

@@ -49,8 +49,8 @@ def edit_into(
         "points": sum(sizes),
     } | {name: float(segments[name].sum()) for name in ("length_um", "bridged_um") if name in segments}
     revised = summary | {"totals": summary.get("totals", {}) | totals, "edits": [*summary.get("edits", []), record]}
-    if "ends" in summary.get("settings", {}):  # the flows that were solved from them have been dropped
-        revised["settings"] = summary["settings"] | {"ends": None}
+    if "settings" in summary:  # flows that were solved have been dropped
+        revised["settings"] = {k: v for k, v in summary["settings"].items() if k not in ("ends", "flow-from-classes")}
     return revised
 
 

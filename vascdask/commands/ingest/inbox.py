@@ -26,6 +26,7 @@ from vascdask.results.result import WORK_NAME
 from vascdask.volumes.datasets import datasets_in
 from vascdask.volumes.fingerprints import LITTER
 from vascdask.volumes.readers.slice_names import most_numbered
+from vascdask.volumes.source import list_paths
 
 SETTINGS_NAME = "vascdask.toml"
 HIDDEN = (".", "@eaDir", "#recycle", "$RECYCLE.BIN", "lost+found", "System Volume Information", "__MACOSX")
@@ -105,7 +106,7 @@ class Inbox:
         }
 
     def datasets(self) -> Iterator[Dataset]:
-        """Each dataset has among its parts the edits and the exclusion mask that its own settings name."""
+        """Each dataset has among its parts the edits, seeds and masks that its own settings name."""
         found = list(self._under(self.folder, "", (), ()))
         for dataset in found:
             for file in dataset.layers:
@@ -114,17 +115,19 @@ class Inbox:
         self.not_read = {
             name: why for name, why in self.not_read.items() if (self.folder / name).url not in self._named
         }
-        return (self._with_edits(dataset) for dataset in found if dataset.place.url not in self._named)
+        return (self._with_marks(dataset) for dataset in found if dataset.place.url not in self._named)
 
     def _settings(self, file: StorePath) -> Options:
         if file not in self._read:
             self._read[file] = settings_in_inbox(file, at_top=False)
         return self._read[file]
 
-    def _with_edits(self, dataset: Dataset) -> Dataset:
+    def _with_marks(self, dataset: Dataset) -> Dataset:
         with suppress(OSError, VascdaskError):
             own = merge_options(*(self._settings(file) for file in dataset.layers if file in dataset.parts))
-            named = [StorePath.of(path) for path in options_of_table("edit", own).values() if isinstance(path, str)]
+            named = list_paths(
+                *(value for title in ("edit", "classify") for value in options_of_table(title, own).values())
+            )
             return replace(dataset, parts=(*dataset.parts, *(each for each in named if each.is_file() or each.names())))
         return dataset
 

@@ -79,7 +79,9 @@ def orient(
             oriented.write(staging)
             if source and summary:
                 used = {"vessels": vessels, "root": chosen.root, "ends": ends and str(StorePath.of(ends))}
-                revised = summary | {"made_by": "orient", "settings": summary["settings"] | used | {"orient": True}}
+                settings = summary["settings"] | used | {"orient": True}
+                settings.pop("flow-from-classes", None)
+                revised = summary | {"made_by": "orient", "settings": settings}
                 (staging / SUMMARY_NAME).write_json(copy_volumes(source, revised, staging))
     return oriented
 

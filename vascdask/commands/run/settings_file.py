@@ -11,6 +11,7 @@ from os import PathLike
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
+from vascdask.commands.classify.options import ClassifyOptions
 from vascdask.commands.edit.options import EditOptions
 from vascdask.commands.measure.command import measure
 from vascdask.core.sheets import NO_BREAK
@@ -83,7 +84,7 @@ def options_of_table(title: str, options: Options) -> Options:
 def list_named_files(options: Options) -> dict[str, str]:
     """The further inputs that options name, each with the key that names it."""
     named = {options[name]: name for name in TABLE_KEYS_AT_TOP["edit"] if isinstance(options.get(name), str)}
-    for title in ("edit", "measure"):
+    for title in ("edit", "classify", "measure"):
         table = options.get(title, {})
         named |= {path: f"{name} under [{title}]" for name, path in table.items() if isinstance(path, str)}
     return named
@@ -145,6 +146,7 @@ def _schema(run: Callable[..., Any]) -> Schema:
         "track": _keywords(track),
         "compare": _keywords(compare),
         "edit": _keywords(EditOptions),
+        "classify": _keywords(ClassifyOptions),
         "measure": _keywords(measure),
         "slurm": _keywords(Slurm),
         "ingest": _keywords(IngestPolicy),

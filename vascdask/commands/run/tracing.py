@@ -40,7 +40,9 @@ def open_request(input: Any, options: Options) -> tuple[Request, ComputeOptions]
     check_device(settings.device, compute.cluster.scheduler)
     view = {name: options.get(name) for name in VIEW_OPTIONS}
     source = open_source(input, **view, is_mask=settings.segmented)
-    return Request(source, settings, RunRevision.of(options, source, settings)), compute
+    if revision := RunRevision.of(options):
+        revision.check(source, settings)
+    return Request(source, settings, revision), compute
 
 
 def make_result(input: Any, output: Location | StorePath, options: Options) -> Result:

@@ -114,8 +114,7 @@ class Corrector:
 
     def _nearest(self, place: int, or_deleted: bool = False) -> Hit:
         if not (hits := self._hits(place, or_deleted)):
-            where = ", ".join(f"{value:g}" for value in self.places.positions[place])
-            raise VascdaskError(f"there is no vessel within {self.places.tolerance:g} µm of z, y, x = {where}")
+            raise VascdaskError(self.places.describe_miss(place))
         return hits[0]
 
     def _counts(self, edge: int, or_deleted: bool) -> bool:

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from vascdask.graph import polylines
 from vascdask.graph.chains import chains
-from vascdask.graph.proximity import adjacency
+from vascdask.graph.proximity import label_pieces
 from vascdask.methods.editing.draft import Draft
 
 Test = Callable[[np.ndarray], np.ndarray]  # of points of shape (4, n): z, y, x and radius
@@ -60,7 +59,7 @@ def keep_largest_piece(draft: Draft) -> None:
 def _measure_pieces(draft: Draft) -> tuple[np.ndarray, np.ndarray]:
     """The connected piece of each edge that is kept, and the length of each piece."""
     edges = draft.edges[draft.kept]
-    pieces = connected_components(adjacency(edges["ends"], draft.node_count), directed=False)[1][edges["ends"][:, 0]]
+    pieces = label_pieces(edges["ends"])
     return pieces, np.bincount(pieces, edges["length"])
 
 

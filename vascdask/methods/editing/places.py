@@ -46,6 +46,10 @@ class Places:
         found = (_project(self.positions[place], self.paths[line], line) for line in self.candidates[place])
         return sorted(hit for hit in found if hit.distance <= self.reach(hit.radius))
 
+    def describe_miss(self, place: int) -> str:
+        where = ", ".join(f"{value:g}" for value in self.positions[place])
+        return f"there is no vessel within {self.tolerance:g} µm of z, y, x = {where}"
+
 
 def default_tolerance(given: float | None, voxel_size: np.ndarray | None) -> float:
     if given is not None:

@@ -60,9 +60,15 @@ class Steps:
 
     def at(self, segments: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
         """The positions, shape (3, n), that lie these shares of the way along these segments."""
-        first, last = self._arc[self.offsets[:-1]][segments], self._arc[self.offsets[1:] - 1][segments]
-        arc = first + shares * (last - first)
+        arc = self._arc_at(segments, shares)
         return np.stack([np.interp(arc, self._arc, axis) for axis in self.points[:3]])
+
+    def radii_at(self, segments: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
+        return np.interp(self._arc_at(segments, shares), self._arc, self.points[3])
+
+    def _arc_at(self, segments: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
+        first, last = self._arc[self.offsets[:-1]][segments], self._arc[self.offsets[1:] - 1][segments]
+        return first + shares * (last - first)
 
     def subdivide(self, longest: float) -> "Steps":
         """The same vessels, with long steps cut into equal ones."""

@@ -1,0 +1,1 @@
+"""`classify`: arteries, capillaries and veins."""

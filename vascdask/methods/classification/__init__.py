@@ -1,0 +1,1 @@
+"""Arteries, capillaries and veins, and what follows from them."""
