@@ -11,7 +11,7 @@ from vascdask.cli import COMMANDS
 PACKAGE = Path(vascdask.__file__).parent
 # Each line may import only from those below it.
 LAYERS = [
-    {"cli"},
+    {"cli", "training"},
     {"commands"},
     {"pipeline"},
     {"reporting", "evaluation"},

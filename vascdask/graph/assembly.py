@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vascdask.graph import polylines
-from vascdask.graph.pieces import BRIDGED, NODE, SUPPORT, Pieces
+from vascdask.graph.pieces import BRIDGED, CONFIDENCE, NODE, SUPPORT, Pieces
 from vascdask.graph.stitching import Stitched
 from vascdask.graph.tables import POINT, Graph
 
@@ -41,6 +41,7 @@ def assemble(
     graph = Graph.from_arrays(ends, points[:, :4], offsets, first_id + np.arange(len(ends)))
     graph.segments["contrast_to_noise"] = polylines.means(points[:, SUPPORT], points, offsets)
     graph.segments["bridged_um"] = polylines.sums(points[:, BRIDGED] * polylines.weights(points, offsets), offsets)
+    graph.segments["confidence"] = polylines.means(points[:, CONFIDENCE], points, offsets)
 
     at_node = local & (pieces.partner == NODE)
     nodes = pd.DataFrame(pieces.end_points[at_node][:, :4] + np.append(origin, 0), columns=POINT)

@@ -8,7 +8,7 @@ from vascdask.graph import polylines
 from vascdask.graph.chains import Chains
 
 NODE = -1  # in `partner`: the piece ends at a node
-SUPPORT, BRIDGED = 4, 5  # columns of `points`, after z, y, x and radius
+SUPPORT, BRIDGED, CONFIDENCE = 4, 5, 6  # columns of `points`, after z, y, x and radius
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Pieces:
     @classmethod
     def empty(cls) -> "Pieces":
         none = np.empty((0, 2), np.int64)
-        return cls(none, none, np.zeros(1, np.int64), np.empty((0, 6), np.float32))
+        return cls(none, none, np.zeros(1, np.int64), np.empty((0, CONFIDENCE + 1), np.float32))
 
     @classmethod
     def joined(cls, parts: list["Pieces"]) -> "Pieces":

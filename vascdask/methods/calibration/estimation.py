@@ -20,7 +20,7 @@ from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.background import Background, estimate_background, tissue_level, wide_vessels
 from vascdask.methods.segmentation.block import segment
-from vascdask.methods.segmentation.coarse_statistics import PEAK, cell_shape
+from vascdask.methods.segmentation.coarse_statistics import PEAK, cell_shape, coarse_statistics
 from vascdask.methods.segmentation.contrast import contrast_codes
 from vascdask.methods.segmentation.crever import SEED_NOISE, half_widths
 from vascdask.methods.segmentation.level_set import otsu_code
@@ -80,6 +80,16 @@ def calibrate(
         radii = [_widest_vessel_radius(read_coarse_statistics(cells), shape, calibration) for cells in windows]
         calibration = replace(calibration, largest_radius=max([calibration.largest_radius, *radii]))
     return calibration
+
+
+def calibrate_in_memory(image: np.ndarray, voxel_size: tuple[float, ...]) -> tuple[Calibration, Background]:
+    """The calibration and background of a whole small image with bright vessels."""
+    box, cell = Box.of(image.shape), cell_shape(voxel_size)
+    maps = coarse_statistics(image, cell, 1)
+    found = sampling.find_candidate_patches(maps, box, box.shape, cell)
+    readers = (lambda part: image[part.slices]), (lambda cells: maps[:, *cells.slices])
+    calibration = calibrate(*readers, found, box.shape, Calibration(voxel_size), {})
+    return calibration, estimate_background(maps, Box.of(maps.shape[1:]), calibration)
 
 
 def _patch_background(patch: Patch, calibration: Calibration) -> Background:

@@ -1,10 +1,12 @@
 """The utility of each candidate edge (Almasi, 4.2): localisation, alignment and shortcutting, less a cost.
 
+These serve masks and the thesis's segmenters; `learned_utilities` serves the learned filter.
 All are in one unit, roughly the log of the odds that the edge is a vessel. Lengths count in half-widths of the vessel.
 The weights were fitted to phantoms and labelled stacks together; docs/accuracy.md says how.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -64,6 +66,19 @@ class Utilities:
     @property
     def total(self) -> np.ndarray:
         return self.localisation + self.alignment + self.shortcutting - self.cost
+
+
+class Evidence(NamedTuple):
+    """What the program weighs: the utility of each chain and then of each bridge, and the costs of a node's roles."""
+
+    utility: np.ndarray
+    tip_cost: float
+    junction_cost: float
+
+
+def thesis_evidence(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, context: BlockContext) -> Evidence:
+    parts = chain_utilities(skeleton, tips, context), bridge_utilities(skeleton, tips, bridges, context)
+    return Evidence(np.concatenate([part.total for part in parts]), TIP_COST, JUNCTION_COST)
 
 
 def junction_wall_distances(skeleton: SkeletonGraph) -> np.ndarray:

@@ -1,0 +1,99 @@
+"""The flaws of real images, on phantoms that the filter was not trained on, each with its right answer."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from scipy.signal import lfilter
+
+import vascdask
+from vascdask.evaluation.phantoms import make_phantom
+from vascdask.evaluation.rendering import render
+from vascdask.evaluation.typed_graphs import graph_from_paths
+
+
+def totals(result):
+    return result.summary["totals"]["length_um"], result.summary["totals"]["junctions"]
+
+
+def imaged(dye, blur=1.0, noise=10):
+    blurred = ndimage.gaussian_filter(dye.astype(np.float32), blur)
+    return (100 + 500 * blurred + np.random.default_rng(0).normal(0, noise, dye.shape)).astype(np.uint16)
+
+
+def dye_of(shape, *vessels, **options):
+    return render(graph_from_paths(vessels), shape, (1, 1, 1), **options)
+
+
+def assert_alike(result, other):
+    assert totals(result)[0] == pytest.approx(totals(other)[0], rel=0.03)
+    assert totals(result)[1] == pytest.approx(totals(other)[1], rel=0.08)
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_mirror_image_has_the_same_vessels(trace, phantom, phantom_result, axis):
+    assert_alike(trace(np.flip(phantom.image, axis), phantom.voxel_size), phantom_result)
+
+
+def test_stuck_pixels_change_nothing(trace, phantom, phantom_result):
+    image = phantom.image.copy()
+    image[:, [7, 40, 66, 101, 127], [90, 3, 64, 31, 77]] = 65535
+    assert_alike(trace(image, phantom.voxel_size), phantom_result)
+
+
+def test_a_tile_at_a_tenth_of_the_gain_keeps_its_vessels(trace, phantom, phantom_result):
+    both = trace(np.concatenate([phantom.image, phantom.image[:, :, ::-1] * np.float32(0.1)], 2), phantom.voxel_size)
+    dim = (both.points.x_um > 127.5 * phantom.voxel_size[2]).sum()
+    assert dim == pytest.approx(len(phantom_result.points), rel=0.08)
+
+
+def test_voxels_twice_as_fine_give_the_same_vessels(trace, phantom, phantom_result):
+    finer = ndimage.zoom(phantom.image.astype(np.float32), (1, 2, 2), order=1, grid_mode=True, mode="nearest")
+    assert_alike(trace(finer, np.divide(phantom.voxel_size, (1, 2, 2))), phantom_result)
+
+
+@pytest.mark.parametrize("radius", [8, 28])
+def test_a_lone_wide_vessel_is_one_segment_of_its_radius(trace, radius):
+    (segment,) = trace(imaged(dye_of((96, 128, 160), (radius, (46, 55, -50), (50, 73, 210))))).segments.itertuples()
+    assert (segment.length_um, segment.mean_radius_um) == pytest.approx((160, radius), rel=0.1)
+
+
+def test_a_vessel_that_is_wider_than_the_stack_is_deep_is_one_segment(trace):
+    dye = render(graph_from_paths([(36, (22, 80, -60), (24, 110, 260))]), (10, 192, 192), (5, 1, 1))
+    (segment,) = trace(imaged(dye, (0.5, 1, 1)), (5, 1, 1)).segments.itertuples()
+    assert segment.length_um == pytest.approx(192, rel=0.1)
+
+
+def test_wide_vessels_that_cross_and_touch_do_not_join(trace):
+    dye = dye_of((64, 96, 96), (7, (25.5, 44, -20), (25.5, 52, 120)), (6, (37.5, -20, 50), (37.5, 120, 44)))
+    assert totals(trace(imaged(dye)))[1] == 0
+
+
+def test_a_capillary_that_is_stained_in_its_wall_is_one_line(trace):
+    (segment,) = trace(
+        imaged(dye_of((40, 48, 96), (6, (18, 20, -9), (22, 28, 110)), wall_um=1.5), 0.6)
+    ).segments.itertuples()
+    assert (segment.length_um, segment.mean_radius_um) == pytest.approx((95, 6), rel=0.1)
+
+
+def test_a_projection_tail_adds_no_line(trace):
+    dye = dye_of((64, 64, 96), (2.5, (12, 14, -9), (16, 22, 110)), (2.5, (26, 48, -9), (20, 40, 110)))
+    tailed = np.maximum(dye, np.minimum(lfilter([0.25], [1, -0.92], dye, axis=0), 0.7))
+    assert trace(imaged(tailed, 0.8, 30)).segments.length_um.tolist() == pytest.approx([95, 95], rel=0.05)
+
+
+def test_tubes_that_only_end_near_each_other_stay_apart(trace):
+    rng = np.random.default_rng(0)
+    centres = np.array([(z, y, x) for z in (16, 48) for y in (20, 60, 100) for x in (20, 60, 100)], float)
+    halves = rng.normal(size=centres.shape) * (0.2, 1, 1)
+    halves *= 11 / np.linalg.norm(halves, axis=1, keepdims=True)
+    image = imaged(dye_of((64, 120, 120), *((2, c - h, c + h) for c, h in zip(centres, halves, strict=True))))
+    assert len(trace(image).segments) == len(centres)
+
+
+@pytest.mark.parametrize("segmenter", ["learned", "crever"])
+def test_confidence_is_about_the_share_of_the_length_that_is_true(trace, segmenter):
+    phantom = make_phantom("noisy", (64, 112, 112))
+    result = trace(phantom.image, phantom.voxel_size, segmenter=segmenter)
+    assert result.segments.confidence.between(0, 1).all()
+    stated = np.average(result.segments.confidence, weights=result.segments.length_um)
+    assert stated == pytest.approx(1 - vascdask.score(result, phantom.truth)["G_FPR"], abs=0.12)

@@ -1,0 +1,58 @@
+"""Remove a camera's stuck and hot pixels: those that stand far above their neighbours in plane after plane."""
+
+import numpy as np
+
+from vascdask.core.jit import kernel, leaf
+
+STUCK_TILE = (2, 4, 4)  # a pixel is judged within its tile of a lattice that is fixed to the volume, so needs no halo
+FEWEST_PIXELS = 8  # in a tile's plane at a face; fewer say nothing of their range
+STUCK_RANGES = 8.0  # how far it stands above the rest of its tile, in their range; any blur keeps a vessel far lower
+
+
+def remove_stuck_pixels(image: np.ndarray) -> np.ndarray:
+    """The image, or a copy in which each stuck pixel is as bright as the next in its tile. It starts on the lattice."""
+    if len(found := _find_stuck_pixels(image)):
+        image = image.copy()
+        image[tuple(found[:, :3].astype(int).T)] = found[:, 3]
+    return image
+
+
+@kernel
+def _find_stuck_pixels(image: np.ndarray) -> np.ndarray:
+    """Rows of z, y, x and the level to put there."""
+    (nz, ny, nx), found = image.shape, [(0.0, 0.0, 0.0, 0.0)][:0]
+    most, suspect = np.empty(nx, np.float32), np.ones(-(-nx // 4), np.bool_)
+    for z in range(0, nz, 2):
+        other = min(z + 1, nz - 1)
+        for y in range(0, ny, 4):
+            rows = image[z, y], image[z, min(y + 1, ny - 1)], image[z, min(y + 2, ny - 1)], image[z, min(y + 3, ny - 1)]
+            for x in range(nx):
+                most[x] = max(max(rows[0][x], rows[1][x]), max(rows[2][x], rows[3][x]))
+            for i in range(nx // 4):  # a quick test that no stuck pixel fails, on the brightest of each column
+                a, b, c, d = most[4 * i], most[4 * i + 1], most[4 * i + 2], most[4 * i + 3]
+                second, least = max(min(max(a, b), max(c, d)), max(min(a, b), min(c, d))), min(min(a, b), min(c, d))
+                suspect[i] = max(max(a, b), max(c, d)) - second > np.float32(STUCK_RANGES) * (second - least)
+            for i in range(len(suspect)):
+                if suspect[i] and (first := _outlier(image, z, y, 4 * i))[0] >= 0:
+                    again = _outlier(image, other, y, 4 * i)
+                    for plane, level in ((z, first[2]), (other, again[2])):
+                        if again[:2] == first[:2]:
+                            found.append((float(plane), float(first[0]), float(first[1]), level))
+    out = np.empty((len(found), 4))
+    for k, row in enumerate(found):
+        out[k] = row
+    return out
+
+
+@leaf
+def _outlier(image: np.ndarray, z: int, y: int, x: int) -> tuple:
+    """The y and x of the pixel that stands out of a tile's plane, or -1; and the level of the next brightest."""
+    first, second, least, place, count = -np.inf, -np.inf, np.inf, (-1, -1), 0
+    for j in range(y, min(y + 4, image.shape[1])):
+        for i in range(x, min(x + 4, image.shape[2])):
+            value, count = np.float64(image[z, j, i]), count + 1
+            second, least = max(second, min(first, value)), min(least, value)
+            if value > first:
+                first, place = value, (j, i)
+    place = place if count >= FEWEST_PIXELS and first - second > STUCK_RANGES * (second - least) else (-1, -1)
+    return place[0], place[1], second

@@ -1,0 +1,99 @@
+"""Say which of a skeleton's chains, bridges and points are true, given the vessels that a phantom was made from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import KDTree
+
+from vascdask.graph import polylines
+from vascdask.methods.extraction.bridges import Bridges
+from vascdask.methods.extraction.skeleton import SkeletonGraph
+from vascdask.methods.extraction.utilities import junction_wall_distances
+from vascdask.training.vessels import Vessels
+
+DIVISIONS = 3  # points on each link of the true vessels
+OWN_SHARE = 0.45  # of a dead end's length must be true vessel that no other chain is nearer to
+INSIDE_SHARE = 0.7  # of a true chain or bridge lies in or beside true vessels
+SIDE_HANDICAP = 1.6  # on the length of a bridge to a vessel's side, so that one to the facing tip is the true one
+AS_SHORT = 1.25  # times the shortest true bridge from a tip
+DETOUR = 1.3  # the true route between the ends of a true edge is at most this many times as long, plus their widths
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The true centrelines as close points. Distances count in units of each point's `reach`."""
+
+    points: np.ndarray
+    reach: np.ndarray
+    length: np.ndarray  # that each point stands for
+    graph: csr_array
+    tree: KDTree
+
+    @classmethod
+    def of(
+        cls, vessels: Vessels, voxel_size: tuple[float, ...], is_seen: Callable[[np.ndarray], np.ndarray]
+    ) -> "Truth":
+        (own, other), count = vessels.links.T, len(vessels.points)
+        shares = np.arange(1, DIVISIONS)[:, None, None] / DIVISIONS
+        between = vessels.points[own] + shares * (vessels.points[other] - vessels.points[own])
+        between[..., 3] = vessels.points[own, 3]
+        points = np.vstack([vessels.points, *between])
+        rows = np.vstack([own, count + np.arange(len(points) - count).reshape(DIVISIONS - 1, -1), other])
+        one, two = rows[:-1].ravel(), rows[1:].ravel()
+        steps = np.linalg.norm(points[one, :3] - points[two, :3], axis=1) + 1e-6
+        graph = coo_array((steps, (one, two)), shape=(len(points),) * 2).tocsr()
+        points[~is_seen(points[:, :3]), :3] = -1e6  # out of reach, though routes may pass through them
+        reach = points[:, 3] + 0.6 * max(voxel_size) + 0.5 * min(voxel_size)
+        return cls(points[:, :3], reach, np.bincount(one, steps, len(points)), graph, KDTree(points[:, :3]))
+
+    def nearest(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The true point that each place is in the reach of, or nearest to that, and whether it is."""
+        apart, rows = self.tree.query(places, min(6, len(self.points)))
+        apart = apart / self.reach[rows]
+        return np.take_along_axis(rows, apart.argmin(-1)[..., None], -1)[..., 0], apart.min(-1) < 1
+
+    def are_joined(self, starts: np.ndarray, stops: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Whether true vessels run from each start to its stop by a route of about this length."""
+        (one, _), (other, _) = self.nearest(starts), self.nearest(stops)
+        limits = DETOUR * lengths + 1.5 * (self.reach[one] + self.reach[other])
+        joined = np.zeros(len(one), bool)
+        for part in np.array_split(np.argsort(limits), len(one) // 200 + 1) if len(one) else ():
+            routes = dijkstra(self.graph, False, one[part], limit=limits[part].max())
+            joined[part] = routes[np.arange(len(part)), other[part]] <= limits[part]
+        return joined
+
+    def judge_chains(self, skeleton: SkeletonGraph) -> np.ndarray:
+        """A link is true if it follows a true route. A dead end must also add true length of its own."""
+        chains, parents = skeleton.chains, junction_wall_distances(skeleton)
+        inside = polylines.means(self.nearest(skeleton.path)[1], skeleton.path, chains.offsets) > INSIDE_SHARE
+        seen = np.flatnonzero(self.points[:, 0] > -1e5)
+        apart, entry = KDTree(skeleton.path).query(self.points[seen])
+        credit = np.bincount(chains.owners[entry], self.length[seen] * (apart < self.reach[seen]), len(chains))
+        ends = skeleton.position[chains.ends]
+        is_link = (parents > 0).all(1)
+        joined = np.zeros(len(chains), bool)
+        joined[is_link] = self.are_joined(ends[is_link, 0], ends[is_link, 1], skeleton.lengths[is_link])
+        is_own = credit > OWN_SHARE * skeleton.lengths + 0.3 * parents.sum(1) * ~is_link
+        is_short = skeleton.lengths < 1.5 * parents.sum(1)
+        is_long = skeleton.lengths > 8 * parents.sum(1)
+        return inside & np.where(
+            is_link, (joined | is_long) & (is_own | is_short | (credit > skeleton.lengths / 4)), is_own
+        )
+
+    def judge_bridges(self, bridges: Bridges) -> np.ndarray:
+        """A bridge is true if it follows a true route, and its tips have no much shorter one that does."""
+        if not len(bridges.tip):
+            return np.zeros(0, bool)
+        inside, lengths = self.nearest(bridges.paths)[1], np.linalg.norm(bridges.chords, axis=1)
+        true = (inside.mean(1) > INSIDE_SHARE) & inside[:, 0] & inside[:, -1]
+        true[true] = self.are_joined(bridges.paths[true, 0], bridges.paths[true, -1], lengths[true])
+        tips = np.column_stack([bridges.tip, np.where(bridges.facing >= 0, bridges.facing, bridges.tip)])
+        shortest, rank = (
+            np.full(tips.max() + 1, np.inf),
+            (lengths + 1) * np.where(bridges.facing >= 0, 1, SIDE_HANDICAP),
+        )
+        np.minimum.at(shortest, tips[true], rank[true, None])
+        return true & (rank <= AS_SHORT * shortest[tips].min(1))
