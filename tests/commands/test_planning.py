@@ -13,7 +13,7 @@ from vascdask.core.storage import StorePath
 from vascdask.methods.image_model import Calibration
 from vascdask.pipeline.forecast import crops, disk
 from vascdask.pipeline.forecast.scaling import stage_seconds
-from vascdask.pipeline.forecast.trial import Traced, Trial, stored_bytes
+from vascdask.pipeline.forecast.trial import Trial, TrialCosts, stored_bytes
 from vascdask.settings import Settings
 from vascdask.volumes import open_source
 
@@ -62,7 +62,7 @@ def test_crops_are_weighted_by_the_share_that_has_vessels(monkeypatch, is_mask):
 def test_time_is_scaled_for_halos_overheads_and_workers():
     def traced(edge):
         seconds = {"thin": 0.5 + edge**3 * 1e-6, "stitch": edge**3 * 1e-8, "report": 2.0}
-        return Traced(edge**3, seconds, 0, 0, 0, 0, Calibration((1.0, 1.0, 1.0)), {})
+        return TrialCosts(edge**3, seconds, 0, 0, 0, 0, Calibration((1.0, 1.0, 1.0)), {})
 
     trials, array = [Trial(1.0, traced(256), traced(64), 0, 0)], SimpleNamespace(shape=(1024,) * 3)
     thin = 8 * (0.5 + (512 + 32) ** 3 * 1e-6)

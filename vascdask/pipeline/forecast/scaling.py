@@ -12,26 +12,26 @@ from vascdask.methods.extraction.block import contrast_map_halo
 from vascdask.methods.extraction.thinning import thinning_halo
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.block import segmentation_halo
-from vascdask.pipeline.forecast.trial import Traced, Trial
+from vascdask.pipeline.forecast.trial import Trial, TrialCosts
 from vascdask.pipeline.job import REGION_VOXELS, statistics_task_edge
 from vascdask.volumes.levels import FIRST_BLOCK_VOXELS
 
 SERIAL = ("stitch", "orient")  # they grow with the graph, and do not gain from more workers
 
 
-def scale_to_volume(trials: list[Trial], shape: Index, amount: Callable[[Traced], float]) -> float:
+def scale_to_volume(trials: list[Trial], shape: Index, amount: Callable[[TrialCosts], float]) -> float:
     """Scale an amount that grows with the voxels up to the whole volume."""
     return prod(shape) * sum(trial.share * amount(trial.crop) / trial.crop.voxels for trial in trials)
 
 
-def stored(trials: list[Trial], shape: Index, size: Callable[[Traced], float]) -> float:
+def stored(trials: list[Trial], shape: Index, size: Callable[[TrialCosts], float]) -> float:
     """Bytes. The headers of files are paid for each region, not for each crop."""
     overhead, rate = _mean_costs(trials, size)
     return float(len(Grid.of(shape, REGION_VOXELS)) * overhead + prod(shape) * rate)
 
 
 def stage_seconds(trials: list[Trial], array: Any, chunk: int, slots: int, is_tree: bool) -> dict[str, float]:
-    """A task costs an overhead, which the slivers show, and so much for each voxel of its window, halo included."""
+    """A task costs an overhead, which the tiny crops show, and so much for each voxel of its window, halo included."""
     first, seconds = trials[0], dict[str, float]()
     layouts = _task_layouts(first.crop.calibration, chunk, is_tree)
     for name, once in first.crop.seconds.items():
@@ -50,19 +50,19 @@ def stage_seconds(trials: list[Trial], array: Any, chunk: int, slots: int, is_tr
     return seconds
 
 
-def _seconds_of(stage: str, traced: Traced) -> float:
+def _seconds_of(stage: str, traced: TrialCosts) -> float:
     """A stage that a crop does not reach costs nothing."""
     return traced.seconds.get(stage, 0)
 
 
-def _mean_costs(trials: list[Trial], amount: Callable[[Traced], float]) -> np.ndarray:
+def _mean_costs(trials: list[Trial], amount: Callable[[TrialCosts], float]) -> np.ndarray:
     return np.asarray(sum(trial.share * _fit_costs(trial, amount) for trial in trials))
 
 
-def _fit_costs(trial: Trial, amount: Callable[[Traced], float]) -> np.ndarray:
-    """What a task takes whatever its size, which the sliver shows, and what each voxel adds."""
-    crop, sliver = amount(trial.crop), amount(trial.sliver)
-    rate = max(crop - sliver, 0) / max(trial.crop.voxels - trial.sliver.voxels, 1)
+def _fit_costs(trial: Trial, amount: Callable[[TrialCosts], float]) -> np.ndarray:
+    """What a task takes whatever its size, which the tiny crop shows, and what each voxel adds."""
+    crop, tiny_crop = amount(trial.crop), amount(trial.tiny_crop)
+    rate = max(crop - tiny_crop, 0) / max(trial.crop.voxels - trial.tiny_crop.voxels, 1)
     rate = min(rate, crop / trial.crop.voxels)
     return np.array([crop - rate * trial.crop.voxels, rate])
 

@@ -28,18 +28,18 @@ from vascdask.settings import GRAPH, Settings
 from vascdask.volumes import Source
 from vascdask.volumes.cropping import crop_array, is_blockwise
 
-SLIVER = (48, 96, 96)  # voxels: so few that a task takes only its overhead, and enough to hold a vessel
+TINY_CROP = (48, 96, 96)  # voxels: so few that a task takes only its overhead, and enough to hold a vessel
 BETWEEN = "between"  # the time that belongs to no stage
 
 
 @dataclass(frozen=True)
-class Traced:
+class TrialCosts:
     """One box, traced as one chunk on one core."""
 
     voxels: int
     seconds: dict[str, float]  # by stage
     kept_bytes: int
-    passing_bytes: int  # deleted at the end
+    temporary_bytes: int  # deleted at the end
     report_bytes: int
     segments: int
     calibration: Calibration
@@ -49,8 +49,8 @@ class Traced:
 @dataclass(frozen=True)
 class Trial:
     share: float
-    crop: Traced
-    sliver: Traced
+    crop: TrialCosts
+    tiny_crop: TrialCosts
     loading_seconds: float  # of kernels and libraries, at their first use in a process
     reading_seconds: float  # of the crop, once
 
@@ -87,19 +87,19 @@ def stored_bytes(place: StorePath) -> int:
 def _trial(crop: Crop, settings: Settings) -> Trial:
     ensure_compiled()
     source = crop.source
-    sliver = source.cropped(Box.of(SLIVER) & Box.of(source.array.shape))
-    sliver = replace(sliver, array=np.array(sliver.array[:, :, :]))
+    tiny_crop = source.cropped(Box.of(TINY_CROP) & Box.of(source.array.shape))
+    tiny_crop = replace(tiny_crop, array=np.array(tiny_crop.array[:, :, :]))
     if settings.segmented:
         background = settings.threshold or min({*range(len(settings.labels or ()) + 1)} - {*(settings.labels or ())})
-        sliver.array[0] = np.array(background)  # or it might be solid
-    cold, warm = (_traced(sliver, settings) for _ in range(2))
+        tiny_crop.array[0] = np.array(background)  # or it might be solid
+    cold, warm = (_trace_crop(tiny_crop, settings) for _ in range(2))
     loading, start = sum(cold.seconds.values()) - sum(warm.seconds.values()), time.perf_counter()
     source.array[:, :, :]
     reading = time.perf_counter() - start
-    return Trial(crop.share, _traced(source, settings), warm, max(loading, 0), reading)
+    return Trial(crop.share, _trace_crop(source, settings), warm, max(loading, 0), reading)
 
 
-def _traced(source: Source, settings: Settings) -> Traced:
+def _trace_crop(source: Source, settings: Settings) -> TrialCosts:
     with _scratch() as (folder, runner):
         start, shape = time.perf_counter(), source.array.shape
         job, totals = trace.trace_vessels(source.array, source, settings, CROP_VOXELS, Workspace(folder), runner)
@@ -108,9 +108,9 @@ def _traced(source: Source, settings: Settings) -> Traced:
         trace.report(job, trace.summary_of(job, totals, record), runner)
         seconds = runner.seconds | {BETWEEN: time.perf_counter() - start - sum(runner.seconds.values())}
         report = stored_bytes(job.workspace.staging / REPORT_NAME)
-        passing = stored_bytes(job.workspace.work / GRAPH)
-        sizes = stored_bytes(folder) - passing - report, passing, report
-        return Traced(prod(shape), seconds, *sizes, int(totals["segments"]), job.calibration, trace.estimates(job))
+        temporary = stored_bytes(job.workspace.work / GRAPH)
+        sizes = stored_bytes(folder) - temporary - report, temporary, report
+        return TrialCosts(prod(shape), seconds, *sizes, int(totals["segments"]), job.calibration, trace.estimates(job))
 
 
 @contextmanager
