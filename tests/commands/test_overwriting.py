@@ -120,7 +120,9 @@ def write(request, networks, tmp_path, monkeypatch):
         for number, network in enumerate(networks):
             vascdask.measure(network, tmp_path / f"m{number}", maps=False)
             (tmp_path / f"{number}.csv").write_text(f"result,animal,group\nm{number},a,g\n")
-        monkeypatch.setattr("vascdask.commands.compare.command.plot_groups", lambda *_, **__: {"png": b"", "pdf": b""})
+        monkeypatch.setattr(
+            "vascdask.commands.compare.command.plot_groups", lambda *_, **__: {"groups.png": b"", "groups.pdf": b""}
+        )
     if request.param == "register":  # each pose is searched for once
         match_nodes, known = register_command._match_nodes, {}
 

@@ -51,6 +51,7 @@ def test_the_network_method_refuses_it(image, trace):
 
 
 def test_a_run_resumes_on_another_device_and_its_result_is_done_on_either(stand_in, image, tmp_path, monkeypatch):
+    tree.ensure_compiled(tree._exercise_trees)  # which would otherwise meet the patches
     with monkeypatch.context() as patch, pytest.raises(Exception, match="division"):
         patch.setattr(tree.block, "link_points", lambda *_: 1 / 0)
         vascdask.run(image, tmp_path, **OPTIONS, device="cuda")

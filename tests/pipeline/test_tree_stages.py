@@ -73,6 +73,7 @@ def test_noise_alone_gives_an_empty_graph(trace):
 def test_empty_space_is_not_filtered_and_changes_nothing(image, trace, monkeypatch):
     wide = np.random.default_rng(0).normal(0, 10, (64, 64, 256)).astype(np.float32)
     wide[:, :, :64] = image
+    tree.ensure_compiled(tree._exercise_trees)  # which would otherwise be counted
     real, filtered = tree.find_ridge_points, []
     monkeypatch.setattr(tree, "find_ridge_points", lambda *given: filtered.append(given[2].size) or real(*given))
     skipping = trace(wide, SIZE, method="tree")

@@ -21,5 +21,6 @@ def draw_figure(files: dict[str, bytes], name: str, inches: tuple[float, float])
     with rc_context(STYLE):
         yield (figure := Figure(inches, layout="constrained"))
         for extension in ("png", "pdf"):
-            figure.savefig(buffer := BytesIO(), format=extension, dpi=150)
+            # With no date in it, the same figure is the same file.
+            figure.savefig(buffer := BytesIO(), format=extension, dpi=150, metadata={"CreationDate": None})
             files[f"{name}.{extension}"] = buffer.getvalue()

@@ -52,6 +52,8 @@ def _find_mask_fault(slabs: np.ndarray, settings: Settings) -> str | None:
         )
     mask_of(planes, None)  # an image is refused as such
     values, counts = np.unique(np.nan_to_num(planes), return_counts=True)
+    if len(values) == 1:
+        return f"has no background: every voxel of a sample is {float(values[0]):.10g}. It may be an image, or empty"
     listed = sorted(np.argsort(-counts)[:_LISTED_LABELS])
     shares = ", ".join(f"{float(values[i]):.10g} ({counts[i] / planes.size:.0%})" for i in listed)
     if len(values) == 2 and 0 in values:
