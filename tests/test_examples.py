@@ -100,5 +100,9 @@ def test_four_days(example):
     assert absences == {ran.stalled: [False, True, False, False], ran.closed: [False, False, True, True]}
     assert ran.wider.median() == pytest.approx(ran.widening, abs=0.1)
     is_dilated = np.isin(truth[ran.growth.index], ran.dilated)
-    assert ((ran.growth > 1.2) == is_dilated).mean() > 0.93
+    # A face can cut off a fork, and then two true vessels, one of them dilated, are traced as one.
+    extent = np.multiply(ran.shape, ran.voxel_um)
+    is_inside = ((places > 15) & (places < extent - 15)).all(axis=1)[ran.growth.index].to_numpy()
+    assert is_inside.sum() > 30
+    assert ((ran.growth > 1.2) == is_dilated)[is_inside].all()
     assert Path(ran.printed.rpartition("The figure is ")[2].strip()).is_file()

@@ -18,8 +18,6 @@ PHANTOM_KIND, PHANTOM_SHAPE, PHANTOM_SEED = "lightsheet", (128, 128, 128), 0  # 
 
 MOST_VESSELNESS = 0.85  # a perfect tube scores 0.86
 MASK, GRAPH, NOTHING = "mask", "graph", "nothing"  # the first thing that an option changes
-MASK, GRAPH = "mask", "graph"  # the first thing that an option changes
-LEARNED = "learned"  # the segmenter that uses the learned filter
 CALIBRATED = (
     "background",
     "noise",
@@ -45,7 +43,7 @@ class Settings:
     label: int | tuple[int, ...] | None = _option(None, MASK, recorded_if_set=True)
     dark_vessels: bool = _option(False, MASK)
     check_input: bool = _option(True, NOTHING)
-    segmenter: str = _option("crever", MASK, choices=("crever", "level-set", LEARNED))
+    segmenter: str = _option("crever", MASK, choices=("crever", "level-set"))
     background: float | None = _option(None, MASK, least=-float("inf"))
     noise: float | None = _option(None, MASK, above=0)
     noise_growth: float | None = _option(None, MASK, least=-float("inf"))
@@ -99,6 +97,11 @@ class Settings:
             hint = "".join(f"; did you mean {close}?" for close in get_close_matches(name, known, 1))
             raise VascdaskError(f"there is no setting named {name}{hint}")
         return cls(**options)
+
+    @property
+    def uses_models(self) -> bool:
+        """Whether fitted models judge the vessels, which gives each segment a confidence."""
+        return not self.segmented and self.method == "network"
 
     @property
     def overrides(self) -> dict[str, Any]:

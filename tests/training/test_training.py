@@ -6,48 +6,32 @@ import numpy as np
 import pytest
 
 from vascdask.methods.contrast_map import VESSEL, contrast_map_of_mask
-from vascdask.methods.extraction.learned_utilities import log_odds
+from vascdask.methods.extraction.learned_utilities import MODELS_FILE, log_odds
 from vascdask.methods.extraction.selection import prune_skeleton
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.image_model import Calibration
-from vascdask.methods.vesselness.network import WEIGHTS_FILE
-from vascdask.training import fit_filter, fit_utilities
-from vascdask.training.filter_examples import random_example
-from vascdask.training.filter_gradients import loss_gradients
+from vascdask.training import fit_utilities
+from vascdask.training.phantoms import random_phantom
 from vascdask.training.truth import Truth
 from vascdask.training.vessels import NO_POINT, Vessels
 
 
-def test_an_example_follows_from_its_seed():
-    one, again, other = (random_example(0, number).volumes[0][0] for number in (4, 4, 5))
+def test_a_phantom_follows_from_its_seed():
+    one, again, other = (random_phantom(np.random.default_rng(seed)).image for seed in (4, 4, 5))
     np.testing.assert_array_equal(one, again)
-    assert not np.array_equal(one, other, equal_nan=True)
+    assert not np.array_equal(one, other)
 
 
-def test_the_gradient_is_the_slope_of_the_loss():
-    rng = np.random.default_rng(0)
-    examples = (random_example(0, number) for number in range(50))
-    example = next(e for e in examples if e.first_level == 0 and e.voxel_size[0] > 1.5).turned(rng)
-    weights = fit_filter.random_weights(rng)
-    for matrices, gradients in zip(weights, loss_gradients(example, weights)[0], strict=True):
-        for matrix, gradient in zip(matrices, gradients, strict=True):
-            step, losses = 2e-3 * gradient / np.linalg.norm(gradient), []
-            for change in (step, -2 * step):
-                matrix += change
-                losses.append(loss_gradients(example, weights)[1][0])
-            matrix += step
-            assert (losses[0] - losses[1]) / 2 == pytest.approx(np.vdot(step, gradient), rel=0.03)
-
-
-def test_refitting_writes_weights_like_the_package_s_on_any_number_of_threads(tmp_path, monkeypatch):
-    monkeypatch.setattr(fit_filter, "FIRST_EXAMPLES", 3)
-    for count in (1, 2):
-        with ThreadPoolExecutor(count) as threads:
-            fit_filter.fit_filter(tmp_path / f"{count}.npz", 2, 0, threads)
-    one, two, shipped = (dict(np.load(path)) for path in (tmp_path / "1.npz", tmp_path / "2.npz", WEIGHTS_FILE))
-    assert {name: matrix.shape for name, matrix in one.items()} == {name: m.shape for name, m in shipped.items()}
-    np.testing.assert_equal(one, two)
+def test_refitting_writes_models_like_those_of_the_package(tmp_path, monkeypatch):
+    for name, value in {"PHANTOMS": 6, "STEPS": 20, "MODELS_FILE": tmp_path / "models.npz"}.items():
+        monkeypatch.setattr(fit_utilities, name, value)
+    with ThreadPoolExecutor(2) as threads:
+        fit_utilities.fit_utilities(0, threads)
+    new, shipped = (dict(np.load(path, allow_pickle=False)) for path in (tmp_path / "models.npz", MODELS_FILE))
+    assert {name: matrix.shape for name, matrix in new.items()} == {name: m.shape for name, m in shipped.items()}
+    assert all(np.isfinite(matrix).all() for matrix in new.values())
+    assert MODELS_FILE.stat().st_size < 2**20
 
 
 def test_a_fitted_model_gives_the_true_odds():
@@ -65,6 +49,6 @@ def test_a_branch_that_is_not_in_the_phantom_is_judged_false(tubes):
     skeleton = prune_skeleton(SkeletonGraph.of_axis(axis, context), context)
     rows = np.arange(64)
     trunk = Vessels(np.array([(12.0, 20, x, 3) for x in rows]), rows - 1, rows * 0 + NO_POINT, rows * 0, 3, 30)
-    true = Truth.of(trunk, (1.0, 1.0, 1.0), lambda points: np.ones(len(points), bool)).judge_chains(skeleton)
+    true = Truth.of(trunk, (1.0, 1.0, 1.0), np.ones(mask.shape, bool)).judge_chains(skeleton)
     assert true.tolist() == (skeleton.position[skeleton.chains.ends, 1].max(1) < 30).tolist()
     assert true.sum() == 2

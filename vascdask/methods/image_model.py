@@ -56,6 +56,11 @@ class Calibration:
         """Per axis, the standard deviation of the blur of the microscope, the sampling and the smoothing together."""
         return np.sqrt(np.square(self.blur) + self.added_variance)
 
+    @property
+    def white_gain(self) -> float:
+        """The share of white noise that the smoothing leaves."""
+        return float(np.sqrt(np.prod([(self.smoothing_taps(axis) ** 2).sum() for axis in range(3)])))
+
     def smoothing_taps(self, axis: int) -> np.ndarray:
         sigma = max(self.smoothing / self.voxel_size[axis], 1e-3)
         reach = int(2.5 * sigma + 0.25)

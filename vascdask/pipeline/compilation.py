@@ -66,6 +66,7 @@ def _exercise() -> None:
     from vascdask.methods.segmentation.block import segment
     from vascdask.methods.segmentation.coarse_statistics import cell_shape, coarse_statistics
     from vascdask.methods.segmentation.lumens import fill_balls, lumen_balls
+    from vascdask.methods.segmentation.stuck_pixels import remove_stuck_pixels
 
     box, size = Box.of((32, 32, 32)), (1.0, 1.0, 1.0)
     image = np.random.default_rng(0).normal(50, 2, box.shape)
@@ -75,6 +76,7 @@ def _exercise() -> None:
     found = find_candidate_patches(maps, box, box.shape, cell_shape(size))
     calibration = calibrate(lambda _: image, lambda _: maps, found, box.shape, Calibration(size), {})
     for kind in (np.uint8, np.uint16, np.float32):
+        remove_stuck_pixels(image.astype(kind))
         maps = coarse_statistics(image.astype(kind), cell_shape(size), 1)
         contrast_map = segment(
             image.astype(kind), box, estimate_background(maps, Box.of(maps.shape[1:]), calibration), calibration

@@ -9,11 +9,10 @@ from vascdask.core.boxes import Box, Grid, Index
 from vascdask.core.storage import StorePath
 from vascdask.methods.contrast_map import contrast_map_of_bits
 from vascdask.methods.image_model import Calibration
-from vascdask.methods.segmentation.coarse_statistics import as_samples, cell_shape
-from vascdask.methods.segmentation.stuck_pixels import STUCK_TILE, remove_stuck_pixels
-from vascdask.methods.vesselness.pyramid import STORED_LEVEL, level_factors
+from vascdask.methods.segmentation.coarse_statistics import cell_shape
+from vascdask.methods.segmentation.stuck_pixels import STUCK_BLOCK, remove_stuck_pixels
 from vascdask.pipeline.workspace import Workspace
-from vascdask.settings import LEARNED, MASK, Settings
+from vascdask.settings import MASK, Settings
 from vascdask.volumes.arrays import StoredArray
 from vascdask.volumes.masks import mask_of
 
@@ -63,24 +62,6 @@ class Job:
         return StoredArray(self.workspace.of(MASK, "contrast-map.zarr"))
 
     @property
-    def stored_levels(self) -> list[StoredArray]:
-        """A coarse level of the image pyramid, with zeros counted as dark and as missing; calibration says which."""
-        return [StoredArray(self.workspace.of(MASK, f"{name}.zarr")) for name in ("means", "nonzero-means")]
-
-    @property
-    def stored_factors(self) -> Index:
-        return level_factors(self.calibration.voxel_size)[STORED_LEVEL]
-
-    @property
-    def is_learned(self) -> bool:
-        """Whether the learned filter finds the vessels."""
-        return not self.settings.segmented and self.settings.segmenter == LEARNED
-
-    @property
-    def core_map(self) -> StoredArray:
-        return StoredArray(self.workspace.of(MASK, "core-map.zarr"))
-
-    @property
     def bits(self) -> StoredArray:
         """A segmented input again, eight voxels to a byte, which is several times as quick to read."""
         return StoredArray(self.workspace.of(MASK, "bits.zarr"))
@@ -104,16 +85,9 @@ class Job:
         """The input's voxels; those of an image come without its stuck pixels."""
         if self.settings.segmented:
             return np.asarray(self.image[box.slices])
-        tiles = box.coarsened(STUCK_TILE)
-        window = Box.of(np.multiply(tiles.shape, STUCK_TILE), np.multiply(tiles.start, STUCK_TILE)) & self.grid.whole
-        return remove_stuck_pixels(as_samples(np.asarray(self.image[window.slices])))[box.within(window)]
-
-    def read_stored_level(self, box: Box) -> np.ndarray:
-        return np.ascontiguousarray(self.stored_levels[self.calibration.zero_is_missing][box.slices])
-
-    def read_traced_map(self, box: Box) -> np.ndarray:
-        """The map whose mask is thinned: the learned filter's cores, or else the contrast map."""
-        return self.core_map[box.slices] if self.is_learned else self.read_contrast_map(box)
+        tiles = box.coarsened(STUCK_BLOCK)
+        window = Box.of(np.multiply(tiles.shape, STUCK_BLOCK), np.multiply(tiles.start, STUCK_BLOCK)) & self.grid.whole
+        return remove_stuck_pixels(np.asarray(self.image[window.slices]))[box.within(window)]
 
     def read_coarse_statistics(self, cells: Box) -> np.ndarray:
         return np.stack([stored[cells.slices] for stored in self.statistics])

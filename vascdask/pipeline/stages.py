@@ -46,11 +46,6 @@ def calibrate_image(job: Job, runner: StageRunner) -> Job:
         cells, chunks = (box.coarsened(job.cell).shape for box in (job.grid.whole, job.statistics_grid.box(0)))
         for stored in job.statistics:
             StoredArray.create(stored.place, cells, np.float32, chunks)
-        voxels, chunks = (
-            box.coarsened(job.stored_factors).shape for box in (job.grid.whole, job.statistics_grid.box(0))
-        )
-        for stored in job.stored_levels * job.is_learned:
-            StoredArray.create(stored.place, voxels, np.float32, chunks, CONTRAST_MAP_COMPRESSOR)
     results = runner.run(
         "statistics", markers, tasks.compute_coarse_statistics, job.statistics_tasks, lambda n: (job, n)
     )
@@ -67,10 +62,8 @@ def segment_image(job: Job, runner: StageRunner) -> tuple[Job, list[int]]:
     markers, grid = job.workspace.of(MASK, "segmented"), job.grid
     if not markers.names():
         chunks = _stored_chunks(grid)
-        for stored in [job.contrast_map, *[job.core_map] * job.is_learned]:
-            StoredArray.create(stored.place, grid.shape, np.uint8, chunks, CONTRAST_MAP_COMPRESSOR)
-    task = tasks.filter_chunk if job.is_learned else tasks.segment_chunk
-    return _locate_vessels(job, runner.run("segment", markers, task, grid, lambda n: (job, n)))
+        StoredArray.create(job.contrast_map.place, grid.shape, np.uint8, chunks, CONTRAST_MAP_COMPRESSOR)
+    return _locate_vessels(job, runner.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n)))
 
 
 def pack_mask(job: Job, runner: StageRunner) -> tuple[Job, list[int]]:

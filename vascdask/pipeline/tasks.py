@@ -1,7 +1,7 @@
 """What a worker does for one chunk at each stage: read a window, call a plain function of arrays, write the core."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -30,8 +30,6 @@ from vascdask.methods.segmentation.empty_space import (
     occupied_box,
 )
 from vascdask.methods.segmentation.lumens import fill_balls, lumen_balls, lumen_reach
-from vascdask.methods.vesselness.cores import core_calibration
-from vascdask.pipeline.filtering import filter_box, store_coarse_level
 from vascdask.pipeline.job import BYTE, Job
 from vascdask.pipeline.orientation import orientation_evidence
 from vascdask.settings import GRAPH, MASK
@@ -44,10 +42,7 @@ Versions = dict[int, int]  # by chunk, which of its files is the latest
 def compute_coarse_statistics(job: Job, number: int) -> Arrays:
     candidates, grid = [], job.statistics_grid
     for box in map(grid.box, grid.touching(job.statistics_tasks.box(number))):
-        image = job.read_image(box)
-        maps = coarse_statistics(image, job.cell, job.calibration.sign)
-        if job.is_learned:
-            store_coarse_level(job, image, box)
+        maps = coarse_statistics(job.read_image(box), job.cell, job.calibration.sign)
         for stored, values in zip(job.statistics, maps, strict=True):
             stored[box.coarsened(job.cell).slices] = values
         candidates.append(find_candidate_patches(maps, box, job.grid.shape, job.cell))
@@ -62,7 +57,7 @@ def calibrate_volume(job: Job, candidates: np.ndarray) -> Arrays:
         job.grid.shape,
         job.calibration,
         job.settings.overrides,
-        not job.is_learned and find_segmenter(job.settings.segmenter).needs_otsu,
+        find_segmenter(job.settings.segmenter).needs_otsu,
     )
     return {"calibration": np.array(json.dumps(asdict(calibration)))}
 
@@ -71,13 +66,6 @@ def find_empty_space(job: Job, box: Box) -> np.ndarray:
     """Which of the cells that a box touches need no filtering."""
     cells = job.cells_around(box, EMPTY_SPACE_REACH)
     return find_empty_cells(job.read_coarse_statistics(cells), job.calibration)[box.coarsened(job.cell).within(cells)]
-
-
-def filter_chunk(job: Job, number: int) -> Arrays:
-    """Find the vessels' cores with the learned filter, and the contrast from which their radii are measured."""
-    core_map, contrast_map = filter_box(job, core := job.grid.box(number))
-    job.core_map[core.slices], job.contrast_map[core.slices] = core_map, contrast_map
-    return {"outer_planes": outer_planes(_vessel_bits(core_map), core)}
 
 
 def segment_chunk(job: Job, number: int) -> Arrays:
@@ -121,8 +109,6 @@ def _filled_mask_bits(job: Job, core: Box, window: Box) -> np.ndarray:
 
     Lumens are filled here, as they need a wider halo than the filter's.
     """
-    if job.is_learned:
-        return _vessel_bits(job.read_traced_map(window))
     size = job.calibration.voxel_size
     box = core.grown(np.maximum(lumen_reach(size), thinning_halo(size))) & job.grid.whole
     contrast_map = job.read_contrast_map(box)
@@ -154,10 +140,6 @@ def extract_chunk(job: Job, number: int, factor: int, wall_distance: float, vers
     size = job.calibration.voxel_size
     box, window = (job.window(number, halo(size, wall_distance, factor)) for halo in (contrast_map_halo, axis_halo))
     context = BlockContext(job.read_contrast_map(box), box, window, job.grid.shape, job.calibration, job.faces)
-    if job.is_learned:
-        context = replace(
-            context, contrast_map=job.read_traced_map(box), calibration=core_calibration(size), image=context
-        )
     longest = np.inf if job.settings.longest_bridge is None else job.settings.longest_bridge
     pieces = extract(
         _load_thinning_state(job, window, versions).axis, context, job.grid.box(number), longest, job.settings.points
@@ -181,6 +163,7 @@ def write_region(job: Job, number: int, stitched: Stitched, first_id: int, versi
     graph, degrees = assemble(pieces, local, stitched, rows, first_id, job.origin, job.grid.whole.size)
     if job.settings.segmented:
         graph.segments["contrast_to_noise"] = np.nan
+    if not job.settings.uses_models:
         del graph.segments["confidence"]
     for table in TABLES:
         if number == 0 or len(getattr(graph, table)):

@@ -12,6 +12,7 @@ from vascdask.engine.checkpoints import as_json
 from vascdask.engine.copying import make_readable
 from vascdask.engine.runner import StageRunner
 from vascdask.errors import VascdaskError
+from vascdask.methods.extraction.learned_utilities import models_digest
 from vascdask.methods.image_model import Calibration
 from vascdask.pipeline import stages
 from vascdask.pipeline.job import Job
@@ -26,7 +27,7 @@ from vascdask.results.result import FORMAT_VERSION
 from vascdask.settings import CALIBRATED, GRAPH, MASK, Settings
 from vascdask.volumes import Source
 
-WORK_LAYOUT = 7  # raised whenever a stage stores something else, so that earlier work is not reused
+WORK_LAYOUT = 8  # raised whenever a stage stores something else, so that earlier work is not reused
 
 
 class Revision(Protocol):
@@ -143,6 +144,7 @@ def summary_of(job: Job, totals: dict[str, float], record: dict[str, Any]) -> di
         "vascdask_version": version("vascdask"),
         "settings": {name.replace("_", "-"): value for name, value in used.items()},
         "estimated": [name.replace("_", "-") for name in estimates(job) if name not in job.settings.overrides],
+        **({"models": models_digest()} if job.settings.uses_models else {}),
         "chunk_count": len(job.grid),
         "faces": [list(job.faces.start), list(job.faces.stop)],
         "totals": totals,

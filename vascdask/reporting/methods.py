@@ -64,6 +64,8 @@ def write_paragraph(
         ]
         sentences += [f"{opening}: {'; '.join(figures)}"] if figures else []
     sentences += [METHOD_PHRASES[settings["method"]].format_map(settings), _describe_bridges(summary)]
+    if summary.get("models"):
+        sentences.append(f"Candidates were also judged by models fitted to synthetic images ({summary['models']})")
     sentences.append(f"Radii were measured from the {'mask' if settings['segmented'] else 'profile of the image'}")
     sentences += describe_revisions(summary)
     if settings.get("vessels"):

@@ -3,17 +3,12 @@
 import argparse
 from concurrent.futures import ThreadPoolExecutor
 
-from vascdask.methods.vesselness.network import WEIGHTS_FILE
-from vascdask.training.fit_filter import STEPS, fit_filter
 from vascdask.training.fit_utilities import fit_utilities
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=STEPS, help="of the filter's training; with 0 it is left as it is")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_args()
     with ThreadPoolExecutor(options.threads) as threads:
-        if options.steps:
-            fit_filter(WEIGHTS_FILE, options.steps, options.seed, threads)
         fit_utilities(options.seed, threads)

@@ -57,7 +57,9 @@ class Fields:
         """The distance along a direction from a random plane through the volume."""
         axes = np.ogrid[tuple(map(slice, self.shape))]
         parts = zip(axes, self.shape, self.spacing, direction / np.linalg.norm(direction), strict=True)
-        return sum(((a - self.rng.random() * n) * side * part).astype(np.float32) for a, n, side, part in parts)
+        return np.asarray(
+            sum(((a - self.rng.random() * n) * side * part).astype(np.float32) for a, n, side, part in parts)
+        )
 
 
 def soft_step(values: np.ndarray) -> np.ndarray:

@@ -2,42 +2,36 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
 from scipy.special import expit
 
 from vascdask.core.boxes import Box
 from vascdask.methods.calibration.estimation import calibrate_in_memory
 from vascdask.methods.contrast_map import VESSEL
 from vascdask.methods.extraction import geometry, junctions, learned_utilities
-from vascdask.methods.extraction.block import choose_vessels
+from vascdask.methods.extraction.block import choose_vessels, measure_axis
 from vascdask.methods.extraction.bridge_features import bridge_features
-from vascdask.methods.extraction.bridges import Bridges
+from vascdask.methods.extraction.bridges import find_bridges
 from vascdask.methods.extraction.chain_features import are_long, chain_features
-from vascdask.methods.extraction.confidence import CONTRAST_POINTS, CORE_POINTS, point_features
+from vascdask.methods.extraction.confidence import POINTS, point_features
 from vascdask.methods.extraction.learned_utilities import BRIDGES, CHAINS, MODELS_FILE, Model, activations
-from vascdask.methods.extraction.selection import Judge
-from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
+from vascdask.methods.extraction.skeleton import BlockContext
 from vascdask.methods.extraction.thinning import medial_axis
-from vascdask.methods.extraction.tips import Tips
-from vascdask.methods.extraction.utilities import Evidence, shortcuts, thesis_evidence
+from vascdask.methods.extraction.tips import find_tips
+from vascdask.methods.extraction.utilities import bridge_utilities, shortcuts
 from vascdask.methods.segmentation.block import segment
-from vascdask.methods.vesselness.cores import core_calibration, mark_cores
-from vascdask.methods.vesselness.filter import find_cores_in_memory
 from vascdask.training.optimiser import Muon, random_matrix
-from vascdask.training.phantoms import random_grid, random_phantom
+from vascdask.training.phantoms import random_phantom
 from vascdask.training.truth import Truth
 
-PHANTOMS = 1500
-THESIS_PHANTOMS = 200  # for the confidence of the thesis's segmenters
-HIDDEN = {CHAINS: (48, 32), BRIDGES: (48, 32), CORE_POINTS: (16,), CONTRAST_POINTS: (16,)}  # widths of the layers
+PHANTOMS = 1000
+HIDDEN = {CHAINS: (32, 32), BRIDGES: (32, 32), POINTS: (16,)}  # the widths of each model's layers
 MOST_ROWS = 300  # from one phantom, for each model, so that the densest do not outweigh the rest
-STEPS, BATCH_ROWS, LEARNING_RATE = 2500, 256, 0.01
+STEPS, BATCH_ROWS, LEARNING_RATE = 2000, 256, 0.01
 HELD_OUT = 8  # one phantom in this many is kept to report on
 
 Rows = tuple[np.ndarray, np.ndarray]  # features, and whether each candidate is true
@@ -52,68 +46,50 @@ class TracedPhantom:
 
 
 def fit_utilities(seed: int, threads: Executor) -> None:
-    """Replace the package's models. The learned filter must have been fitted first."""
+    """Replace the package's models."""
     rng, stored = np.random.default_rng(seed), {}
 
     def fit(name: str, examples: Iterable[Rows]) -> None:
         layers = fit_model(name, list(examples), HIDDEN[name], rng)
         stored.update({f"{name}{number}": layer for number, layer in enumerate(layers)})
-        np.savez(MODELS_FILE, **stored)
+        np.savez(MODELS_FILE, allow_pickle=False, **stored)
         learned_utilities.load_model.cache_clear()
 
-    phantoms = list(filter(None, threads.map(partial(make_phantom, True, seed), range(PHANTOMS))))
+    phantoms = list(filter(None, threads.map(partial(_make_phantom, seed), range(PHANTOMS))))
     of_chains, of_bridges = zip(*threads.map(_candidate_examples, phantoms), strict=True)
     fit(CHAINS, of_chains)
     fit(BRIDGES, of_bridges)
-    fit(CORE_POINTS, threads.map(partial(_point_examples, learned_utilities.learned_evidence), phantoms[::3]))
-    phantoms = list(filter(None, threads.map(partial(make_phantom, False, seed), range(THESIS_PHANTOMS))))
-    fit(CONTRAST_POINTS, threads.map(partial(_point_examples, thesis_evidence), phantoms))
+    fit(POINTS, threads.map(_point_examples, phantoms[::2]))
 
 
-def make_phantom(is_learned: bool, seed: int, number: int) -> TracedPhantom | None:
-    """Through the learned filter, or CREVER. None if it has no vessel to tell the truth by."""
-    rng = np.random.default_rng([seed, number, 1])  # the filter was trained on other streams
-    phantom = random_phantom(*random_grid(0, rng), 0, rng)
+def _make_phantom(seed: int, number: int) -> TracedPhantom | None:
+    """Calibrated, segmented and thinned as any image is. None if it has no vessel to tell the truth by."""
+    phantom = random_phantom(np.random.default_rng([seed, number]))
     if len(phantom.vessels.links) < 2:
         return None
-    (known,), size = ndimage.find_objects(np.isfinite(phantom.image).view(np.uint8)), phantom.voxel_size
-    image, cores = np.ascontiguousarray(phantom.image[known]), phantom.cores[1][known]
-    if is_learned:
-        context = BlockContext.whole(mark_cores(find_cores_in_memory(image, size)), core_calibration(size))
-    else:
-        calibration, background = calibrate_in_memory(image, size)
-        context = BlockContext.whole(segment(image, Box.of(image.shape), background, calibration), calibration)
-
-    def is_seen(points: np.ndarray) -> np.ndarray:
-        """A vessel whose axis is just outside the volume may still be traced, along the face."""
-        voxels = np.rint(points / size).astype(int)
-        return cores[tuple(np.clip(voxels, 0, np.subtract(image.shape, 1)).T)] > 0.25
-
-    phantom.vessels.points[:, :3] -= np.multiply([part.start for part in known], size)
-    truth = Truth.of(phantom.vessels, size, is_seen)
+    image, size = phantom.image, phantom.voxel_size
+    calibration, background = calibrate_in_memory(image, size)
+    context = BlockContext.whole(segment(image, Box.of(image.shape), background, calibration), calibration)
+    truth = Truth.of(phantom.vessels, size, phantom.is_stained)
     return TracedPhantom(medial_axis(context.contrast_map >= VESSEL, size), context, truth)
 
 
 def _candidate_examples(phantom: TracedPhantom) -> tuple[Rows, Rows]:
     """The chains and bridges that the program is free to choose in its first solve."""
-    found = [NO_ROWS, NO_ROWS]
-
-    def judge(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, context: BlockContext) -> Evidence:
-        free = ~are_long(skeleton, context) & ~shortcuts(skeleton, context)
-        found[0] = chain_features(skeleton, tips, context)[free], phantom.truth.judge_chains(skeleton)[free]
-        free = ~learned_utilities.bypassed_bridges(skeleton, tips, bridges)
-        found[1] = bridge_features(skeleton, tips, bridges, context)[free], phantom.truth.judge_bridges(bridges)[free]
-        raise StopIteration
-
-    with suppress(StopIteration):
-        choose_vessels(phantom.axis, phantom.context, judge)
-    return found[0], found[1]
+    context, truth = phantom.context, phantom.truth
+    if not len((skeleton := measure_axis(phantom.axis, context)).links):
+        return NO_ROWS, NO_ROWS
+    bridges = find_bridges(skeleton, tips := find_tips(skeleton, context), context, np.inf)
+    free = ~are_long(skeleton, context) & ~shortcuts(skeleton, context)
+    of_chains = chain_features(skeleton, tips, context)[free], truth.judge_chains(skeleton)[free]
+    free = bridge_utilities(skeleton, tips, bridges, context).shortcutting == 0
+    return of_chains, (bridge_features(skeleton, tips, bridges, context)[free], truth.judge_bridges(bridges)[free])
 
 
-def _point_examples(judge: Judge, phantom: TracedPhantom) -> Rows:
+def _point_examples(phantom: TracedPhantom) -> Rows:
     """The points of the centrelines that the program chooses."""
     context = phantom.context
-    skeleton = choose_vessels(phantom.axis, context, judge)
+    skeleton = choose_vessels(measure_axis(phantom.axis, context), context)
     if not len(skeleton.links):
         return NO_ROWS
     path = geometry.refine_centrelines(skeleton := junctions.merge_junctions(skeleton, context), context)

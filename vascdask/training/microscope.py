@@ -34,9 +34,9 @@ def apply_optics(
     if fields.has_flaw(0.15):  # the blur grows with depth
         share = np.linspace(0, 1, len(dye), dtype=np.float32)[:, None, None]
         image += share * (fields.blur(image, blur * fields.between(0.7, 1.6)) - image)
-    if fields.has_flaw(0.3):  # light from out of focus draws curtains along z
-        curtain = np.array([blur[0] * fields.between(2, 5) + capillary, *blur[1:] * fields.between(1, 2.5)])
-        image += fields.between(0.2, 2) * fields.blur(dye, curtain)
+    if fields.has_flaw(0.3):  # light from out of focus draws tails along z
+        out_of_focus = np.array([blur[0] * fields.between(2, 5) + capillary, *blur[1:] * fields.between(1, 2.5)])
+        image += fields.between(0.2, 2) * fields.blur(dye, out_of_focus)
     if fields.has_flaw(0.55):  # scattered haze
         image += fields.scale_between(0.1, 2) * fields.blur(dye, capillary * fields.scale_between(2.5, 12))
     return image, blur

@@ -1,14 +1,11 @@
-"""Paint random vessels onto a grid: their walls, and the cores that the learned filter should give."""
+"""The walls of random vessels on a grid. Unlike those that `synth` renders, they can be flat and rough."""
 
 import numpy as np
 
 from vascdask.core.jit import kernel
-from vascdask.methods.vesselness.cores import CORE_SHARE, LEAST_HALF_WIDTH
 
 THINNEST = 0.7  # voxels; a thinner vessel is painted this wide, and dimmer
 BEYOND_WALL = 0.5  # radii, to which the distance to the wall is painted, so that the wall can be roughened
-CORE_REACH = 2.6  # half-widths, at which a core has faded to a hundredth
-POOLING_HALF_WIDTH = 0.34  # voxels: that of a Gaussian with the variance of a voxel's own width
 
 
 @kernel
@@ -46,31 +43,3 @@ def paint_walls(
                     if distance < outside[z, y, x]:
                         outside[z, y, x], owner[z, y, x] = distance, row
     return outside, owner
-
-
-@kernel
-def paint_cores(points: np.ndarray, links: np.ndarray, shape: tuple, spacing: np.ndarray, finer: float) -> np.ndarray:
-    """The cores, and the same with a height of 1 for every vessel.
-
-    The grid stands for a level of the pyramid, and the image itself has voxels that are `finer` times as small. The
-    cores are the image's, averaged over these voxels, so those of thin vessels are lower.
-    """
-    cores = np.zeros((2, *shape), np.float32)
-    for row, other in links:
-        a, b = points[row], points[other]
-        own = (CORE_SHARE * a[3]) ** 2 + (LEAST_HALF_WIDTH * spacing / finer) ** 2
-        half = np.sqrt(own + (POOLING_HALF_WIDTH * spacing) ** 2 * (1 - finer**-2))
-        height, span = own[2] / half[2] ** 2, (b[:3] - a[:3]) / half
-        squared = max((span * span).sum(), 1e-9)
-        for z in _span(a[0], b[0], CORE_REACH * half[0], spacing[0], shape[0]):
-            for y in _span(a[1], b[1], CORE_REACH * half[1], spacing[1], shape[1]):
-                dz, dy = (z * spacing[0] - a[0]) / half[0], (y * spacing[1] - a[1]) / half[1]
-                for x in _span(a[2], b[2], CORE_REACH * half[2], spacing[2], shape[2]):
-                    dx = (x * spacing[2] - a[2]) / half[2]
-                    t = min(max((dz * span[0] + dy * span[1] + dx * span[2]) / squared, 0.0), 1.0)
-                    away = (dz - t * span[0]) ** 2 + (dy - t * span[1]) ** 2 + (dx - t * span[2]) ** 2
-                    if away < CORE_REACH**2:
-                        value = np.exp2(np.float32(-away))
-                        cores[0, z, y, x] = max(cores[0, z, y, x], height * value)
-                        cores[1, z, y, x] = max(cores[1, z, y, x], value)
-    return cores

@@ -55,18 +55,11 @@ def _brightness(vessels: Vessels, fields: Fields) -> np.ndarray:
     level *= (radius / vessels.capillary_radius) ** (fields.between(-0.35, 0.9) * fields.chance(0.6))
     level *= np.exp(fields.between(0, 0.4) * fields.chance(0.6) * lfilter([0.4], [1, -0.92], rng.normal(size=count)))
     if fields.has_flaw(0.45):
-        level *= gaps(vessels, fields.scale_between(0.04, 0.4), fields)
+        depth = fields.scale_between(0.04, 0.4)
+        for row in rng.integers(count, size=rng.poisson(count * fields.scale_between(0.001, 0.012))):
+            if radius[row] < 1.8 * vessels.capillary_radius:
+                level[row : row + rng.integers(3, 15)] *= depth * rng.uniform(0.5, 1.5)
     return (level * np.minimum(radius / THINNEST, 1) ** 2).astype(np.float32)
-
-
-def gaps(vessels: Vessels, depth: float, fields: Fields) -> np.ndarray:
-    """For each point 1, or about `depth` in short stretches of the capillaries."""
-    rng, radius, count = fields.rng, vessels.points[:, 3], len(vessels.points)
-    level = np.ones(count)
-    for row in rng.integers(count, size=rng.poisson(count * fields.scale_between(0.001, 0.012))):
-        if radius[row] < 1.8 * vessels.capillary_radius:
-            level[row : row + rng.integers(3, 15)] *= depth * rng.uniform(0.5, 1.5)
-    return level
 
 
 def add_tissue(dye: np.ndarray, outside: np.ndarray, capillary: float, fields: Fields) -> np.ndarray:

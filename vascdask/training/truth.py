@@ -1,6 +1,5 @@
 """Say which of a skeleton's chains, bridges and points are true, given the vessels that a phantom was made from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,9 +32,7 @@ class Truth:
     tree: KDTree
 
     @classmethod
-    def of(
-        cls, vessels: Vessels, voxel_size: tuple[float, ...], is_seen: Callable[[np.ndarray], np.ndarray]
-    ) -> "Truth":
+    def of(cls, vessels: Vessels, voxel_size: tuple[float, ...], is_stained: np.ndarray) -> "Truth":
         (own, other), count = vessels.links.T, len(vessels.points)
         shares = np.arange(1, DIVISIONS)[:, None, None] / DIVISIONS
         between = vessels.points[own] + shares * (vessels.points[other] - vessels.points[own])
@@ -45,7 +42,10 @@ class Truth:
         one, two = rows[:-1].ravel(), rows[1:].ravel()
         steps = np.linalg.norm(points[one, :3] - points[two, :3], axis=1) + 1e-6
         graph = coo_array((steps, (one, two)), shape=(len(points),) * 2).tocsr()
-        points[~is_seen(points[:, :3]), :3] = -1e6  # out of reach, though routes may pass through them
+        voxels = np.clip(np.rint(points[:, :3] / voxel_size), 0, np.subtract(is_stained.shape, 1)).astype(int)
+        # A vessel whose axis is just outside the volume may still be traced, along the face.
+        is_near = np.linalg.norm(points[:, :3] - voxels * voxel_size, axis=1) < points[:, 3] + max(voxel_size) / 2
+        points[~(is_near & is_stained[tuple(voxels.T)]), :3] = -1e6  # out of reach, though routes may pass through them
         reach = points[:, 3] + 0.6 * max(voxel_size) + 0.5 * min(voxel_size)
         return cls(points[:, :3], reach, np.bincount(one, steps, len(points)), graph, KDTree(points[:, :3]))
 

@@ -73,7 +73,7 @@ def grow_vessels(
     radii = np.concatenate([wide, radius * np.exp(rng.uniform(0.08, 0.35) * rng.normal(size=6000))])
     points, links = _grow(extent + 2 * margin, radii, len(wide), radius, pitch, length, style, is_surface, rng)
     points[:, :3] -= margin
-    return Vessels(points, *links.T, radius, pitch)
+    return Vessels(points, links[:, 0], links[:, 1], links[:, 2], radius, pitch)
 
 
 @kernel
@@ -143,7 +143,7 @@ def _grow(
             pending[fork] = pending[open_forks]
             wanted = max(wanted, points[start, 3] * rng.uniform(0.3, 0.9) * (points[start, 3] > 2 * capillary))
         elif not is_seed:
-            start, angle = rng.integers(0, count), rng.uniform(0.65, 2.5)
+            start, angle = int(rng.integers(0, count)), rng.uniform(0.65, 2.5)
             heading = headings[start] * np.cos(angle) + _sideways(headings[start], flatness, rng) * np.sin(angle)
             wanted = min(wanted, 1.15 * points[start, 3])
         else:

@@ -18,7 +18,13 @@ from vascdask.methods.extraction.selection import prune_skeleton
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.image_model import Calibration
-from vascdask.methods.segmentation.background import Background, estimate_background, tissue_level, wide_vessels
+from vascdask.methods.segmentation.background import (
+    Background,
+    estimate_background,
+    local_noise_floor,
+    tissue_level,
+    wide_vessels,
+)
 from vascdask.methods.segmentation.block import segment
 from vascdask.methods.segmentation.coarse_statistics import PEAK, cell_shape, coarse_statistics
 from vascdask.methods.segmentation.contrast import contrast_codes
@@ -30,7 +36,11 @@ SMOOTHINGS = (0.7, 0.9, 1.15, 1.5, 1.9)  # voxels, tried in turn
 CLEAR_VESSEL = 16.0  # noise units; a typical vessel this clear needs no more smoothing
 FAINT_VESSEL = 10.0  # noise units at which a typical vessel is put when it is fainter...
 LEAST_NOISE_SHARE = 0.65  # ...but the noise is never taken as less than this share of what was measured
-NOISY_CHOICES = 3  # if no smoothing makes an image clear, the best of this many widest is used
+NOISY_CHOICES = 3  # if no smoothing makes an image clear, a mean of this many widest is used...
+CLARITY_POWER = 8  # ...weighted by this power of how clear each makes it
+SMOOTHING_COST = 0.6  # that clarity is first divided by this power of the smoothing, which loses detail
+BLUR_SMOOTHING = 0.75  # of the sideways blur is the least smoothing, so that finer voxels show no finer vessels
+SAME_SMOOTHING = 1.1  # a smoothing within this factor is not worth measuring the vessels again for
 FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
 POOLED_ROWS = 12  # on each side
 TUBULAR_SHARE = 0.018  # the least share of an axis that is narrow and far from its ends; brain gives 0.1 to 0.6
@@ -67,18 +77,44 @@ def calibrate(
     patches = [patch(box) for box in sampling.sample_boxes(candidates, shape) or [Box.of((16,) * 3) & Box.of(shape)]]
     calibration = replace(start, blur=start.voxel_size, smallest_radius=1.5 * unit, is_mask=False)
     calibration = replace(calibration, zero_is_missing=noise.zero_is_missing(patches))
-    calibration = _measure_vessels(patches, _choose_smoothing(patches, calibration, given), given)
+    calibration, has_sections = _measure_vessels(patches, _choose_smoothing(patches, calibration, given), given)
+    least = BLUR_SMOOTHING * min(calibration.blur[1:])
+    if has_sections and "smoothing" not in given and least > SAME_SMOOTHING * calibration.smoothing:
+        smoother = _choose_smoothing(patches, calibration, given | {"smoothing": least})
+        calibration, has_sections = _measure_vessels(patches, smoother, given)
     codes = [
         contrast_codes(patch.image, patch.box, _patch_background(patch, calibration), calibration)
         for patch in patches
         if needs_otsu
     ]
     calibration = replace(calibration, otsu_code=otsu_code(codes) if codes else 0)
+    boxes = sampling.brightest_boxes(candidates, shape, tuple(np.multiply(cell, WIDE_WINDOW)), WIDE_WINDOWS)
+    windows = [read_coarse_statistics(box.coarsened(cell).grown(WIDE_WINDOW) & all_cells) for box in boxes]
+    if not has_sections and "background" not in given:
+        calibration = replace(_allow_for_lone_vessel(windows, shape, calibration), **given)
     if "largest_radius" not in given:
-        boxes = sampling.brightest_boxes(candidates, shape, tuple(np.multiply(cell, WIDE_WINDOW)), WIDE_WINDOWS)
-        windows = {box.coarsened(cell).grown(WIDE_WINDOW) & all_cells for box in boxes}
-        radii = [_widest_vessel_radius(read_coarse_statistics(cells), shape, calibration) for cells in windows]
+        radii = [_widest_vessel_radius(maps, shape, calibration) for maps in windows]
         calibration = replace(calibration, largest_radius=max([calibration.largest_radius, *radii]))
+    return calibration
+
+
+def _allow_for_lone_vessel(windows: list[np.ndarray], shape: Index, calibration: Calibration) -> Calibration:
+    """No thin vessel was seen, so what was taken for tissue may be the lumen of a wide one, and its wall for noise.
+
+    It is, if it stands above the level around it as a plateau with a vessel's shape.
+    """
+    for maps in windows:
+        around = float(np.median(tissue_level(maps, calibration.zero_is_missing)))
+        lone = replace(
+            calibration,
+            coarse_level=around,
+            background=calibration.sign * around,
+            contrast=calibration.coarse_level - around,
+            noise=min(calibration.noise, float(np.median(local_noise_floor(maps, calibration)))),
+            noise_growth=0.0,
+        )
+        if lone.contrast > 0 and _widest_vessel_radius(maps, shape, lone):
+            return lone
     return calibration
 
 
@@ -97,15 +133,28 @@ def _patch_background(patch: Patch, calibration: Calibration) -> Background:
 
 
 def _choose_smoothing(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> Calibration:
-    """The least smoothing that makes a typical vessel clear, or else that which makes it clearest."""
-    tried, trials = list[Calibration](), np.multiply(SMOOTHINGS, min(calibration.voxel_size)).tolist()
-    for smoothing in [given["smoothing"]] if "smoothing" in given else trials:
-        trial = replace(noise.estimate_noise(patches, replace(calibration, smoothing=smoothing)), **given)
-        trial = replace(trial, contrast=given.get("contrast") or _typical_peak(patches, trial) * trial.noise_floor)
-        if trial.contrast >= CLEAR_VESSEL * trial.noise:
-            return trial
-        tried.append(trial)
-    return max(tried[-NOISY_CHOICES:], key=lambda trial: trial.contrast / trial.noise)
+    """The least smoothing that makes a typical vessel clear, or else about that which makes it clearest.
+
+    It lies between those that were tried, so that a small change in the image never makes it jump.
+    """
+
+    def calibrate_at(smoothing: float) -> Calibration:
+        trial = replace(noise.estimate_noise(patches, replace(calibration, smoothing=float(smoothing))), **given)
+        return replace(trial, contrast=given.get("contrast") or _typical_peak(patches, trial) * trial.noise_floor)
+
+    if "smoothing" in given:
+        return calibrate_at(given["smoothing"])
+    smoothings, clarity = np.multiply(SMOOTHINGS, min(calibration.voxel_size)), list[float]()
+    for step, smoothing in enumerate(smoothings):
+        trial = calibrate_at(smoothing)
+        clarity.append(trial.contrast / trial.noise)
+        if clarity[-1] >= CLEAR_VESSEL:
+            return (
+                calibrate_at(np.interp(CLEAR_VESSEL, clarity[-2:], smoothings[step - 1 : step + 1])) if step else trial
+            )
+    merit = (clarity / smoothings**SMOOTHING_COST)[-NOISY_CHOICES:]
+    weights = (merit / merit.max()) ** CLARITY_POWER
+    return calibrate_at(np.average(smoothings[-NOISY_CHOICES:], weights=weights))
 
 
 def _typical_peak(patches: list[Patch], calibration: Calibration) -> float:
@@ -123,8 +172,8 @@ def _typical_peak(patches: list[Patch], calibration: Calibration) -> float:
     return float(typical)
 
 
-def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> Calibration:
-    """Trace the patches, and take the blur, the radii and the contrast from their cross-sections."""
+def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> tuple[Calibration, bool]:
+    """Trace the patches, and take the blur, the radii and the contrast from their cross-sections, if there are any."""
     sharp = replace(
         calibration, smoothing=calibration.smoothing / 2 * (calibration.smoothing > min(calibration.voxel_size))
     )
@@ -166,7 +215,7 @@ def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict
         return replace(
             replace(calibration, blur=tuple(calibration.spacing / 2), largest_radius=calibration.smallest_radius),
             **given,
-        )
+        ), False
     diameters = Diameters(**{name: np.concatenate([part[name] for part in found]) for name in found[0]})
     calibration = replace(calibration, blur=given.get("blur") or estimate_blur(diameters, sharp))
     radii = disc_radius(diameters.half_width[:, 0], *blur_along(diameters.direction, calibration.total_blur).T)
@@ -177,7 +226,9 @@ def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict
     calibration = replace(
         calibration, noise=trusted, noise_growth=calibration.noise_growth * (trusted / calibration.noise) ** 2
     )
-    return replace(replace(calibration, smallest_radius=smallest, largest_radius=largest, contrast=contrast), **given)
+    return replace(
+        replace(calibration, smallest_radius=smallest, largest_radius=largest, contrast=contrast), **given
+    ), True
 
 
 def _widest_vessel_radius(maps: np.ndarray, shape: Index, calibration: Calibration) -> float:

@@ -67,7 +67,7 @@ def estimate_noise(patches: list[Patch], calibration: Calibration) -> Calibratio
     noise = np.sqrt(max(np.median(deviation**2 - growth * (middle - typical)), 0))
     least = max(total.max() / 3 / DYNAMIC_RANGE, 1e-6 * abs(typical), 1e-30)
     if patches[0].image.dtype.kind != "f":
-        least = max(least, ROUNDING * np.sqrt(np.prod([(calibration.smoothing_taps(a) ** 2).sum() for a in range(3)])))
+        least = max(least, ROUNDING * calibration.white_gain)
     background = calibration.sign * (typical + _dark_centre(total / 3))
     noise = float(max(noise, least))
     return replace(calibration, background=background, coarse_level=typical, noise=noise, noise_growth=growth)

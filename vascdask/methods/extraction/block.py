@@ -4,12 +4,10 @@ import numpy as np
 
 from vascdask.core.boxes import Box, Index, reach_in_voxels
 from vascdask.graph.pieces import Pieces
-from vascdask.methods.extraction import geometry, junctions, probes, profiles, radii, selection
+from vascdask.methods.extraction import geometry, junctions, probes, profiles, selection
 from vascdask.methods.extraction.confidence import point_confidence
 from vascdask.methods.extraction.exits import add_exits
-from vascdask.methods.extraction.learned_utilities import learned_evidence
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
-from vascdask.methods.extraction.utilities import thesis_evidence
 from vascdask.settings import Settings
 
 EXTRACTION_HALO = 48  # voxels of the finest axis: the longest bridge, and what its ends depend on
@@ -33,36 +31,31 @@ def extract(
     axis: np.ndarray, context: BlockContext, core: Box, longest_bridge: float, points: str = Settings.points
 ) -> Pieces:
     """Find critical points and candidate edges, solve the binary program, and refine the centrelines that it chose."""
-    skeleton = choose_vessels(
-        axis, context, learned_evidence if context.image else thesis_evidence, longest_bridge, points
-    )
+    skeleton = choose_vessels(measure_axis(axis, context), context, longest_bridge, points)
     if not len(skeleton.links):
         return Pieces.empty()
-    if context.image:
-        skeleton = radii.measure_radii(skeleton, context.image)
     skeleton = junctions.merge_junctions(skeleton, context)
     lines = geometry.refine_centrelines(skeleton, context)
     support, bridged = skeleton.contrast[skeleton.chains.vertices], skeleton.bridged[skeleton.chains.vertices]
-    support[bridged] = probes.contrasts_at((context.image or context).sampler, lines[bridged])
+    support[bridged] = probes.contrasts_at(context.sampler, lines[bridged])
     rows = np.column_stack([lines, support, bridged, point_confidence(skeleton, lines, context)])
     return Pieces.of_chains(skeleton.chains, skeleton.key, core.holds(skeleton.voxel), rows)
 
 
+def measure_axis(axis: np.ndarray, context: BlockContext) -> SkeletonGraph:
+    """The medial axis without what no solution would keep, and with its centres, radii and contrasts."""
+    return profiles.measure_profiles(selection.prune_skeleton(SkeletonGraph.of_axis(axis, context), context), context)
+
+
 def choose_vessels(
-    axis: np.ndarray,
-    context: BlockContext,
-    judge: selection.Judge,
-    longest_bridge: float = np.inf,
-    points: str = Settings.points,
+    skeleton: SkeletonGraph, context: BlockContext, longest_bridge: float = np.inf, points: str = Settings.points
 ) -> SkeletonGraph:
     """The chains and bridges that the program keeps."""
-    skeleton = selection.prune_skeleton(SkeletonGraph.of_axis(axis, context), context)
-    skeleton = profiles.measure_profiles(skeleton, context)
     if points == "convexity":
         from vascdask.methods.extraction.convexity import add_convexity_points
 
         skeleton = add_convexity_points(skeleton, context)
-    skeleton = selection.select_edges(skeleton, context, longest_bridge, judge)
+    skeleton = selection.select_edges(skeleton, context, longest_bridge)
     skeleton = selection.drop_redundant_branches(skeleton, context)
-    skeleton = selection.select_edges(skeleton, context, 0, judge)  # bridges can leave stubs beside them
+    skeleton = selection.select_edges(skeleton, context, 0)  # bridges can leave stubs beside them
     return add_exits(skeleton, context)

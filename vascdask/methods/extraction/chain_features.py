@@ -1,4 +1,4 @@
-"""What the learned model is told of each chain: Almasi's localisation, alignment and shortcutting, as measurements.
+"""What the learned model is told of each chain: its size, its contrast, and the chains that meet it.
 
 Lengths count in the vessel's own width or in voxels, and are capped so that none depends on what lies past the halo.
 """

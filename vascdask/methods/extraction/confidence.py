@@ -7,7 +7,7 @@ from vascdask.methods.extraction import lines, probes
 from vascdask.methods.extraction.learned_utilities import load_model, log_odds
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 
-CORE_POINTS, CONTRAST_POINTS = "core-points", "contrast-points"  # the models for the learned filter and the thesis's
+POINTS = "points"  # the name of the model
 NEARBY_ROWS = (3, 12)  # on each side of a centreline point, over which the evidence for it is pooled
 
 
@@ -23,6 +23,8 @@ def point_features(skeleton: SkeletonGraph, path: np.ndarray, context: BlockCont
         [
             contrast,
             *(lines.running_midmean(contrast, everywhere, chains.offsets, reach) for reach in NEARBY_ROWS),
+            np.full(len(path), np.log1p(context.calibration.contrast / context.calibration.noise_floor)),
+            lines.running_midmean(skeleton.shapeless[chains.vertices], everywhere, chains.offsets, NEARBY_ROWS[-1]),
             np.log(skeleton.wall_distance[chains.vertices] / context.unit),
             skeleton.bridged[chains.vertices],
             to_tip.min(1),
@@ -37,5 +39,5 @@ def point_confidence(skeleton: SkeletonGraph, path: np.ndarray, context: BlockCo
     """The probability that each centreline point lies in a real vessel. A given mask has no evidence either way."""
     if context.calibration.is_mask:
         return np.full(len(path), np.nan)
-    model = load_model(CORE_POINTS if context.image else CONTRAST_POINTS)
+    model = load_model(POINTS)
     return expit(log_odds(model, point_features(skeleton, path, context)))

@@ -1,8 +1,10 @@
-"""The utility of each candidate edge (Almasi, 4.2) on the learned filter's cores: the log-odds that it is a vessel.
+"""Learned evidence against the candidate edges of an image: cells, specks, and bridges that no vessel follows.
 
-Two small networks give those odds from measurements around each candidate. `vascdask.training` fits them.
+Two small networks give the log-odds that each chain and each bridge is a vessel, from measurements around it. Where
+those fall short of what its kind needs, the shortfall is taken from its utility. `vascdask.training` fits the networks.
 """
 
+import hashlib
 from functools import cache
 from itertools import count, takewhile
 from pathlib import Path
@@ -12,17 +14,17 @@ import numpy as np
 from vascdask.methods.extraction.bridge_features import bridge_features
 from vascdask.methods.extraction.bridges import Bridges
 from vascdask.methods.extraction.chain_features import chain_features
-from vascdask.methods.extraction.routes import route_lengths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import Tips
-from vascdask.methods.extraction.utilities import SHORTCUT, Evidence, shortcuts
+from vascdask.methods.extraction.utilities import measured_utilities
 
 MODELS_FILE = Path(__file__).with_name("learned_utilities.npz")
 CHAINS, BRIDGES = "chains", "bridges"  # the names of the models
-TIP_COST = 1.5  # so that a doubtful stub stays only if a bridge carries it on
-FACE_COST = 0.8  # in place of that, where a vessel leaves the volume
-CLOSING_GAIN = 0.6  # what a bridge keeps of the cost of each tip that it closes
-JUNCTION_COST = 0.2
+# The log-odds that a chain needs, by its number of tips. A link needs none, as each of several redundant branches
+# along one vessel is doubtful alone, and dropping them all would cut it.
+CHAIN_ODDS = (-np.inf, -0.9, 0.7)
+BRIDGE_ODDS = -2.3  # lower, as a gap often has several candidates and only the shortest counted as true
+CHAIN_SHORTFALL, BRIDGE_SHORTFALL = 4.0, 2.0  # the utility lost for each unit of log-odds that is lacking
 
 Model = list[np.ndarray]  # a matrix for each layer, which ends in a row of biases
 
@@ -31,6 +33,11 @@ Model = list[np.ndarray]  # a matrix for each layer, which ends in a row of bias
 def load_model(name: str) -> Model:
     with np.load(MODELS_FILE) as stored:
         return [stored[key] for key in takewhile(stored.__contains__, (f"{name}{k}" for k in count()))]
+
+
+def models_digest() -> str:
+    """Names the weights in a result's summary."""
+    return hashlib.sha256(MODELS_FILE.read_bytes()).hexdigest()[:12]
 
 
 def activations(layers: Model, features: np.ndarray) -> list[np.ndarray]:
@@ -45,34 +52,13 @@ def log_odds(model: Model, features: np.ndarray) -> np.ndarray:
     return activations(model, features)[-1][:, 0]
 
 
-def learned_evidence(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, context: BlockContext) -> Evidence:
-    of_chains = log_odds(load_model(CHAINS), chain_features(skeleton, tips, context))
-    of_bridges = log_odds(load_model(BRIDGES), bridge_features(skeleton, tips, bridges, context))
-    return evidence_of_odds(of_chains, of_bridges, skeleton, tips, bridges, context)
-
-
-def evidence_of_odds(
-    of_chains: np.ndarray,
-    of_bridges: np.ndarray,
-    skeleton: SkeletonGraph,
-    tips: Tips,
-    bridges: Bridges,
-    context: BlockContext,
-) -> Evidence:
-    """Rule out shortcuts, keep the bridges of an earlier solve, and charge what the program's nodes do not."""
-    chains, to_tip = skeleton.chains, bridges.facing >= 0
-    has_bridge = np.logical_or.reduceat(skeleton.bridged[chains.vertices], chains.offsets[:-1])
-    of_chains = np.where(has_bridge, SHORTCUT / 2, of_chains) - SHORTCUT * shortcuts(skeleton, context)
-    of_chains -= FACE_COST * np.bincount(tips.chain, tips.on_face, len(chains))
-    of_bridges = of_bridges - SHORTCUT * bypassed_bridges(skeleton, tips, bridges)
-    of_bridges -= (1 + to_tip) * (TIP_COST - CLOSING_GAIN) + ~to_tip * (
-        JUNCTION_COST + skeleton.fork_cost[bridges.target]
-    )
-    return Evidence(np.concatenate([of_chains, of_bridges]), TIP_COST, JUNCTION_COST)
-
-
-def bypassed_bridges(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges) -> np.ndarray:
-    """The bridges whose ends are joined already, by a route that is not much longer."""
-    ends = np.column_stack([tips.vertex[bridges.tip], bridges.target])
-    widths = tips.wall_distance[bridges.tip] + skeleton.wall_distance[bridges.target]
-    return np.isfinite(route_lengths(skeleton, ends, 2 * np.linalg.norm(bridges.chords, axis=1) + 6 * widths))
+def weigh_candidates(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, context: BlockContext) -> np.ndarray:
+    """The utilities of the chains, and then of the bridges. A given mask has no image to learn anything from."""
+    measured, chains = measured_utilities(skeleton, tips, bridges, context), skeleton.chains
+    if context.calibration.is_mask:
+        return measured
+    needed = np.take(CHAIN_ODDS, np.bincount(tips.chain, minlength=len(chains)))
+    of_chains = needed - log_odds(load_model(CHAINS), chain_features(skeleton, tips, context))
+    of_chains[np.logical_or.reduceat(skeleton.bridged[chains.vertices], chains.offsets[:-1])] = 0  # judged already
+    of_bridges = BRIDGE_ODDS - log_odds(load_model(BRIDGES), bridge_features(skeleton, tips, bridges, context))
+    return measured - np.concatenate([CHAIN_SHORTFALL * of_chains, BRIDGE_SHORTFALL * of_bridges]).clip(0)

@@ -7,7 +7,6 @@ import numpy as np
 from vascdask.methods.extraction import lines, probes
 from vascdask.methods.extraction.discs import blur_along, directions_across, disc_radius
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
-from vascdask.methods.vesselness.cores import WALL_RADII, radius_of_core
 
 WIDEST_PROFILE = 18  # voxels; the rays of a wider vessel would leave the halo, and blur no longer matters to it
 RESOLUTION_LIMIT = 0.6  # of the blur across a vessel; no profile can tell radii below this apart
@@ -85,14 +84,6 @@ def section_radii(sections: Sections, skeleton: SkeletonGraph, context: BlockCon
     return np.maximum(radius, RESOLUTION_LIMIT * np.hypot(min(context.calibration.blur), context.unit / 2))
 
 
-def core_radii(sections: Sections, skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
-    """The radii that the widths of the learned filter's cores stand for."""
-    width = sections.widths[:, 0].copy()
-    width = lines.running_midmean(width, np.isfinite(width), skeleton.chains.offsets, WIDTH_ROWS)
-    radius = radius_of_core(width, blur_along(sections.directions[:, 0], context.calibration.spacing))
-    return np.where(np.isfinite(radius), radius, skeleton.wall_distance[skeleton.chains.vertices] / WALL_RADII)
-
-
 def _smooth_centres(sections: Sections, skeleton: SkeletonGraph) -> np.ndarray:
     """The centres. Along a stretch with no closed section, as in a flat vessel, they wander, and are smoothed more."""
     offsets, clear = skeleton.chains.offsets, far_from_ends(skeleton, FLAT_ROWS)
@@ -106,8 +97,6 @@ def measure_profiles(skeleton: SkeletonGraph, context: BlockContext) -> Skeleton
     contrast[skeleton.chains.vertices] = sections.peaks
     np.maximum.at(contrast, skeleton.chains.ends, sections.peaks[skeleton.chains.end_rows])
     radius = skeleton.scatter(section_radii(sections, skeleton, context), skeleton.radius)
-    if context.image:
-        radius = skeleton.scatter(core_radii(sections, skeleton, context), skeleton.wall_distance / WALL_RADII)
     faint = sections.peaks < FAINT_SHARE * context.calibration.contrast / context.calibration.noise_floor
     shapeless = skeleton.scatter(faint & sections.is_open, skeleton.shapeless)
     position = skeleton.scatter(_smooth_centres(sections, skeleton), skeleton.position)

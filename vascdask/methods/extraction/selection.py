@@ -7,6 +7,7 @@ import numpy as np
 from vascdask.methods.extraction import utilities
 from vascdask.methods.extraction.bridges import Bridges, find_bridges
 from vascdask.methods.extraction.chain_features import are_long
+from vascdask.methods.extraction.learned_utilities import weigh_candidates
 from vascdask.methods.extraction.program import NOWHERE, BinaryProgram, solve
 from vascdask.methods.extraction.protrusion import protruding_lengths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
@@ -18,8 +19,6 @@ REDUNDANCY_ROUNDS = 3
 SPUR_PROTRUSION = 0.4  # voxels outside its parent's section, which is less than one vertex has
 LOOP_PROTRUSION = 0.2  # of its length; a loop with less holds no tissue
 TIE_BREAK = 1e-3  # far below any difference in evidence
-
-Judge = Callable[[SkeletonGraph, Tips, Bridges, BlockContext], utilities.Evidence]
 
 
 def prune_skeleton(skeleton: SkeletonGraph, context: BlockContext) -> SkeletonGraph:
@@ -60,20 +59,20 @@ def _redundant_branches(skeleton: SkeletonGraph, context: BlockContext) -> np.nd
     )
 
 
-def select_edges(skeleton: SkeletonGraph, context: BlockContext, longest_bridge: float, judge: Judge) -> SkeletonGraph:
+def select_edges(skeleton: SkeletonGraph, context: BlockContext, longest_bridge: float) -> SkeletonGraph:
     """Keep the chains, and add the bridges, that the binary program picks."""
     if not len(skeleton.links):
         return skeleton
     tips = find_tips(skeleton, context)
     bridges = find_bridges(skeleton, tips, context, longest_bridge)
-    chosen = solve(build_program(skeleton, tips, bridges, judge(skeleton, tips, bridges, context), context))
+    chosen = solve(build_program(skeleton, tips, bridges, weigh_candidates(skeleton, tips, bridges, context), context))
     kept, built = np.split(chosen, [len(skeleton.chains)])
     ends = np.column_stack([tips.vertex[bridges.tip], bridges.target])
     return skeleton.keep_chains(kept).add_bridges(ends[built], context.unit)
 
 
 def build_program(
-    skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, evidence: utilities.Evidence, context: BlockContext
+    skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, utility: np.ndarray, context: BlockContext
 ) -> BinaryProgram:
     """The critical points are the chains' ends, and the edges are the chains followed by the bridges."""
     chains, to_tip = skeleton.chains, bridges.facing >= 0
@@ -81,9 +80,9 @@ def build_program(
     nodes = np.unique(chains.ends)
     ends = np.searchsorted(nodes, vertices)
     ends[len(chains) :, 1][~to_tip] = NOWHERE
-    utility = evidence.utility + TIE_BREAK * (skeleton.key[vertices] % 1009 @ (31, 37) % 1013) / 1013
+    utility = utility + TIE_BREAK * (skeleton.key[vertices] % 1009 @ (31, 37) % 1013) / 1013
     certain = np.append(are_long(skeleton, context), np.zeros(len(bridges.tip), bool))
-    costs = np.tile([0, evidence.tip_cost, 0, evidence.junction_cost], (len(nodes), 1))
+    costs = np.tile([0, utilities.TIP_COST, 0, utilities.JUNCTION_COST], (len(nodes), 1))
     costs[:, 3] += skeleton.fork_cost[nodes]
     costs[np.searchsorted(nodes, tips.vertex[tips.on_face | tips.on_window_edge]), 1] = 0
 

@@ -25,7 +25,6 @@ class BlockContext:
     shape: Index
     calibration: Calibration
     faces: Box
-    image: "BlockContext | None" = None  # if the map holds the learned filter's cores, the image's own contrast map
 
     @classmethod
     def whole(cls, contrast_map: np.ndarray, calibration: Calibration) -> "BlockContext":

@@ -1,12 +1,11 @@
 """The utility of each candidate edge (Almasi, 4.2): localisation, alignment and shortcutting, less a cost.
 
-These serve masks and the thesis's segmenters; `learned_utilities` serves the learned filter.
 All are in one unit, roughly the log of the odds that the edge is a vessel. Lengths count in half-widths of the vessel.
+In an image, `learned_utilities` then lowers those that a fitted model doubts.
 The weights were fitted to phantoms and labelled stacks together; docs/accuracy.md says how.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +30,7 @@ FAINT_CONTRAST = 2.6  # ...and none
 SHAPELESS_COST = 2.2  # per half-width of an axis with no round section
 PARENT_SHARE = 0.5  # of its parent's wall distance: the least that counts as the half-width of a spur
 SPUR_ALLOWANCE = 1.0  # half-widths of a spur that count although they lie in its parent's section
+UNSURE_PLANES = 2.0  # deep planes of a chain's length in a mask do not count, as neighbouring outlines disagree
 LINK_UTILITY = 3.0  # of joining two junctions, which no accident of thinning does
 SPECK_COST = 2.2  # per octave by which a dead end outshines its parent and the typical vessel
 DIM_LINK_COST = 2.0  # per octave by which a link is dimmer than the vessels that it joins
@@ -68,17 +68,10 @@ class Utilities:
         return self.localisation + self.alignment + self.shortcutting - self.cost
 
 
-class Evidence(NamedTuple):
-    """What the program weighs: the utility of each chain and then of each bridge, and the costs of a node's roles."""
-
-    utility: np.ndarray
-    tip_cost: float
-    junction_cost: float
-
-
-def thesis_evidence(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, context: BlockContext) -> Evidence:
+def measured_utilities(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, context: BlockContext) -> np.ndarray:
+    """Of the chains, and then of the bridges."""
     parts = chain_utilities(skeleton, tips, context), bridge_utilities(skeleton, tips, bridges, context)
-    return Evidence(np.concatenate([part.total for part in parts]), TIP_COST, JUNCTION_COST)
+    return np.concatenate([part.total for part in parts])
 
 
 def junction_wall_distances(skeleton: SkeletonGraph) -> np.ndarray:
@@ -128,6 +121,7 @@ def chain_utilities(skeleton: SkeletonGraph, tips: Tips, context: BlockContext) 
     )
     np.add.at(length, tips.chain, np.einsum("ij,ij->i", tips.end - skeleton.position[tips.vertex], tips.outward))
     is_link = (parents > 0).all(1)
+    length -= UNSURE_PLANES * np.ptp(context.calibration.spacing) * context.calibration.is_mask
     length = np.where(is_link, np.maximum(length, 0), length) / half_width
 
     arc = np.cumsum(polylines.steps(skeleton.path, chains.offsets))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from vascdask.core.boxes import Box, Index
-from vascdask.methods.image_model import Calibration
+from vascdask.methods.image_model import TEXTURE, Calibration
 from vascdask.methods.segmentation.coarse_statistics import BLANK, LEVEL, PEAK, cell_shape
 
 MEDIAN_CELLS = 5
@@ -19,6 +19,9 @@ MOST_NOISE_RATIO = 5.0  # nor that of a bright region as more
 TEXTURE_POWER = 0.2  # texture grows with the background as this power of the noise's growth in variance
 LEAST_NOISE = 0.8  # of the modelled noise, which the unit of the contrast map never falls below
 STEP_UNCERTAINTY = 0.3  # of a bend in the background, counted as noise: cells cannot say where in them a step lies
+RANGE_NOISE = 0.65  # of the median range of a cell's octants; white noise has 0.53 of it
+CONTRAST_CELLS = 9  # the window in which the brightest cell stands for a vessel's contrast
+DIMMEST_REGION = 0.08  # of the volume's noise floor; no region's is taken as less
 RIM_CELLS = 7  # the window in which empty space and brighter tissue together mark the specimen's surface
 RIM_STEP = 3.0  # noise units between the two
 SURFACE_GLOW_CELLS = 5  # the window in which a bright surface hides what is dimmer than itself
@@ -64,6 +67,7 @@ def estimate_background(maps: np.ndarray, cells: Box, calibration: Calibration) 
     deviation = np.maximum(
         calibration.noise_floor * growth**TEXTURE_POWER, LEAST_NOISE * calibration.noise * np.sqrt(growth)
     )
+    deviation = np.minimum(deviation, local_noise_floor(maps, calibration))
     noise = np.hypot(
         deviation, STEP_UNCERTAINTY * _window_maximum(np.abs(level - _window_sum(level, 3) / 27), 3)
     ).astype(np.float32)
@@ -80,6 +84,21 @@ def estimate_background(maps: np.ndarray, cells: Box, calibration: Calibration) 
         )
     shift = np.float32(calibration.sign * calibration.background - calibration.coarse_level)
     return Background(level + shift, noise, (_window_maximum(peak, 3) - level) / noise, surface_glow, cells)
+
+
+def local_noise_floor(maps: np.ndarray, calibration: Calibration) -> np.ndarray:
+    """The calibration's noise floor as a region would have it alone, from its cells' ranges; infinity if unknown.
+
+    The median range bounds the noise, and the greatest stands for a vessel's contrast. Both follow the light and gain.
+    """
+    ranges = np.where(no_data(maps, calibration.zero_is_missing), np.inf, maps[PEAK] - maps[LEVEL]).astype(np.float32)
+    usual = ranges
+    for axis in range(3):
+        usual = _median_of_five(usual, axis)
+    octant_gain = np.sqrt(8 / np.prod(cell_shape(calibration.voxel_size)))
+    noise = _window_maximum(usual, 3) * np.float32(RANGE_NOISE * calibration.white_gain / octant_gain)
+    texture = np.float32(TEXTURE) * _window_maximum(ranges, CONTRAST_CELLS)
+    return np.maximum(np.maximum(noise, texture), np.float32(DIMMEST_REGION * calibration.noise_floor))
 
 
 def no_data(maps: np.ndarray, zero_is_missing: bool) -> np.ndarray:

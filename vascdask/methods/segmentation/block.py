@@ -9,9 +9,10 @@ from vascdask.core.boxes import Box, Index
 from vascdask.errors import VascdaskError
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.background import Background
-from vascdask.methods.segmentation.contrast import contrast_codes, smoothing_reach
+from vascdask.methods.segmentation.contrast import contrast_codes
 from vascdask.methods.segmentation.crever import apply_crever, crever_reach
 from vascdask.methods.segmentation.level_set import LEVEL_SET_STEPS, apply_level_set
+from vascdask.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,12 @@ def find_segmenter(name: str) -> Segmenter:
 
 def segmentation_halo(calibration: Calibration) -> Index:
     """With any segmenter, a voxel of the contrast map depends on the image no further away than this."""
-    reaches = np.max([segmenter.reach(calibration) for segmenter in SEGMENTERS.values()], axis=0)
-    return tuple((smoothing_reach(calibration) + reaches).tolist())
+    reaches = np.max([segmenter.reach(calibration) for segmenter in SEGMENTERS.values()], axis=0).tolist()
+    return tuple(len(calibration.smoothing_taps(axis)) // 2 + reach for axis, reach in enumerate(reaches))
 
 
 def segment(
-    image: np.ndarray, box: Box, background: Background, calibration: Calibration, segmenter: str = "crever"
+    image: np.ndarray, box: Box, background: Background, calibration: Calibration, segmenter: str = Settings.segmenter
 ) -> np.ndarray:
     """The contrast map of an image that fills `box`, with the mask in its top bit."""
     contrast_map = contrast_codes(image, box, background, calibration)

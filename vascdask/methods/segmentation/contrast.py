@@ -14,11 +14,6 @@ def has_data(image: np.ndarray, calibration: Calibration) -> np.ndarray:
     return np.isfinite(image) & (image != 0) if calibration.zero_is_missing else np.isfinite(image)
 
 
-def smoothing_reach(calibration: Calibration) -> np.ndarray:
-    """The voxels on each side that a voxel's contrast depends on."""
-    return np.array([len(calibration.smoothing_taps(axis)) // 2 for axis in range(3)])
-
-
 def contrast_codes(image: np.ndarray, box: Box, background: Background, calibration: Calibration) -> np.ndarray:
     """The contrast map's codes for an image that fills `box`."""
     codes = np.empty(image.shape, np.uint8)

@@ -3,15 +3,16 @@
 import numpy as np
 
 from vascdask.core.jit import kernel, leaf
+from vascdask.methods.segmentation.coarse_statistics import as_samples
 
-STUCK_TILE = (2, 4, 4)  # a pixel is judged within its tile of a lattice that is fixed to the volume, so needs no halo
+STUCK_BLOCK = (2, 16, 16)  # a pixel is judged within its block of a lattice fixed to the volume, so it needs no halo
 FEWEST_PIXELS = 8  # in a tile's plane at a face; fewer say nothing of their range
-STUCK_RANGES = 8.0  # how far it stands above the rest of its tile, in their range; any blur keeps a vessel far lower
+STUCK_RANGES = 8.0  # how far it stands above the rest of its 4 x 4 tile, in their range; blur keeps a vessel lower
 
 
 def remove_stuck_pixels(image: np.ndarray) -> np.ndarray:
     """The image, or a copy in which each stuck pixel is as bright as the next in its tile. It starts on the lattice."""
-    if len(found := _find_stuck_pixels(image)):
+    if len(found := _find_stuck_pixels(as_samples(image))):
         image = image.copy()
         image[tuple(found[:, :3].astype(int).T)] = found[:, 3]
     return image
@@ -33,11 +34,14 @@ def _find_stuck_pixels(image: np.ndarray) -> np.ndarray:
                 second, least = max(min(max(a, b), max(c, d)), max(min(a, b), min(c, d))), min(min(a, b), min(c, d))
                 suspect[i] = max(max(a, b), max(c, d)) - second > np.float32(STUCK_RANGES) * (second - least)
             for i in range(len(suspect)):
-                if suspect[i] and (first := _outlier(image, z, y, 4 * i))[0] >= 0:
-                    again = _outlier(image, other, y, 4 * i)
-                    for plane, level in ((z, first[2]), (other, again[2])):
-                        if again[:2] == first[:2]:
-                            found.append((float(plane), float(first[0]), float(first[1]), level))
+                if not suspect[i]:
+                    continue
+                row, column, level = _outlier(image, z, y, 4 * i)
+                if row >= 0:
+                    next_row, next_column, next_level = _outlier(image, other, y, 4 * i)
+                    if next_row == row and next_column == column:
+                        found.append((float(z), float(row), float(column), level))
+                        found.append((float(other), float(row), float(column), next_level))
     out = np.empty((len(found), 4))
     for k, row in enumerate(found):
         out[k] = row
@@ -54,5 +58,10 @@ def _outlier(image: np.ndarray, z: int, y: int, x: int) -> tuple:
             second, least = max(second, min(first, value)), min(least, value)
             if value > first:
                 first, place = value, (j, i)
-    place = place if count >= FEWEST_PIXELS and first - second > STUCK_RANGES * (second - least) else (-1, -1)
+    (j, i), edge = place, STUCK_BLOCK[1]
+    beside = second  # the flank of a vessel in the next tile is no outlier
+    for k, m in ((j - 1, i), (j + 1, i), (j, i - 1), (j, i + 1)):
+        if k // edge == y // edge and m // edge == x // edge and k < image.shape[1] and m < image.shape[2]:
+            beside = max(beside, np.float64(image[z, k, m]))
+    place = place if count >= FEWEST_PIXELS and first - beside > STUCK_RANGES * (second - least) else (-1, -1)
     return place[0], place[1], second
