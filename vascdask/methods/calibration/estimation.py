@@ -89,7 +89,8 @@ def calibrate(
     ]
     calibration = replace(calibration, otsu_code=otsu_code(codes) if codes else 0)
     boxes = sampling.brightest_boxes(candidates, shape, tuple(np.multiply(cell, WIDE_WINDOW)), WIDE_WINDOWS)
-    windows = [read_coarse_statistics(box.coarsened(cell).grown(WIDE_WINDOW) & all_cells) for box in boxes]
+    distinct = dict.fromkeys(box.coarsened(cell).grown(WIDE_WINDOW) & all_cells for box in boxes)
+    windows = list(map(read_coarse_statistics, distinct))
     if not has_sections and "background" not in given:
         calibration = replace(_allow_for_lone_vessel(windows, shape, calibration), **given)
     if "largest_radius" not in given:

@@ -4,10 +4,10 @@ import numpy as np
 
 from vascdask.methods.extraction import probes
 from vascdask.methods.extraction.bridges import Bridges
-from vascdask.methods.extraction.chain_features import capped_lengths, values_near_ends
+from vascdask.methods.extraction.chain_features import ARM_ROWS, capped_lengths
 from vascdask.methods.extraction.discs import directions_across
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
-from vascdask.methods.extraction.tips import Tips
+from vascdask.methods.extraction.tips import Tips, values_near_ends
 
 FLANK_WALL_DISTANCES = 1.5  # to each side of a bridge, where the contrast is compared with that on it
 
@@ -55,7 +55,7 @@ def bridge_features(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, conte
         [
             np.log(tips.wall_distance / unit),
             np.log(capped_lengths(skeleton, context)[tips.chain, tips.side] / tips.wall_distance + 0.1),
-            np.log1p(values_near_ends(skeleton, skeleton.contrast)[tips.chain, tips.side]),
+            np.log1p(values_near_ends(skeleton, skeleton.contrast, ARM_ROWS)[tips.chain, tips.side]),
             np.log1p(skeleton.contrast[tips.vertex]),
             _is_short_and_alone(skeleton, context)[tips.chain, tips.side],
         ]

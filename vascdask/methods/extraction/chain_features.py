@@ -5,18 +5,17 @@ Lengths count in the vessel's own width or in voxels, and are capped so that non
 
 import numpy as np
 
-from vascdask.graph import polylines
 from vascdask.methods.extraction import lines, probes
 from vascdask.methods.extraction.protrusion import protruding_lengths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
-from vascdask.methods.extraction.tips import Tips, wall_distances_near_ends
-from vascdask.methods.extraction.utilities import junction_wall_distances
+from vascdask.methods.extraction.tips import Tips, values_near_ends, wall_distances_near_ends
+from vascdask.methods.extraction.utilities import junction_wall_distances, mean_outside_junctions
 
 LONGEST_OPTIONAL = 30  # voxels, or else...
 OPTIONAL_WALL_DISTANCES = 4  # ...wall distances; a longer chain is certain, so that no decision reaches past the halo
 GHOST_STEPS = (2, 3, 4.5, 6)  # wall distances along z, of a vessel of at most...
 WIDEST_GHOST = 3  # ...this many voxels
-ARM_ROWS = 6  # from a chain's end, where its contrast and radius are taken as the arm's
+ARM_ROWS = np.array(6)  # from a chain's end, where its contrast and radius are taken as the arm's
 
 
 def capped_lengths(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
@@ -31,23 +30,11 @@ def are_long(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
     return is_cut | (skeleton.lengths > capped_lengths(skeleton, context).max(1))
 
 
-def values_near_ends(skeleton: SkeletonGraph, values: np.ndarray, rows: int = ARM_ROWS) -> np.ndarray:
-    ends = skeleton.chains.end_rows
-    return values[skeleton.chains.vertices[ends + np.minimum(rows, np.diff(ends) // 2) * (1, -1)]]
-
-
 def chain_features(skeleton: SkeletonGraph, tips: Tips, context: BlockContext) -> np.ndarray:
     """A row for each chain. It is the same whichever way the chain runs."""
     chains, unit, lengths = skeleton.chains, context.unit, np.maximum(skeleton.lengths, 1e-3 * context.unit)
     parents, first = junction_wall_distances(skeleton), chains.offsets[:-1]
-    arc = np.cumsum(polylines.steps(skeleton.path, chains.offsets))
-    start, stop = np.repeat(arc[chains.end_rows].T, np.diff(chains.offsets), axis=1)
-    near, far = np.repeat(parents.T, np.diff(chains.offsets), axis=1)
-    weight = ((arc - start >= near) & (stop - arc >= far)) + 1e-6
-
-    def protruding_mean(values: np.ndarray) -> np.ndarray:
-        return polylines.sums(values * weight, chains.offsets) / polylines.sums(weight, chains.offsets)
-
+    protruding_mean = mean_outside_junctions(skeleton)
     walls, radii = np.log(skeleton.wall_distance[chains.vertices] / unit), skeleton.radius[chains.vertices] / unit
     contrast = np.log1p(probes.contrasts_at(context.sampler, skeleton.path))
     chords = np.diff(skeleton.position[chains.ends], axis=1)[:, 0]
@@ -103,8 +90,8 @@ def _end_features(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
         [
             np.log(capped_lengths(skeleton, context) / wall + 0.1),
             np.log(wall_distances_near_ends(skeleton, wall / unit + 2) / unit),
-            np.log(values_near_ends(skeleton, skeleton.radius).clip(0.1 * unit) / unit),
-            np.log1p(values_near_ends(skeleton, skeleton.contrast)),
+            np.log(values_near_ends(skeleton, skeleton.radius, ARM_ROWS).clip(0.1 * unit) / unit),
+            np.log1p(values_near_ends(skeleton, skeleton.contrast, ARM_ROWS)),
             skeleton.degree[chains.ends[:, ::-1]] == 1,
         ],
         axis=-1,

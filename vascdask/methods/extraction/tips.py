@@ -30,11 +30,15 @@ class Tips:
     on_window_edge: np.ndarray  # the window cuts the vessel
 
 
-def wall_distances_near_ends(skeleton: SkeletonGraph, rows: np.ndarray) -> np.ndarray:
-    """The wall distance of each chain this many rows in from each end, or halfway along if it is short."""
+def values_near_ends(skeleton: SkeletonGraph, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Of values at the vertices: each chain's, this many rows in from each end, or halfway along if it is short."""
     ends = skeleton.chains.end_rows
     inward = np.minimum(rows.astype(int), np.diff(ends) // 2)
-    return skeleton.wall_distance[skeleton.chains.vertices[ends + inward * (1, -1)]]
+    return values[skeleton.chains.vertices[ends + inward * (1, -1)]]
+
+
+def wall_distances_near_ends(skeleton: SkeletonGraph, rows: np.ndarray) -> np.ndarray:
+    return values_near_ends(skeleton, skeleton.wall_distance, rows)
 
 
 def find_tips(skeleton: SkeletonGraph, context: BlockContext) -> Tips:

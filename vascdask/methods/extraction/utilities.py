@@ -5,6 +5,7 @@ In an image, `learned_utilities` then lowers those that a fitted model doubts.
 The weights were fitted to phantoms and labelled stacks together; docs/accuracy.md says how.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,6 +81,20 @@ def junction_wall_distances(skeleton: SkeletonGraph) -> np.ndarray:
     return np.where(skeleton.degree[ends] > 2, skeleton.wall_distance[ends], 0)
 
 
+def mean_outside_junctions(skeleton: SkeletonGraph) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that averages values given per chain entry, over the part of each chain outside its junctions."""
+    chains, parents = skeleton.chains, junction_wall_distances(skeleton)
+    arc = np.cumsum(polylines.steps(skeleton.path, chains.offsets))
+    first, last = np.repeat(arc[chains.end_rows].T, np.diff(chains.offsets), axis=1)
+    near, far = np.repeat(parents.T, np.diff(chains.offsets), axis=1)
+    weight = ((arc - first >= near) & (last - arc >= far)) + 1e-6
+
+    def protruding_mean(values: np.ndarray) -> np.ndarray:
+        return polylines.sums(values * weight, chains.offsets) / polylines.sums(weight, chains.offsets)
+
+    return protruding_mean
+
+
 def shortcuts(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
     """The chains that are the weakest side of a loop too tight to pass around any tissue."""
     chains = skeleton.chains
@@ -124,14 +139,7 @@ def chain_utilities(skeleton: SkeletonGraph, tips: Tips, context: BlockContext) 
     length -= UNSURE_PLANES * np.ptp(context.calibration.spacing) * context.calibration.is_mask
     length = np.where(is_link, np.maximum(length, 0), length) / half_width
 
-    arc = np.cumsum(polylines.steps(skeleton.path, chains.offsets))
-    first, last = np.repeat(arc[chains.end_rows].T, np.diff(chains.offsets), axis=1)
-    near, far = np.repeat(parents.T, np.diff(chains.offsets), axis=1)
-    weight = ((arc - first >= near) & (last - arc >= far)) + 1e-6
-
-    def protruding_mean(values: np.ndarray) -> np.ndarray:
-        return polylines.sums(values * weight, chains.offsets) / polylines.sums(weight, chains.offsets)
-
+    protruding_mean = mean_outside_junctions(skeleton)
     contrast = np.maximum(skeleton.contrast[chains.vertices], 1)
     clarity = np.minimum(np.log(contrast / FAINT_CONTRAST) / np.log(CLEAR_CONTRAST / FAINT_CONTRAST), 1)
     localisation = LENGTH_UTILITY * length * np.where(length > 0, protruding_mean(clarity), 1) + LINK_UTILITY * is_link
