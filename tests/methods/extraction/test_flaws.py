@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 from scipy.signal import lfilter
+from scipy.spatial.distance import cdist
 
 import vascdask
 from vascdask.evaluation.phantoms import make_phantom
@@ -79,13 +80,27 @@ def test_a_projection_tail_adds_no_line(trace):
     assert trace(imaged(tailed, 0.8, 30)).segments.length_um.tolist() == pytest.approx([95, 95], rel=0.05)
 
 
-def test_tubes_that_only_end_near_each_other_stay_apart(trace):
-    rng = np.random.default_rng(0)
-    centres = np.array([(z, y, x) for z in (16, 48) for y in (20, 60, 100) for x in (20, 60, 100)], float)
-    halves = rng.normal(size=centres.shape) * (0.2, 1, 1)
-    halves *= 11 / np.linalg.norm(halves, axis=1, keepdims=True)
-    image = imaged(dye_of((64, 120, 120), *((2, c - h, c + h) for c, h in zip(centres, halves, strict=True))))
-    assert len(trace(image).segments) == len(centres)
+def points_at_an_end(line, other):
+    """Within 15 degrees and across a short gap, which is just what a broken vessel looks like."""
+    chords = other[[0, -1]] - line[[0, -1], None]
+    ways = (line[[0, -1]] - line[[-1, 0]])[:, None] / np.linalg.norm(line[-1] - line[0])
+    gaps = np.linalg.norm(chords, axis=2)
+    return (((chords * ways).sum(2) > np.cos(np.radians(15)) * gaps) & (gaps < 30)).any()
+
+
+@pytest.mark.parametrize("is_mask", [True, False])
+def test_tubes_that_only_end_near_each_other_stay_apart(trace, is_mask):
+    rng, lines = np.random.default_rng(0), []
+    while len(lines) < 50:
+        centre, way = rng.uniform(0, 140, 3), rng.normal(size=3)
+        new = centre + np.linspace(-1, 1, 30)[:, None] * way * rng.uniform(15, 35) / np.linalg.norm(way)
+        clashes = (
+            cdist(new, old).min() < 15 or points_at_an_end(new, old) or points_at_an_end(old, new) for old in lines
+        )
+        if new.min() > 10 and new.max() < 130 and not any(clashes):
+            lines.append(new)
+    dye = dye_of((140, 140, 140), *((rng.uniform(2, 4), line[0], line[-1]) for line in lines))
+    assert len(trace(dye >= 0.5 if is_mask else imaged(dye)).segments) == 50
 
 
 @pytest.mark.parametrize("segmenter", ["crever", "level-set"])

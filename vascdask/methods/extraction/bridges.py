@@ -14,6 +14,10 @@ GAP_WALL_DISTANCES = 12  # a bridge is at most this many times the wall distance
 WIDEST_ANGLE = 70  # degrees between a tip and its bridge
 TARGETS_PER_TIP = 3  # the best aligned other tips, and as many sides of vessels
 BRIDGE_SAMPLES = 16
+WINDING_ROWS = 22  # behind a tip, over which its vessel's course is judged...
+WINDING_WALL_DISTANCES = (3, 6)  # ...which takes at least the first of these, and may take the second
+WINDING_SAMPLES = 9
+STAIRCASE = 0.3  # of a voxel's longest side: how far the axis of a straight vessel in a mask strays
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,20 @@ def find_bridges(skeleton: SkeletonGraph, tips: Tips, context: BlockContext, lon
     facing = row_of[target]
     start, stop = tips.end[tip], np.where(facing[:, None] >= 0, tips.end[facing], skeleton.position[target])
     return Bridges(tip, target, facing, _curves(start, stop, tips.outward[tip], -tips.outward[facing], facing >= 0))
+
+
+def winding_behind_tips(skeleton: SkeletonGraph, tips: Tips, context: BlockContext) -> np.ndarray:
+    """How far the last stretch of each vessel strays from its chord, over that chord. Infinite if it is too short."""
+    least, most = (count * tips.wall_distance for count in WINDING_WALL_DISTANCES)
+    end_rows = skeleton.chains.end_rows[tips.chain]
+    span = np.minimum(np.maximum(WINDING_ROWS, most / context.unit), np.diff(end_rows)[:, 0] - 2 * tips.skipped)
+    inward = (tips.skipped[:, None] + span[:, None] * np.linspace(0, 1, WINDING_SAMPLES)).astype(int)
+    points = skeleton.path[np.where(tips.side[:, None], end_rows[:, 1:] - inward, end_rows[:, :1] + inward)]
+    points = points - points[:, :1]
+    chord = np.linalg.norm(points[:, -1], axis=1)
+    stray = np.linalg.norm(np.cross(points, points[:, -1:]), axis=2).max(1)
+    stray -= STAIRCASE * context.calibration.spacing.max() * context.calibration.is_mask * chord
+    return np.divide(stray, chord**2, out=np.full(len(chord), np.inf), where=chord > least)
 
 
 def _curves(

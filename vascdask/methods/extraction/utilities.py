@@ -12,7 +12,7 @@ import numpy as np
 
 from vascdask.graph import polylines
 from vascdask.methods.extraction import probes
-from vascdask.methods.extraction.bridges import Bridges
+from vascdask.methods.extraction.bridges import Bridges, winding_behind_tips
 from vascdask.methods.extraction.discs import blur_along, directions_across
 from vascdask.methods.extraction.protrusion import protruding_lengths
 from vascdask.methods.extraction.routes import are_bypassed, route_lengths
@@ -45,6 +45,8 @@ RIDGE_NEUTRAL = 0.5  # ...above this
 MOST_EVIDENCE = 1.3  # noise units; bounds both
 OFFSET_ANGLE = 0.42  # radians: the usual error of a tip's direction
 BEND_ANGLE = 0.6  # radians: the usual turn of a vessel over a gap
+USUAL_WINDING = 0.05  # of a vessel behind its tip; all these angles shrink in step between two straighter ones...
+STRAIGHTEST = 0.15  # ...down to this share
 IMPLAUSIBLE = 4.5  # squared angles, in those units, beyond which the cost grows faster still
 CORNER_COST = 2.5  # of a corner at one end of a gap...
 CORNER_ANGLE = 0.4  # ...and the usual error of the tip that points at it, in radians
@@ -181,6 +183,10 @@ def bridge_utilities(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, cont
         to_tip, np.maximum(aspect, half_width / skeleton.lengths[tips.chain[bridges.facing]].clip(1e-9)), aspect
     )
     variance = (0.5 * half_width / length) ** 2 + (0.5 * aspect) ** 2
+    # A vessel that has run straight up to a gap does not swerve inside it.
+    winding = winding_behind_tips(skeleton, tips, context)
+    winding = np.maximum(winding[bridges.tip], winding[np.where(to_tip, bridges.facing, bridges.tip)])
+    first, second = np.stack([first, second]) / np.clip(winding / USUAL_WINDING, STRAIGHTEST, 1)[:, None]
     offset, bend = (((first + way * second) ** 2).sum(1) / 4 for way in (1, -1))
     misalignment = offset / (OFFSET_ANGLE**2 + variance) + bend / (BEND_ANGLE**2 + variance)
     # Or the vessel turns a corner at one tip, and the other points at it.
