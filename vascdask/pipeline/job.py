@@ -9,6 +9,7 @@ from vascdask.core.boxes import Box, Grid, Index
 from vascdask.core.storage import StorePath
 from vascdask.methods.contrast_map import contrast_map_of_bits
 from vascdask.methods.image_model import Calibration
+from vascdask.methods.segmentation.block import Segmenter, find_segmenter
 from vascdask.methods.segmentation.coarse_statistics import cell_shape
 from vascdask.methods.segmentation.stuck_pixels import STUCK_BLOCK, remove_stuck_pixels
 from vascdask.pipeline.workspace import Workspace
@@ -36,6 +37,11 @@ class Job:
     settings: Settings
     workspace: Workspace
     faces: Box  # the volume, less any padding that cuts its vessels
+    given_segmenter: Segmenter | None = None  # in place of the one that the settings name
+
+    @property
+    def segmenter(self) -> Segmenter:
+        return self.given_segmenter or find_segmenter(self.settings.segmenter)
 
     @property
     def cell(self) -> Index:

@@ -21,7 +21,7 @@ from vascdask.methods.extraction.padding import NO_PLANES, outer_planes
 from vascdask.methods.extraction.skeleton import BlockContext
 from vascdask.methods.extraction.thinning import ThinningState, resume_thinning, thin_mask, thinning_halo
 from vascdask.methods.segmentation.background import background_reach, estimate_background
-from vascdask.methods.segmentation.block import find_segmenter, segment, segmentation_halo
+from vascdask.methods.segmentation.block import segment, segmentation_halo
 from vascdask.methods.segmentation.coarse_statistics import coarse_statistics
 from vascdask.methods.segmentation.empty_space import (
     EMPTY_SPACE_REACH,
@@ -57,13 +57,15 @@ def calibrate_volume(job: Job, candidates: np.ndarray) -> Arrays:
         job.grid.shape,
         job.calibration,
         job.settings.overrides,
-        find_segmenter(job.settings.segmenter).needs_otsu,
+        job.segmenter.needs_otsu,
     )
     return {"calibration": np.array(json.dumps(asdict(calibration)))}
 
 
 def find_empty_space(job: Job, box: Box) -> np.ndarray:
     """Which of the cells that a box touches need no filtering."""
+    if job.segmenter.is_given:
+        return np.zeros(box.coarsened(job.cell).shape, bool)
     cells = job.cells_around(box, EMPTY_SPACE_REACH)
     return find_empty_cells(job.read_coarse_statistics(cells), job.calibration)[box.coarsened(job.cell).within(cells)]
 
@@ -85,7 +87,7 @@ def _segment_box(job: Job, box: Box, contrast_map: np.ndarray) -> None:
     window = box.grown(halo) & job.grid.whole
     cells = job.cells_around(window, background_reach(job.calibration))
     near = estimate_background(job.read_coarse_statistics(cells), cells, job.calibration)
-    segment_block = partial(segment, background=near, calibration=job.calibration, segmenter=job.settings.segmenter)
+    segment_block = partial(segment, background=near, calibration=job.calibration, segmenter=job.segmenter)
     map_blocks_with_halo(segment_block, job.read_image, window, box, halo, job.slab_planes, contrast_map)
 
 

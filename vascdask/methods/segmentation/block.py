@@ -22,6 +22,7 @@ class Segmenter:
     apply: Callable[[np.ndarray, Box, Background, Calibration], None]  # sets the VESSEL bit in place
     reach: Callable[[Calibration], Index]  # the voxels on each side that its decision depends on
     needs_otsu: bool = False  # calibration must find Otsu's threshold for it
+    is_given: bool = False  # it repeats the user's mask, which may have vessels where the image shows none
 
 
 SEGMENTERS = {
@@ -30,7 +31,9 @@ SEGMENTERS = {
 }
 
 
-def find_segmenter(name: str) -> Segmenter:
+def find_segmenter(name: str | Segmenter) -> Segmenter:
+    if isinstance(name, Segmenter):
+        return name
     if name not in SEGMENTERS:
         raise VascdaskError(f"the segmenter must be {' or '.join(SEGMENTERS)}, not {name!r}")
     return SEGMENTERS[name]
@@ -43,7 +46,11 @@ def segmentation_halo(calibration: Calibration) -> Index:
 
 
 def segment(
-    image: np.ndarray, box: Box, background: Background, calibration: Calibration, segmenter: str = Settings.segmenter
+    image: np.ndarray,
+    box: Box,
+    background: Background,
+    calibration: Calibration,
+    segmenter: str | Segmenter = Settings.segmenter,
 ) -> np.ndarray:
     """The contrast map of an image that fills `box`, with the mask in its top bit."""
     contrast_map = contrast_codes(image, box, background, calibration)
