@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vascdask.graph import polylines
-from vascdask.graph.pieces import BRIDGED, CONFIDENCE, NODE, SUPPORT, Pieces
+from vascdask.graph.pieces import ASPECT, BRIDGED, CONFIDENCE, NODE, SUPPORT, Pieces
 from vascdask.graph.stitching import Stitched
 from vascdask.graph.tables import POINT, Graph
 
@@ -39,6 +39,7 @@ def assemble(
     ends, points, offsets = _sort_segments(ends, points, offsets)
     points[:, :3] += origin
     graph = Graph.from_arrays(ends, points[:, :4], offsets, first_id + np.arange(len(ends)))
+    graph.segments["aspect_ratio"] = polylines.means(points[:, ASPECT], points, offsets)
     graph.segments["contrast_to_noise"] = polylines.means(points[:, SUPPORT], points, offsets)
     graph.segments["bridged_um"] = polylines.sums(points[:, BRIDGED] * polylines.weights(points, offsets), offsets)
     graph.segments["confidence"] = polylines.means(points[:, CONFIDENCE], points, offsets)

@@ -8,7 +8,7 @@ from vascdask.graph import polylines
 from vascdask.graph.chains import Chains
 
 NODE = -1  # in `partner`: the piece ends at a node
-SUPPORT, BRIDGED, CONFIDENCE = 4, 5, 6  # columns of `points`, after z, y, x and radius
+ASPECT, SUPPORT, BRIDGED, CONFIDENCE = 4, 5, 6, 7  # columns of `points`, after z, y, x and radius
 
 
 @dataclass(frozen=True)

@@ -165,6 +165,8 @@ def write_region(job: Job, number: int, stitched: Stitched, first_id: int, versi
     graph, degrees = assemble(pieces, local, stitched, rows, first_id, job.origin, job.grid.whole.size)
     if job.settings.segmented:
         graph.segments["contrast_to_noise"] = np.nan
+    if job.settings.method == "tree":
+        del graph.segments["aspect_ratio"]
     if not job.settings.uses_models:
         del graph.segments["confidence"]
     for table in TABLES:

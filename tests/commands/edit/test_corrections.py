@@ -123,10 +123,11 @@ def test_a_file_reads_the_same_from_a_spreadsheet(tmp_path):
 def test_columns_follow_the_parts_of_a_segment(sheet):
     graph = graph_from_paths([(2, (0, 0, 30), (0, 0, 0)), (2, (0, 0, 40), (0, 0, 100))])
     columns = {"confidence": [0.5, 0.75], "contrast_to_noise": [3.0, 6.0], "bridged_um": [2.0, 0.0]}
+    columns["aspect_ratio"] = [4.0, 1.0]
     for name, values in (columns | {"vessel_class": ["vein", "artery"], "volume": 1.5, "outward": [1, -1]}).items():
         graph.segments[name] = values
     edited = vascdask.edit(graph, edits=sheet(("join", 0, 0, 30, 0, 0, 40)))
     whole = edited.segments.iloc[0]
-    assert whole[list(columns)].tolist() == pytest.approx([0.7, 5, 12])
+    assert whole[list(columns)].tolist() == pytest.approx([0.7, 5, 12, 2])
     assert whole.vessel_class == "artery" and np.isnan(whole.volume)
     assert whole.outward == np.sign(edited.points.x_um.iloc[0] - edited.points.x_um.iloc[-1])

@@ -24,6 +24,7 @@ def test_a_cone(measured):
         "sd_radius_um": 4 / 12**0.5,
         "min_radius_um": 2,
         "max_radius_um": 6,
+        "section_area_um2": np.pi * (4 + 12 + 36) / 3,
         "volume_um3": np.pi * 50 * (4 + 12 + 36) / 3,
         "surface_um2": np.pi * 8 * np.hypot(50, 4),
         "tortuosity": 1,
@@ -33,6 +34,17 @@ def test_a_cone(measured):
         "direction_x": 0.8,
     }
     assert row[list(expected)].to_dict() == approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("shrinkage", [1, 0.5])
+def test_both_axes_follow_from_the_aspect_ratio(measured, shrinkage):
+    graph = graph_from_paths([(4, (0, y, 0), (0, y, 50)) for y in (0, 20, 40)])
+    assert measured(graph).segments[["major_axis_um", "minor_axis_um"]].isna().all(axis=None)
+    graph.segments["aspect_ratio"] = [4, 1, -1]
+    table = measured(graph, shrinkage=shrinkage).segments
+    assert list(table.major_axis_um * shrinkage) == approx([16, 8, np.nan], nan_ok=True)
+    assert list(table.minor_axis_um * shrinkage) == approx([4, 8, np.nan], nan_ok=True)
+    assert list(table.section_area_um2 * shrinkage**2) == approx([16 * np.pi] * 3)
 
 
 def test_a_half_circle_a_helix_and_a_ring(measured):

@@ -14,7 +14,7 @@ from vascdask.results.formats import label_volume
 
 MIDDLE = (15, 20, 30)
 FORK = [(3, (15, 20, -9), MIDDLE), (2.5, MIDDLE, (8, 8, 70)), (2.5, MIDDLE, (22, 32, 70))]
-MEASURED = ["tortuosity", "volume_um3", "depth_um", "tissue_share"]
+MEASURED = ["tortuosity", "volume_um3", "depth_um", "tissue_share", "section_area_um2", "major_axis_um"]
 
 
 @pytest.fixture(scope="module")

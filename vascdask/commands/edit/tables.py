@@ -14,7 +14,8 @@ from vascdask.methods.orientation.geometry import SEGMENT_GEOMETRY, add_shapes
 # These follow from the whole network, so any edit outdates them.
 SOLVED_COLUMNS = ["flow_nl_per_min", "relative_flow", "order_from_artery", "order_from_vein"]
 ORIENTED_COLUMNS = ["outward_confidence", "branch_order"]
-AVERAGED_COLUMNS = {"contrast_to_noise": np.nan, "confidence": 1.0}  # each with its value along a join
+# Each with its value along a join.
+AVERAGED_COLUMNS = {"aspect_ratio": np.nan, "contrast_to_noise": np.nan, "confidence": 1.0}
 
 
 def make_tables(

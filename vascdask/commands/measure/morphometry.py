@@ -14,7 +14,7 @@ from vascdask.commands.measure.maps import Maps
 from vascdask.graph.tables import POINT, POSITION
 from vascdask.methods.measures.angles import ANGLES, branching_angles
 from vascdask.methods.measures.overlaps import OVERLAP_PROBES, overlapping_volume
-from vascdask.methods.measures.steps import Steps, measure_shapes, ratio
+from vascdask.methods.measures.steps import Steps, measure_sections, measure_shapes, ratio
 from vascdask.methods.measures.walls import NearestWalls
 from vascdask.results.atlas import HEMISPHERES
 from vascdask.results.measured_space import LEFT_OUT, MeasuredSpace, longest_step
@@ -74,6 +74,7 @@ class Morphometry:
         for rows, steps in self.graph.batches():
             given, ends = self.graph.segments.iloc[rows], self._ends[rows]
             columns, self._arms[:, rows] = measure_shapes(steps, ends[:, 0] == ends[:, 1], self.scale)
+            columns |= measure_sections(columns, _aspect_ratios(given))
             self._radii[rows] = columns["mean_radius_um"]
             averaged = {"straightness": 1 / columns["tortuosity"]}
             if "contrast_to_noise" in given:
@@ -229,3 +230,9 @@ class Morphometry:
             if atlas.hemispheres:
                 table["hemisphere"] = pd.Categorical.from_codes(sides - 1, pd.Index(HEMISPHERES[1:]))
         return table
+
+
+def _aspect_ratios(segments: pd.DataFrame) -> np.ndarray:
+    """NaN where the graph has none. Another tool's column of that name may hold anything."""
+    given = pd.to_numeric(segments.reindex(columns=["aspect_ratio"]).aspect_ratio, errors="coerce")
+    return given.where(given >= 1).to_numpy(float, na_value=np.nan)

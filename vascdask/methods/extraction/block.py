@@ -37,7 +37,7 @@ def extract(
     skeleton = junctions.merge_junctions(skeleton, context)
     lines = geometry.refine_centrelines(skeleton, context)
     support, bridged = skeleton.contrast[skeleton.chains.vertices], skeleton.bridged[skeleton.chains.vertices]
-    support[bridged] = probes.contrasts_at(context.sampler, lines[bridged])
+    support[bridged] = probes.contrasts_at(context.sampler, lines[bridged, :3])
     rows = np.column_stack([lines, support, bridged, point_confidence(skeleton, lines, context)])
     return Pieces.of_chains(skeleton.chains, skeleton.key, core.holds(skeleton.voxel), rows)
 

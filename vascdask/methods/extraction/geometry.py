@@ -5,6 +5,7 @@ import numpy as np
 from vascdask.graph import polylines
 from vascdask.methods.extraction import lines
 from vascdask.methods.extraction.junctions import place_junctions
+from vascdask.methods.extraction.ovals import measure_ovals
 from vascdask.methods.extraction.profiles import smooth_path
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import find_tips
@@ -38,14 +39,16 @@ def place_ends(skeleton: SkeletonGraph, context: BlockContext) -> tuple[Skeleton
 
 
 def refine_centrelines(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
-    """Rows of z, y, x and radius for each entry of the skeleton graph's chains."""
+    """Rows of z, y, x, radius and aspect ratio for each entry of the skeleton graph's chains."""
     placed, untouched = place_ends(skeleton, context)
     chains = skeleton.chains
     trusted = untouched & ~skeleton.bridged[chains.vertices]
     rows = max(RADIUS_ROWS, NOISY_RADIUS * context.calibration.smoothing / context.unit)
     radius = lines.running_midmean(skeleton.radius[chains.vertices], trusted, chains.offsets, round(rows))
     path = smooth_path(placed, context, max(SMOOTHING_ROWS, NOISY_ROWS * context.calibration.smoothing / context.unit))
-    return np.column_stack([np.clip(path + _bend_correction(path, radius, skeleton, context), *context.bounds), radius])
+    radius, aspect = measure_ovals(path, radius, trusted, skeleton, context)
+    path = np.clip(path + _bend_correction(path, radius, skeleton, context), *context.bounds)
+    return np.column_stack([path, radius, aspect])
 
 
 def _bend_correction(

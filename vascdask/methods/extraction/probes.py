@@ -67,7 +67,7 @@ def dot(a: tuple, b: tuple) -> float:
 
 
 @leaf
-def _cast_ray(sampler: tuple, centre: tuple, direction: tuple, inside: float, limit: float) -> tuple:
+def cast_ray(sampler: tuple, centre: tuple, direction: tuple, inside: float, limit: float) -> tuple:
     """The distance at which the contrast falls to half of its peak, or NaN past `limit`; and the peak.
 
     The peak is sought within `inside`, so that a vessel stained in its wall is measured to the wall's outer edge.
@@ -101,8 +101,8 @@ def cast_diameters(
         centre = point_at(points, i)
         for k in range(2):
             direction = directions[i, k, 0], directions[i, k, 1], directions[i, k, 2]
-            ahead, one = _cast_ray(sampler, centre, direction, wall_distances[i], limits[i, k])
-            behind, other = _cast_ray(
+            ahead, one = cast_ray(sampler, centre, direction, wall_distances[i], limits[i, k])
+            behind, other = cast_ray(
                 sampler, centre, translate(ORIGIN, direction, -1.0), wall_distances[i], limits[i, k]
             )
             widths[i, k], peaks[i] = (ahead + behind) / 2, peaks[i] + min(one, other) / 2

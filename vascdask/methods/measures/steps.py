@@ -123,6 +123,16 @@ def measure_shapes(steps: Steps, is_loop: np.ndarray, scale: float) -> tuple[dic
     return columns, ratio(arms, column_norms(arms))
 
 
+def measure_sections(shapes: dict[str, np.ndarray], aspect_ratio: np.ndarray) -> dict[str, np.ndarray]:
+    """The mean area of each segment's section, and the full axes of an ellipse of its mean radius and aspect ratio."""
+    radius = shapes["mean_radius_um"]
+    return {
+        "section_area_um2": np.pi * (radius**2 + shapes["sd_radius_um"] ** 2),
+        "major_axis_um": 2 * radius * np.sqrt(aspect_ratio),
+        "minor_axis_um": 2 * radius / np.sqrt(aspect_ratio),
+    }
+
+
 def _curvatures(steps: Steps, length: np.ndarray, radius: np.ndarray, is_loop: np.ndarray) -> np.ndarray:
     """The mean turn between successive chords of equal arcs, over the length of an arc."""
     counts = np.fmin(ratio(length, CHORD_RADII * radius), np.diff(steps.offsets) - 1)

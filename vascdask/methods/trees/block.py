@@ -77,6 +77,7 @@ def extract_pieces(points: np.ndarray, links: np.ndarray, core: Box, shape: Inde
         return Pieces.empty()
     gap = chords(points["position"], found.vertices, np.roll(found.vertices, -1))[1] > NEAR * voxel
     gap[found.end_rows] = gap[found.end_rows[:, 1] - 1] = False  # the step to a fork is always blind
-    rows = [forks.centrelines(points, found, voxel), points["signal_to_noise"][found.vertices], gap | np.roll(gap, 1)]
-    rows.append(np.full(len(gap), np.nan))  # this method has no model of its confidence
+    unknown = np.full(len(gap), np.nan)  # this method has neither an aspect ratio nor a model of its confidence
+    support = points["signal_to_noise"][found.vertices]
+    rows = [forks.centrelines(points, found, voxel), unknown, support, gap | np.roll(gap, 1), unknown]
     return Pieces.of_chains(found, points["key"], inside(core, points["key"], shape), np.column_stack(rows))
