@@ -83,6 +83,7 @@ def _exercise() -> None:
         )
     contrast_map_of_bits(np.packbits(contrast_map, axis=2))
     resume_thinning(thin_mask(contrast_map >= VESSEL, box, size), box, size, 1)
+    medial_axis(np.pad(np.ones((4, 24, 24), bool), 4), size)  # a flat wide vessel
     extract(
         medial_axis(contrast_map >= VESSEL, size),
         BlockContext.whole(contrast_map, calibration),

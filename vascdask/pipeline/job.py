@@ -8,6 +8,7 @@ import numpy as np
 from vascdask.core.boxes import Box, Grid, Index
 from vascdask.core.storage import StorePath
 from vascdask.methods.contrast_map import contrast_map_of_bits
+from vascdask.methods.extraction.wide_vessels import WideVessels, coarse_mask, coarse_voxel
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.block import Segmenter, find_segmenter
 from vascdask.methods.segmentation.coarse_statistics import cell_shape
@@ -72,6 +73,11 @@ class Job:
         """A segmented input again, eight voxels to a byte, which is several times as quick to read."""
         return StoredArray(self.workspace.of(MASK, "bits.zarr"))
 
+    @property
+    def coarse_mask(self) -> StoredArray:
+        """The level from which the shapes of wide vessels are taken."""
+        return StoredArray(self.workspace.of(MASK, "coarse-mask.zarr"))
+
     def table_part(self, table: str, region: int) -> StorePath:
         return self.workspace.tables / f"{table}.parquet/part-{region:08d}.parquet"
 
@@ -97,6 +103,15 @@ class Job:
 
     def read_coarse_statistics(self, cells: Box) -> np.ndarray:
         return np.stack([stored[cells.slices] for stored in self.statistics])
+
+    def write_coarse_mask(self, box: Box, bits: np.ndarray) -> None:
+        """From the mask in a chunk, packed along x."""
+        step = coarse_voxel(self.calibration.voxel_size)
+        self.coarse_mask[box.coarsened(step).slices] = coarse_mask(bits, box.shape, step)
+
+    def read_wide_vessels(self, box: Box) -> WideVessels | None:
+        size = self.calibration.voxel_size
+        return WideVessels.around(box, lambda coarse: self.coarse_mask[coarse.slices], self.faces, size)
 
     def read_mask(self, box: Box) -> np.ndarray:
         """A segmented input, as booleans."""

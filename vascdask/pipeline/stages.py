@@ -16,6 +16,7 @@ from vascdask.graph import stitching
 from vascdask.methods.extraction.block import axis_halo
 from vascdask.methods.extraction.padding import box_without_padding
 from vascdask.methods.extraction.thinning import LAYER, thinning_halo
+from vascdask.methods.extraction.wide_vessels import COARSENING, coarse_voxel
 from vascdask.methods.image_model import Calibration
 from vascdask.pipeline import tasks
 from vascdask.pipeline.compilation import load_kernels
@@ -63,6 +64,7 @@ def segment_image(job: Job, runner: StageRunner) -> tuple[Job, list[int]]:
     if not markers.names():
         chunks = _stored_chunks(grid)
         StoredArray.create(job.contrast_map.place, grid.shape, np.uint8, chunks, CONTRAST_MAP_COMPRESSOR)
+        _create_coarse_mask(job)
     return _locate_vessels(job, runner.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n)))
 
 
@@ -72,6 +74,7 @@ def pack_mask(job: Job, runner: StageRunner) -> tuple[Job, list[int]]:
     if not markers.names():
         chunks = Box.of((*_stored_chunks(grid)[:2], grid.chunk[2])).coarsened(BYTE).shape
         StoredArray.create(job.bits.place, grid.whole.coarsened(BYTE).shape, np.uint8, chunks, CONTRAST_MAP_COMPRESSOR)
+        _create_coarse_mask(job)
     return _locate_vessels(job, runner.run("pack", markers, tasks.pack_chunk, grid, lambda n: (job, n), load_kernels))
 
 
@@ -157,6 +160,12 @@ def stitch_pieces(job: Job, runner: StageRunner, pieces: ChunkPieces) -> tuple[d
 def _locate_vessels(job: Job, results: dict[int, Arrays]) -> tuple[Job, list[int]]:
     faces = box_without_padding(job.grid.whole, [result["outer_planes"] for result in results.values()])
     return replace(job, faces=faces), [number for number, result in results.items() if len(result["outer_planes"])]
+
+
+def _create_coarse_mask(job: Job) -> None:
+    shape = job.grid.whole.coarsened(coarse_voxel(job.calibration.voxel_size)).shape
+    chunks = _stored_chunks(Grid.of(shape, job.grid.chunk[0] // COARSENING))
+    StoredArray.create(job.coarse_mask.place, shape, np.uint8, chunks, CONTRAST_MAP_COMPRESSOR)
 
 
 def _stored_chunks(grid: Grid) -> Index:

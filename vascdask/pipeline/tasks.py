@@ -79,7 +79,8 @@ def segment_chunk(job: Job, number: int) -> Arrays:
     _segment_box(job, occupied, contrast_map[occupied.within(box)])
     clear_empty_cells(contrast_map, empty, box, job.cell)
     job.contrast_map[box.slices] = contrast_map
-    return {"outer_planes": outer_planes(_vessel_bits(contrast_map), box)}
+    job.write_coarse_mask(box, bits := _vessel_bits(contrast_map))
+    return {"outer_planes": outer_planes(bits, box)}
 
 
 def _segment_box(job: Job, box: Box, contrast_map: np.ndarray) -> None:
@@ -99,6 +100,7 @@ def pack_chunk(job: Job, number: int) -> Arrays:
     if not bits.max():
         return {"outer_planes": NO_PLANES}
     job.bits[core.coarsened(BYTE).slices] = bits
+    job.write_coarse_mask(core, bits)
     return {"outer_planes": outer_planes(bits, core)}
 
 
@@ -121,17 +123,18 @@ def _filled_mask_bits(job: Job, core: Box, window: Box) -> np.ndarray:
 def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> Arrays:
     size, core = job.calibration.voxel_size, job.grid.box(number)
     window = job.window(number, thinning_halo(size))
+    wide = job.read_wide_vessels(window)
     if rounds_done:
-        state = resume_thinning(_load_thinning_state(job, window, versions), window, size, rounds_done)
+        state = resume_thinning(_load_thinning_state(job, window, versions), window, size, rounds_done, wide)
     else:
         planes = (np.unpackbits(plane, 1, window.shape[2]) for plane in _filled_mask_bits(job, core, window))
-        state = thin_mask(planes, window, size)
+        state = thin_mask(planes, window, size, wide)
     own = state.crop(core)
     save(job.workspace.of(MASK, f"axis/{rounds_done}/{number}.npz"), vars(own))
     facts = {
         "axis_voxels": len(own.axis),
         "interior_voxels": own.interior_voxels,
-        "wall_distance": own.axis["wall_distance"].max(initial=0),
+        "wall_distance": max(own.axis[name].max(initial=0) for name in ("wall_distance", "half_width")),
         "unfinished": len(state.crop(core.grown(2)).interior) > 0,
     }
     return {name: np.array(value) for name, value in facts.items()}

@@ -78,12 +78,13 @@ class SkeletonGraph:
 
     @classmethod
     def of_axis(cls, axis: np.ndarray, context: BlockContext) -> "SkeletonGraph":
-        voxel, wall_distance = axis["voxel"].astype(np.int64), axis["wall_distance"].astype(float)
+        voxel, radius = axis["voxel"].astype(np.int64), axis["wall_distance"].astype(float)
+        wall_distance = np.maximum(radius, axis["half_width"])
         bordered = Box.of(context.shape).grown(1).shape
         links = _link_adjacent(voxel_keys(voxel + 1, bordered), *bordered[1:])
         position, key = voxel * context.calibration.spacing, voxel_keys(voxel, context.shape)
         zeros = np.zeros(len(key))
-        return cls(voxel, key, wall_distance, position, wall_distance, zeros + 1, zeros, zeros, zeros > 0, links)
+        return cls(voxel, key, wall_distance, position, radius, zeros + 1, zeros, zeros, zeros > 0, links)
 
     @cached_property
     def chains(self) -> Chains:

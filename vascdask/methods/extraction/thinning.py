@@ -24,9 +24,13 @@ from vascdask.methods.extraction.topology import (
     find_remaining,
     is_foreground,
 )
+from vascdask.methods.extraction.wide_vessels import WideVessels, coarse_mask, coarse_voxel
 
 LEVELS_PER_VOXEL = 3  # voxels whose distances to the wall differ by less are removed together
-AXIS = np.dtype([("voxel", np.int32, 3), ("wall_distance", np.float32), ("anchored", np.bool_)])
+# `half_width` is that of a wide vessel along its widest, which is more than the wall distance if it is flat; else 0.
+AXIS = np.dtype(
+    [("voxel", np.int32, 3), ("wall_distance", np.float32), ("half_width", np.float32), ("anchored", np.bool_)]
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,9 @@ def thinning_halo(voxel_size: tuple[float, ...]) -> Index:
     return reach_in_voxels(3 * LAYER + 2, voxel_size, least=16)
 
 
-def thin_mask(mask: Iterable[np.ndarray], box: Box, voxel_size: tuple[float, ...]) -> ThinningState:
+def thin_mask(
+    mask: Iterable[np.ndarray], box: Box, voxel_size: tuple[float, ...], wide: WideVessels | None = None
+) -> ThinningState:
     """The first round, on a boolean mask that fills `box`. Its planes can be made one at a time."""
     work = _work_array(box)
     for plane, values in zip(work[box.within(box.grown(1))], mask, strict=True):
@@ -68,23 +74,27 @@ def thin_mask(mask: Iterable[np.ndarray], box: Box, voxel_size: tuple[float, ...
     spans = find_runs(work)
     if fill_cavities(work, spans, box.shape, reach_in_voxels(2 * LAYER, voxel_size, least=4)):
         spans = find_runs(work)
-    return _thin_one_round(work, spans, np.empty(0, AXIS), box, voxel_size, 0)
+    return _thin_one_round(work, spans, np.empty(0, AXIS), box, voxel_size, 0, wide)
 
 
-def resume_thinning(state: ThinningState, box: Box, voxel_size: tuple[float, ...], rounds_done: int) -> ThinningState:
+def resume_thinning(
+    state: ThinningState, box: Box, voxel_size: tuple[float, ...], rounds_done: int, wide: WideVessels | None = None
+) -> ThinningState:
     """A later round, on what earlier ones left of `box`."""
     work = _work_array(box)
     first = _flat_indices(state.interior[:, :3], box, work)
     _paint_runs(work.ravel(), np.column_stack([first, first + state.interior[:, 3] - state.interior[:, 2]]))
-    return _thin_one_round(work, find_runs(work), state.axis, box, voxel_size, rounds_done)
+    return _thin_one_round(work, find_runs(work), state.axis, box, voxel_size, rounds_done, wide)
 
 
 def medial_axis(mask: np.ndarray, voxel_size: tuple[float, ...]) -> np.ndarray:
     """Every round, on a mask that fits in memory. One whose only background is in small cavities has no axis."""
     box = Box.of(mask.shape)
-    state, rounds = thin_mask(mask, box, voxel_size), 1
+    solid = coarse_mask(np.packbits(mask, axis=2), mask.shape, coarse_voxel(voxel_size))
+    wide = WideVessels.around(box, lambda coarse: solid[coarse.slices], box, voxel_size)
+    state, rounds = thin_mask(mask, box, voxel_size, wide), 1
     while 0 < state.interior_voxels < mask.size:
-        state, rounds = resume_thinning(state, box, voxel_size, rounds), rounds + 1
+        state, rounds = resume_thinning(state, box, voxel_size, rounds, wide), rounds + 1
     return state.axis
 
 
@@ -102,12 +112,20 @@ def _voxels(indices: np.ndarray, box: Box, work: np.ndarray) -> np.ndarray:
 
 
 def _thin_one_round(
-    work: np.ndarray, spans: np.ndarray, earlier: np.ndarray, box: Box, voxel_size: tuple[float, ...], rounds_done: int
+    work: np.ndarray,
+    spans: np.ndarray,
+    earlier: np.ndarray,
+    box: Box,
+    voxel_size: tuple[float, ...],
+    rounds_done: int,
+    wide: WideVessels | None,
 ) -> ThinningState:
     unit = min(voxel_size)
     # A very anisotropic voxel must still be removed in one round, so its side counts for at most a layer.
     sides = np.minimum(np.array(voxel_size) / unit, LAYER)
     squares = squared_distances(spans, work.shape, box.shape, 2 * sides**2)
+    if wide:
+        wide.deepen(squares, spans, work.shape, box.grown(1), rounds_done * LAYER, 2 * LAYER**2)
     parity = sum((start - 1) % 2 << shift for start, shift in zip(box.start, (2, 1, 0), strict=True))
     indices, squares, groups = _sort_by_level(work.shape, spans, squares, parity)
     old = _flat_indices(earlier["voxel"], box, work)
@@ -124,6 +142,7 @@ def _thin_one_round(
     axis["wall_distance"] = np.concatenate(
         [earlier["wall_distance"][kept], (rounds_done * LAYER + np.sqrt(squares[new] / 2)) * unit]
     )
+    axis["half_width"] = wide.half_widths_at(axis["voxel"], axis["wall_distance"] / unit) * unit if wide else 0
     axis["anchored"] = np.append(earlier["anchored"][kept], np.zeros(len(new), bool))
     axis, where = axis.take(order := np.argsort(where)), where[order]  # on records, indexing is ten times as slow
     axis["anchored"] |= np.append(anchors, -1)[np.searchsorted(anchors, where)] == where
