@@ -18,8 +18,9 @@ REDUNDANT_VOXELS = 36  # the longest redundant branch, in voxels or else...
 REDUNDANT_WALL_DISTANCES = 6  # ...wall distances of its junctions; the halo must hold it
 LONGEST_DETOUR = 2.0  # times a branch's length: the longest way round through the main axis
 EXCESS_BLURS = 3.0  # times the blur along a radial line, less the least: this close to a vessel is inside it
-RADIAL_WALL_DISTANCES = 5.0  # the longest radial line, in wall distances of the main axis...
-RADIAL_BLURS = 3.0  # ...and blurs along it
+RADIAL_WALL_DISTANCES = 4.0  # a radial line reaches this many wall distances past the wall distance of the main axis...
+THICKEST_FLAT = 4.0  # ...of at most this many voxels, as that of a thicker flat vessel is already its half-width...
+RADIAL_BLURS = 3.0  # ...and this many blurs along the line
 OPEN_WALL_DISTANCES = 2.0  # the vessel runs on sideways if a ray stays in it for this many wall distances...
 OPEN_BLURS = 2.0  # ...and blurs along the ray
 WALL_SHARE = 0.6  # of the contrast at a radial line's fainter end; anything dimmer is outside the vessel
@@ -137,7 +138,8 @@ def _in_section(
     radial, own = probes.translate(probes.ORIGIN, radial, 1 / length), probes.contrast_at(sampler, point)
     if length <= axis_wall_distance + EXCESS_BLURS * (_blur(radial, total_blur) - min(total_blur)):
         return True
-    if length > RADIAL_WALL_DISTANCES * axis_wall_distance + RADIAL_BLURS * _blur(radial, total_blur):
+    flange = RADIAL_WALL_DISTANCES * min(axis_wall_distance, THICKEST_FLAT / max(sampler[2]))
+    if length > axis_wall_distance + flange + RADIAL_BLURS * _blur(radial, total_blur):
         return False
     if _is_dim(sampler, point, radial, length, WALL_SHARE * min(own, probes.contrast_at(sampler, axis)), PINHOLE_SHARE):
         return False
