@@ -134,7 +134,7 @@ def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> A
     facts = {
         "axis_voxels": len(own.axis),
         "interior_voxels": own.interior_voxels,
-        "wall_distance": max(own.axis[name].max(initial=0) for name in ("wall_distance", "half_width")),
+        "wall_distance": max(own.axis[name].max(initial=0) for name in ("wall_distance", "wide")),
         "unfinished": len(state.crop(core.grown(2)).interior) > 0,
     }
     return {name: np.array(value) for name, value in facts.items()}

@@ -7,6 +7,7 @@ from vascdask.graph.pieces import Pieces
 from vascdask.methods.extraction import geometry, junctions, probes, profiles, selection
 from vascdask.methods.extraction.confidence import point_confidence
 from vascdask.methods.extraction.exits import add_exits
+from vascdask.methods.extraction.hooks import trim_hooks
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.settings import Settings
 
@@ -58,4 +59,4 @@ def choose_vessels(
     skeleton = selection.select_edges(skeleton, context, longest_bridge)
     skeleton = selection.drop_redundant_branches(skeleton, context)
     skeleton = selection.select_edges(skeleton, context, 0)  # bridges can leave stubs beside them
-    return add_exits(skeleton, context)
+    return add_exits(trim_hooks(skeleton, context), context)

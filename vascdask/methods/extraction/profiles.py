@@ -78,7 +78,10 @@ def section_radii(sections: Sections, skeleton: SkeletonGraph, context: BlockCon
         weights += weight
     radius = np.sqrt(
         np.divide(
-            total, weights, out=skeleton.radius[skeleton.chains.vertices] ** 2, where=(weights > 0) & (wall_distance < WIDEST_PROFILE * context.unit)
+            total,
+            weights,
+            out=skeleton.radius[skeleton.chains.vertices] ** 2,
+            where=(weights > 0) & (wall_distance < WIDEST_PROFILE * context.unit),
         )
     )
     return np.maximum(radius, RESOLUTION_LIMIT * np.hypot(min(context.calibration.blur), context.unit / 2))

@@ -61,8 +61,9 @@ class SkeletonGraph:
     """Vertices in raster order of their voxels. Positions and radii are in micrometres from the volume's first voxel.
 
     A vertex keeps its voxel, and so its key and its owner, wherever it is moved. `wall_distance` is its distance to the
-    wall, which is the nearest voxel outside the mask, and `contrast` is the contrast map's value there. `shapeless` is
-    1 where the image is faint and has no round section, as in haze. `fork_cost` is added to the cost of a junction.
+    wall, which is the nearest voxel outside the mask, or in a wide flat vessel its half-width. `contrast` is the
+    contrast map's value there. `shapeless` is 1 where the image is faint and has no round section, as in haze.
+    `fork_cost` is added to the cost of a junction.
     """
 
     voxel: np.ndarray
@@ -78,8 +79,8 @@ class SkeletonGraph:
 
     @classmethod
     def of_axis(cls, axis: np.ndarray, context: BlockContext) -> "SkeletonGraph":
-        voxel, radius = axis["voxel"].astype(np.int64), axis["wall_distance"].astype(float)
-        wall_distance = np.maximum(radius, axis["half_width"])
+        voxel = axis["voxel"].astype(np.int64)
+        wall_distance, radius = (np.maximum(axis["wall_distance"], wide, dtype=float) for wide in axis["wide"].T)
         bordered = Box.of(context.shape).grown(1).shape
         links = _link_adjacent(voxel_keys(voxel + 1, bordered), *bordered[1:])
         position, key = voxel * context.calibration.spacing, voxel_keys(voxel, context.shape)

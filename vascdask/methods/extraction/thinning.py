@@ -27,9 +27,9 @@ from vascdask.methods.extraction.topology import (
 from vascdask.methods.extraction.wide_vessels import WideVessels, coarse_mask, coarse_voxel
 
 LEVELS_PER_VOXEL = 3  # voxels whose distances to the wall differ by less are removed together
-# `half_width` is that of a wide vessel along its widest, which is more than the wall distance if it is flat; else 0.
+# `wide` is the half-width and the radius that the coarse level gives a wide vessel, and 0 in any other.
 AXIS = np.dtype(
-    [("voxel", np.int32, 3), ("wall_distance", np.float32), ("half_width", np.float32), ("anchored", np.bool_)]
+    [("voxel", np.int32, 3), ("wall_distance", np.float32), ("wide", np.float32, 2), ("anchored", np.bool_)]
 )
 
 
@@ -142,7 +142,7 @@ def _thin_one_round(
     axis["wall_distance"] = np.concatenate(
         [earlier["wall_distance"][kept], (rounds_done * LAYER + np.sqrt(squares[new] / 2)) * unit]
     )
-    axis["half_width"] = wide.half_widths_at(axis["voxel"], axis["wall_distance"] / unit) * unit if wide else 0
+    axis["wide"] = wide.sizes_at(axis["voxel"], axis["wall_distance"] / unit).T * unit if wide else 0
     axis["anchored"] = np.append(earlier["anchored"][kept], np.zeros(len(new), bool))
     axis, where = axis.take(order := np.argsort(where)), where[order]  # on records, indexing is ten times as slow
     axis["anchored"] |= np.append(anchors, -1)[np.searchsorted(anchors, where)] == where

@@ -8,7 +8,6 @@ is close to the radius of a circle of equal area. On the axis of a round vessel 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -22,7 +21,8 @@ NARROWEST = 2.0  # coarse voxels: the least half-width that counts as wide
 SMOOTHING = 0.8  # coarse voxels
 MAP_REACH = 4  # coarse voxels that the maps' maximum, smoothing and interpolation reach together
 FLATTEST = 3.0  # times its depth is the greatest half-width, which keeps that of a wide vessel from a thin one nearby
-FIRST_HALO = 8  # coarse voxels; it doubles until it holds the widest vessel
+LOST_WIDTH = 2.2  # voxels, on average: the coarse wall lies 1.2 inside the true one, and the axis 1 from a voxel's centre
+HALOS = (8, 16, 32, 64, 128)  # coarse voxels; the first that holds the widest vessel is used
 
 
 def coarse_voxel(voxel_size: tuple[float, ...]) -> Index:
@@ -40,10 +40,11 @@ def coarse_mask(bits: np.ndarray, shape: Index, step: Index) -> np.ndarray:
 
 @dataclass(frozen=True)
 class WideVessels:
-    """Two maps over the coarse voxels in `box`, in voxels of the finest axis. Both are 0 outside wide vessels."""
+    """Maps over the coarse voxels in `box`, in voxels of the finest axis. They are 0 away from wide vessels."""
 
     depth: np.ndarray  # the mean of the distances to the wall in the three planes
     half_width: np.ndarray  # the greatest of them
+    radius: np.ndarray  # the geometric mean of the greatest and the least
     box: Box
     step: Index
 
@@ -51,24 +52,33 @@ class WideVessels:
     def around(
         cls, window: Box, read_coarse_mask: Callable[[Box], np.ndarray], faces: Box, voxel_size: tuple[float, ...]
     ) -> "WideVessels | None":
-        """The maps for a window of the volume, or None if it has no wide vessel. Its faces count as walls."""
+        """The maps for a window of the volume that `faces` bounds, or None if it has no wide vessel."""
         step = coarse_voxel(voxel_size)
         sides, whole = np.multiply(step, voxel_size) / min(voxel_size), faces.coarsened(step)
-        wanted, halo = window.coarsened(step).grown(MAP_REACH) & whole, FIRST_HALO
-        while True:
+        wanted = window.coarsened(step).grown(MAP_REACH) & whole
+        for halo in HALOS:
             box = wanted.grown(reach_in_voxels(halo * COARSENING / sides.min(), sides)) & whole
-            maps = _planar_distances(read_coarse_mask(box), tuple(sides))[:, *wanted.within(box)]
-            if maps[1].max() < (halo - 1) * COARSENING or box == whole:
+            first, limit = tuple(part.start for part in wanted.within(box)), float((halo - 1) * COARSENING)
+            voxels, distances = _planar_distances(read_coarse_mask(box), first, wanted.shape, tuple(sides), limit)
+            # A vessel that is wider than the stack is deep has no wall in a plane through its depth.
+            extents = np.array([np.delete(whole.shape * sides, axis).min() for axis in range(3)])
+            distances = np.minimum(distances, np.maximum(distances.min(1, keepdims=True), extents / 2))
+            if distances.max(initial=0) < limit:
                 break
-            halo *= 2
-        if not (is_wide := maps[1] >= NARROWEST * COARSENING).any():
+        if not (is_wide := distances.max(1) >= NARROWEST * COARSENING).any():
             return None
-        (found,) = ndimage.find_objects(is_wide.view(np.uint8))
-        part = Box(*zip(*((s.start, s.stop) for s in found), strict=True)).grown(MAP_REACH) & Box.of(wanted.shape)
-        depth, half_width = (maps * is_wide)[:, *part.slices]
-        smooth = partial(ndimage.gaussian_filter, sigma=SMOOTHING, mode="nearest", radius=2)
-        box = Box.of(part.shape, np.add(wanted.start, part.start))
-        return cls(smooth(depth), smooth(ndimage.maximum_filter(half_width, 3, mode="nearest")), box, step)
+        voxels, distances = voxels[is_wide] + wanted.start, distances[is_wide]
+        box = Box.of(np.ptp(voxels, axis=0) + 1, voxels.min(0)).grown(MAP_REACH) & wanted
+
+        def smooth(values: np.ndarray, peaks: int) -> np.ndarray:
+            spread = np.zeros(box.shape, np.float32)
+            spread[tuple((voxels - box.start).T)] = values
+            spread = ndimage.maximum_filter(spread, peaks, mode="nearest")
+            return np.asarray(ndimage.gaussian_filter(spread, SMOOTHING, mode="nearest", radius=2))
+
+        most, least = distances.max(1), distances.min(1)
+        radius = np.sqrt((most + LOST_WIDTH) * (least + LOST_WIDTH))
+        return cls(smooth(distances.mean(1), 1), smooth(most, 3), smooth(radius, 3), box, step)
 
     def deepen(self, squares: np.ndarray, spans: np.ndarray, shape: Index, box: Box, removed: float, most: int) -> None:
         """Raise `squared_distances` to the depth, less what earlier rounds `removed`. Above `most` they become 255.
@@ -77,10 +87,11 @@ class WideVessels:
         """
         _deepen(squares, spans, shape, box.start, (self.depth, self.box.start, self.step), float(removed), most)
 
-    def half_widths_at(self, voxels: np.ndarray, depths: np.ndarray) -> np.ndarray:
-        """At voxels of the medial axis that thinning found this deep."""
+    def sizes_at(self, voxels: np.ndarray, depths: np.ndarray) -> np.ndarray:
+        """The half-widths and the radii at voxels of the medial axis, which thinning found this deep."""
         places = ((voxels + 0.5) / self.step - 0.5 - self.box.start).T
-        return np.minimum(ndimage.map_coordinates(self.half_width, places, order=1, mode="nearest"), FLATTEST * depths)
+        sizes = [ndimage.map_coordinates(m, places, order=1, mode="nearest") for m in (self.half_width, self.radius)]
+        return np.minimum(sizes, np.outer([FLATTEST, np.sqrt(FLATTEST)], depths))
 
 
 @kernel
@@ -103,47 +114,49 @@ def _mark_solid(bits: np.ndarray, width: int, step: Index, solid: np.ndarray) ->
 
 
 @kernel
-def _planar_distances(solid: np.ndarray, sides: tuple) -> np.ndarray:
-    """The mean and the greatest, at each solid voxel, of its distances to the wall in the three planes through it."""
-    maps, (nz, ny, nx) = np.zeros((2, *solid.shape), np.float32), solid.shape
-    along_x, along_y = _distances_along_rows(solid), _distances_along_rows(solid.transpose(0, 2, 1)).transpose(0, 2, 1)
-    for z in range(nz):
-        for y in range(ny):
-            for x in range(nx):
-                if solid[z, y, x]:
-                    a = _nearest_wall(along_x[z, :, x], y, sides[1], sides[2])
-                    b = _nearest_wall(along_x[:, y, x], z, sides[0], sides[2])
-                    c = _nearest_wall(along_y[:, y, x], z, sides[0], sides[1])
-                    maps[0, z, y, x], maps[1, z, y, x] = (a + b + c) / 3, max(a, b, c)
-    return maps
+def _planar_distances(solid: np.ndarray, first: Index, shape: Index, sides: tuple, limit: float) -> tuple:
+    """The solid voxels of a part of the array, and their distances to the wall in the planes across z, y and x.
 
-
-@kernel
-def _distances_along_rows(solid: np.ndarray) -> np.ndarray:
-    """The steps along the last axis to a voxel that is not solid, or that is outside the array."""
-    steps = np.zeros(solid.shape, np.uint16)
-    for z in range(solid.shape[0]):
-        for y in range(solid.shape[1]):
-            run = 0
-            for x in range(solid.shape[2] + 1):
-                if x < solid.shape[2] and solid[z, y, x]:
-                    run += 1
-                elif run:
-                    for k in range(run):
-                        steps[z, y, x - 1 - k] = min(k + 1, run - k)
-                    run = 0
-    return steps
+    What lies outside the array is no wall. No distance is more than `limit`.
+    """
+    voxels = np.argwhere(solid[first[0] :, first[1] :, first[2] :][: shape[0], : shape[1], : shape[2]])
+    along_x, along_y = np.zeros(solid.shape, np.uint8), np.zeros(solid.shape, np.uint8)
+    for z in range(len(solid) if len(voxels) else 0):
+        _count_steps(solid[z], along_x[z], along_y[z])
+    distances = np.empty((len(voxels), 3), np.float32)
+    for row in range(len(voxels)):
+        z, y, x = voxels[row, 0] + first[0], voxels[row, 1] + first[1], voxels[row, 2] + first[2]
+        distances[row, 0] = _nearest_wall(along_x[z, :, x], y, sides[1], sides[2], limit)
+        distances[row, 1] = _nearest_wall(along_x[:, y, x], z, sides[0], sides[2], limit)
+        distances[row, 2] = _nearest_wall(along_y[:, y, x], z, sides[0], sides[1], limit)
+    return voxels, distances
 
 
 @leaf
-def _nearest_wall(steps: np.ndarray, at: int, side: float, row_side: float) -> float:
-    """The distance within a plane, from the `_distances_along_rows` on a line across its rows.
+def _count_steps(solid: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> None:
+    """In a plane, the steps along each axis to a voxel that is not solid, up to 255."""
+    ny, nx = solid.shape
+    for y in range(ny):
+        for x in range(nx):
+            if solid[y, x]:
+                along_x[y, x] = min(along_x[y, x - 1] + 1, 255) if x else 255
+                along_y[y, x] = min(along_y[y - 1, x] + 1, 255) if y else 255
+    for y in range(ny - 1, -1, -1):
+        for x in range(nx - 1, -1, -1):
+            if solid[y, x]:
+                along_x[y, x] = min(along_x[y, x], along_x[y, min(x + 1, nx - 1)] + 1)
+                along_y[y, x] = min(along_y[y, x], along_y[min(y + 1, ny - 1), x] + 1)
+
+
+@leaf
+def _nearest_wall(steps: np.ndarray, at: int, side: float, row_side: float, limit: float) -> float:
+    """The distance within a plane, from the steps along its rows on a line across them.
 
     The wall lies half a voxel short of the first one that is not solid.
     """
-    best, k = ((steps[at] - 0.5) * row_side) ** 2, 1
+    best, k = min((steps[at] - 0.5) * row_side, limit) ** 2, 1
     while ((k - 0.5) * side) ** 2 < best:
-        least = min(steps[at - k] if at >= k else 0, steps[at + k] if at + k < len(steps) else 0)
+        least = min(steps[max(at - k, 0)], steps[min(at + k, len(steps) - 1)])
         best, k = min(best, ((k - 0.5) * side) ** 2 + (max(least - 0.5, 0.0) * row_side) ** 2), k + 1
     return np.sqrt(best)
 
