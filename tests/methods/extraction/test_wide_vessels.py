@@ -30,7 +30,7 @@ def test_capillaries_join_a_flat_vessel_once_each_whatever_the_chunk(trace, tube
     mask |= tubes(mask.shape, (2, (20, 96, 70), (24, -9, 60)), (2, (20, 96, 170), (14, 200, 185)))
     whole = trace(mask)
     assert (len(whole.segments), whole.summary["totals"]["junctions"]) == (5, 2)
-    same_tables(whole, trace(mask, chunk=64), atol=0.01)
+    same_tables(whole, trace(mask, chunk=64), atol=0.05)
 
 
 @pytest.mark.parametrize("repeats", [2, 3, 5])

@@ -1,4 +1,4 @@
-"""Trim the hook that thinning leaves in the blunt end of a wide vessel, where the axis runs on to a bump in the wall."""
+"""Trim the hook that thinning leaves in the blunt end of a wide vessel, where the axis runs on to a bump."""
 
 from dataclasses import replace
 

@@ -21,7 +21,7 @@ NARROWEST = 2.0  # coarse voxels: the least half-width that counts as wide
 SMOOTHING = 0.8  # coarse voxels
 MAP_REACH = 4  # coarse voxels that the maps' maximum, smoothing and interpolation reach together
 FLATTEST = 3.0  # times its depth is the greatest half-width, which keeps that of a wide vessel from a thin one nearby
-LOST_WIDTH = 2.2  # voxels, on average: the coarse wall lies 1.2 inside the true one, and the axis 1 from a voxel's centre
+LOST_WIDTH = 2.2  # voxels: on average the coarse wall is 1.2 inside the true one, and the axis 1 off a voxel's centre
 HALOS = (8, 16, 32, 64, 128)  # coarse voxels; the first that holds the widest vessel is used
 
 
