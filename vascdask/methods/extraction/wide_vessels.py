@@ -60,9 +60,7 @@ class WideVessels:
             box = wanted.grown(reach_in_voxels(halo * COARSENING / sides.min(), sides)) & whole
             first, limit = tuple(part.start for part in wanted.within(box)), float((halo - 1) * COARSENING)
             voxels, distances = _planar_distances(read_coarse_mask(box), first, wanted.shape, tuple(sides), limit)
-            # A vessel that is wider than the stack is deep has no wall in a plane through its depth.
-            extents = np.array([np.delete(whole.shape * sides, axis).min() for axis in range(3)])
-            distances = np.minimum(distances, np.maximum(distances.min(1, keepdims=True), extents / 2))
+            distances = _limit_to_volume(distances, voxels + wanted.start - whole.start, whole.shape, sides)
             if distances.max(initial=0) < limit:
                 break
         if not (is_wide := distances.max(1) >= NARROWEST * COARSENING).any():
@@ -92,6 +90,18 @@ class WideVessels:
         places = ((voxels + 0.5) / self.step - 0.5 - self.box.start).T
         sizes = [ndimage.map_coordinates(m, places, order=1, mode="nearest") for m in (self.half_width, self.radius)]
         return np.minimum(sizes, np.outer([FLATTEST, np.sqrt(FLATTEST)], depths))
+
+
+def _limit_to_volume(distances: np.ndarray, voxels: np.ndarray, shape: Index, sides: np.ndarray) -> np.ndarray:
+    """Where a face cuts a vessel along its length, a plane through that face finds the far wall only, or none.
+
+    Vessels run along the top and bottom of a stack, so those count as walls. The other faces cut across vessels, which
+    must keep their width there. No distance is made less than the least of the three.
+    """
+    room = np.tile(np.multiply(shape, sides) / 2, (len(voxels), 1))
+    room[:, 0] = np.minimum(voxels[:, 0] + 0.5, shape[0] - voxels[:, 0] - 0.5) * sides[0]
+    in_plane = np.minimum(np.roll(room, 1, axis=1), np.roll(room, 2, axis=1))
+    return np.minimum(distances, np.maximum(distances.min(1, keepdims=True), in_plane))
 
 
 @kernel
