@@ -27,6 +27,7 @@ CALIBRATED = (
     "blur",
     "smallest_radius",
     "largest_radius",
+    "tails",
 )
 
 
@@ -52,6 +53,7 @@ class Settings:
     blur: tuple[float, ...] | None = _option(None, MASK, least=0, count=3)
     smallest_radius: float | None = _option(None, MASK, above=0)
     largest_radius: float | None = _option(None, MASK, above=0)
+    tails: tuple[float, ...] | None = _option(None, MASK, least=-float("inf"), count=2, recorded_if_set=True)
     method: str = _option("network", GRAPH, choices=("network", "tree"))
     points: str = _option("medial", GRAPH, choices=("medial", "convexity"))
     longest_bridge: float | None = _option(None, GRAPH, least=0)
@@ -77,6 +79,8 @@ class Settings:
             raise VascdaskError(
                 f"--least-vesselness must be above 0 and at most {MOST_VESSELNESS}, not {self.least_vesselness}"
             )
+        if self.tails and not 0 <= self.tails[0] <= 1:
+            raise VascdaskError(f"--tails needs a share from 0 to 1 and then a length, not {self.tails}")
         if not self.orient and (self.vessels or self.root):
             raise VascdaskError("--vessels and --root need the orientation that --no-orient turns off")
         if self.threshold is not None and not self.segmented:

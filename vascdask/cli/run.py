@@ -75,6 +75,9 @@ def run(
     blur: Annotated[Triple | None, Option(metavar="Z Y X", help="The standard deviation of the PSF, in µm.")] = None,
     smallest_radius: Annotated[float | None, Option(help="The radius of the thin vessels, in µm.")] = None,
     largest_radius: Annotated[float | None, Option(help="The radius of the widest vessel, in µm.")] = None,
+    tails: Annotated[
+        tuple[float, float] | None, Option(metavar="SHARE UM", help="The filter of projection tails; 0 0 for none.")
+    ] = None,
     edits: Edits = None,
     exclude: Exclude = None,
     register_to: Annotated[str | None, Option(metavar="FIXED", help="Also register the result to this graph.")] = None,

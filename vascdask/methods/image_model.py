@@ -7,6 +7,7 @@ import numpy as np
 TEXTURE = 0.035  # the texture of any tissue, as a share of a typical vessel's contrast
 VOXEL_VARIANCE = 1 / 12  # voxels squared: the blur of a voxel's own width
 INTERPOLATION_VARIANCE = 1 / 6  # and that of interpolating between voxels
+NO_TAILS = (0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Calibration:
     noise: float = 1.0  # the standard deviation of the smoothed image at that level
     noise_growth: float = 0.0  # the variance that each further unit of background adds
     contrast: float = 0.0  # how far a typical vessel stands out
+    tails: tuple[float, ...] = NO_TAILS  # the share and the length of the filter that removes projection tails
     otsu_code: int = 0  # where the level set starts, as a code of the contrast map
     dark_vessels: bool = False
     zero_is_missing: bool = False  # zeros are padding or masked out, not dark tissue

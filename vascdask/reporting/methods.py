@@ -63,6 +63,12 @@ def write_paragraph(
             for name in given
         ]
         sentences += [f"{opening}: {'; '.join(figures)}"] if figures else []
+    share, length = settings.get("tails") or (0, 0)
+    if share and length:
+        sentences.append(
+            f"Projection tails were removed by subtracting {share:.0%} of the mean contrast of the preceding planes, "
+            f"weighted by an exponential of length {abs(length):.3g} µm"
+        )
     sentences += [METHOD_PHRASES[settings["method"]].format_map(settings), _describe_bridges(summary)]
     if summary.get("models"):
         sentences.append(f"Candidates were also judged by models fitted to synthetic images ({summary['models']})")

@@ -18,7 +18,7 @@ def totals(result):
 
 def imaged(dye, blur=1.0, noise=10):
     blurred = ndimage.gaussian_filter(dye.astype(np.float32), blur)
-    return (100 + 500 * blurred + np.random.default_rng(0).normal(0, noise, dye.shape)).astype(np.uint16)
+    return (100 + 500 * blurred + np.random.default_rng(0).normal(0, noise, dye.shape)).clip(0).astype(np.uint16)
 
 
 def dye_of(shape, *vessels, **options):
@@ -73,11 +73,19 @@ def test_wide_vessels_that_cross_and_touch_do_not_join(trace):
     assert totals(trace(imaged(dye)))[1] == 0
 
 
-@pytest.mark.xfail(strict=True, reason="the mask takes in the tail")
-def test_a_projection_tail_adds_no_line(trace):
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_projection_tail_adds_no_line_whichever_way_it_points(trace, same_tables, way):
     dye = dye_of((64, 64, 96), (2.5, (12, 14, -9), (16, 22, 110)), (2.5, (26, 48, -9), (20, 40, 110)))
     tailed = np.maximum(dye, np.minimum(lfilter([0.25], [1, -0.92], dye, axis=0), 0.7))
-    assert trace(imaged(tailed, 0.8, 30)).segments.length_um.tolist() == pytest.approx([95, 95], rel=0.05)
+    result = trace(image := imaged(tailed, 0.8, 30)[::way])
+    assert result.segments.length_um.tolist() == pytest.approx([95, 95], rel=0.05)
+    assert result.points.z_um.mean() == pytest.approx(31.5 - way * 13, abs=1.5)
+    same_tables(result, trace(image, chunk=32))
+
+
+def test_vessels_that_a_face_cuts_are_not_taken_for_tails(trace):
+    dye = dye_of((48, 64, 96), (3, (0, 14, -9), (1, 22, 110)), (3, (1, 48, -9), (0, 40, 110)))
+    assert trace(imaged(dye)).summary["settings"]["tails"] == [0, 0]
 
 
 def points_at_an_end(line, other):

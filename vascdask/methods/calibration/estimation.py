@@ -11,6 +11,7 @@ from vascdask.core.boxes import Box, Index
 from vascdask.methods.calibration import noise, sampling
 from vascdask.methods.calibration.blur import FEWEST_SECTIONS, Diameters, estimate_blur
 from vascdask.methods.calibration.sampling import Patch
+from vascdask.methods.calibration.tails import estimate_tails
 from vascdask.methods.contrast_map import CONTRAST, VESSEL, code_of
 from vascdask.methods.extraction import lines, profiles
 from vascdask.methods.extraction.discs import blur_along, disc_radius
@@ -77,6 +78,7 @@ def calibrate(
     patches = [patch(box) for box in sampling.sample_boxes(candidates, shape) or [Box.of((16,) * 3) & Box.of(shape)]]
     calibration = replace(start, blur=start.voxel_size, smallest_radius=1.5 * unit, is_mask=False)
     calibration = replace(calibration, zero_is_missing=noise.zero_is_missing(patches))
+    calibration = replace(calibration, tails=given.get("tails") or estimate_tails(patches, calibration))
     calibration, has_sections = _measure_vessels(patches, _choose_smoothing(patches, calibration, given), given)
     least = BLUR_SMOOTHING * min(calibration.blur[1:])
     if has_sections and "smoothing" not in given and least > SAME_SMOOTHING * calibration.smoothing:

@@ -5,9 +5,10 @@ import numpy as np
 from vascdask.core.boxes import Box
 from vascdask.core.jit import kernel
 from vascdask.methods.contrast_map import OUTSIDE, encode
-from vascdask.methods.image_model import Calibration
+from vascdask.methods.image_model import NO_TAILS, Calibration
 from vascdask.methods.segmentation.background import Background
 from vascdask.methods.segmentation.coarse_statistics import as_samples, cell_shape
+from vascdask.methods.segmentation.tails import remove_tails
 
 
 def has_data(image: np.ndarray, calibration: Calibration) -> np.ndarray:
@@ -17,7 +18,11 @@ def has_data(image: np.ndarray, calibration: Calibration) -> np.ndarray:
 def contrast_codes(image: np.ndarray, box: Box, background: Background, calibration: Calibration) -> np.ndarray:
     """The contrast map's codes for an image that fills `box`."""
     codes = np.empty(image.shape, np.uint8)
-    _filter_image(image, box, background, calibration, codes, np.empty((0, 0, 0), np.float32))
+    if calibration.tails == NO_TAILS:
+        _filter_image(image, box, background, calibration, codes, np.empty((0, 0, 0), np.float32))
+    else:
+        values = contrast_values(image, box, background, calibration).ravel()
+        encode(values.clip(0, out=values).view(np.int32), codes.ravel())  # the filter's dark lobes are not OUTSIDE
     if calibration.zero_is_missing or image.dtype.kind == "f":
         codes[~has_data(image, calibration)] = OUTSIDE
     return codes
@@ -27,6 +32,7 @@ def contrast_values(image: np.ndarray, box: Box, background: Background, calibra
     """The contrast before it is rounded to codes, negative values included."""
     values = np.empty(image.shape, np.float32)
     _filter_image(image, box, background, calibration, np.empty((0, 0, 0), np.uint8), values)
+    remove_tails(values, calibration.tails, calibration.voxel_size[0])
     return values
 
 
