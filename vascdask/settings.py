@@ -27,6 +27,7 @@ CALIBRATED = (
     "blur",
     "smallest_radius",
     "largest_radius",
+    "lumen_radius",
     "tails",
 )
 
@@ -53,6 +54,7 @@ class Settings:
     blur: tuple[float, ...] | None = _option(None, MASK, least=0, count=3)
     smallest_radius: float | None = _option(None, MASK, above=0)
     largest_radius: float | None = _option(None, MASK, above=0)
+    lumen_radius: float | None = _option(None, MASK, least=0, recorded_if_set=True)
     tails: tuple[float, ...] | None = _option(None, MASK, least=-float("inf"), count=2, recorded_if_set=True)
     method: str = _option("network", GRAPH, choices=("network", "tree"))
     points: str = _option("medial", GRAPH, choices=("medial", "convexity"))

@@ -75,6 +75,7 @@ def run(
     blur: Annotated[Triple | None, Option(metavar="Z Y X", help="The standard deviation of the PSF, in µm.")] = None,
     smallest_radius: Annotated[float | None, Option(help="The radius of the thin vessels, in µm.")] = None,
     largest_radius: Annotated[float | None, Option(help="The radius of the widest vessel, in µm.")] = None,
+    lumen_radius: Annotated[float | None, Option(help="Of capillaries stained in the wall only, in µm; or 0.")] = None,
     tails: Annotated[
         tuple[float, float] | None, Option(metavar="SHARE UM", help="The filter of projection tails; 0 0 for none.")
     ] = None,

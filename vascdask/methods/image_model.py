@@ -28,6 +28,7 @@ class Calibration:
     noise_growth: float = 0.0  # the variance that each further unit of background adds
     contrast: float = 0.0  # how far a typical vessel stands out
     tails: tuple[float, ...] = NO_TAILS  # the share and the length of the filter that removes projection tails
+    lumen_radius: float = 0.0  # of a typical vessel, if only its wall is stained
     otsu_code: int = 0  # where the level set starts, as a code of the contrast map
     dark_vessels: bool = False
     zero_is_missing: bool = False  # zeros are padding or masked out, not dark tissue

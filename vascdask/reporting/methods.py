@@ -63,6 +63,8 @@ def write_paragraph(
             for name in given
         ]
         sentences += [f"{opening}: {'; '.join(figures)}"] if figures else []
+    if radius := settings.get("lumen-radius"):
+        sentences.append(f"Only the walls were stained, and lumens of about {radius:.3g} µm in radius were closed")
     share, length = settings.get("tails") or (0, 0)
     if share and length:
         sentences.append(

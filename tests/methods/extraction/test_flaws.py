@@ -96,6 +96,17 @@ def points_at_an_end(line, other):
     return (((chords * ways).sum(2) > np.cos(np.radians(15)) * gaps) & (gaps < 30)).any()
 
 
+def test_capillaries_with_a_patchy_stain_of_the_wall_are_single_lines_of_their_outer_radius(trace, same_tables):
+    shape, fork = (48, 128, 128), (24, 60, 60)
+    lines = [((20, 50, -9), fork), (fork, (30, 20, 140)), (fork, (18, 110, 140)), ((26, 95, -9), (22, 140, 80))]
+    outer, inner = (dye_of(shape, *((radius, *line) for line in lines)) for radius in (5.5, 4))
+    patches = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=shape), 3)
+    result = trace(image := imaged((outer - inner) * np.exp(0.5 * patches / patches.std()), 0.6))
+    assert (len(result.segments), totals(result)[1]) == (4, 1)
+    assert result.segments.mean_radius_um.tolist() == pytest.approx([5.5] * 4, rel=0.12)
+    same_tables(result, trace(image, chunk=64))
+
+
 @pytest.mark.parametrize("is_mask", [True, False])
 def test_tubes_that_only_end_near_each_other_stay_apart(trace, is_mask):
     rng, lines = np.random.default_rng(0), []

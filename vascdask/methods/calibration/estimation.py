@@ -12,6 +12,7 @@ from vascdask.methods.calibration import noise, sampling
 from vascdask.methods.calibration.blur import FEWEST_SECTIONS, Diameters, estimate_blur
 from vascdask.methods.calibration.sampling import Patch
 from vascdask.methods.calibration.tails import estimate_tails
+from vascdask.methods.calibration.walls import estimate_lumen_radius
 from vascdask.methods.contrast_map import CONTRAST, VESSEL, code_of
 from vascdask.methods.extraction import lines, profiles
 from vascdask.methods.extraction.discs import blur_along, disc_radius
@@ -46,6 +47,7 @@ FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessel
 POOLED_ROWS = 12  # on each side
 TUBULAR_SHARE = 0.018  # the least share of an axis that is narrow and far from its ends; brain gives 0.1 to 0.6
 NON_VESSEL_PEAK = 2.0  # noise units at which the typical peak is put when it is not a vessel's
+HOLLOW_PATCHES = 6  # that are searched for lumens
 PATCH_MARGIN = 4  # cells of coarse statistics around a patch
 WIDE_WINDOW = 48  # cells on each side of a bright place, which bounds the radius that is found unaided
 WIDE_WINDOWS = 3
@@ -84,6 +86,7 @@ def calibrate(
     if has_sections and "smoothing" not in given and least > SAME_SMOOTHING * calibration.smoothing:
         smoother = _choose_smoothing(patches, calibration, given | {"smoothing": least})
         calibration, has_sections = _measure_vessels(patches, smoother, given)
+    calibration = replace(_allow_for_hollow_vessels(patches, calibration, given), **given)
     codes = [
         contrast_codes(patch.image, patch.box, _patch_background(patch, calibration), calibration)
         for patch in patches
@@ -99,6 +102,14 @@ def calibrate(
         radii = [_widest_vessel_radius(maps, shape, calibration) for maps in windows]
         calibration = replace(calibration, largest_radius=max([calibration.largest_radius, *radii]))
     return calibration
+
+
+def _allow_for_hollow_vessels(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> Calibration:
+    """If the typical vessel is hollow, the thin vessels that were measured are its walls."""
+    few, solid = patches[:: len(patches) // HOLLOW_PATCHES + 1], replace(calibration, lumen_radius=0.0)
+    maps = (segment(patch.image, patch.box, _patch_background(patch, solid), solid) for patch in few)
+    radius = given["lumen_radius"] if "lumen_radius" in given else estimate_lumen_radius(maps, calibration.voxel_size)
+    return replace(calibration, lumen_radius=radius, smallest_radius=max(calibration.smallest_radius, radius))
 
 
 def _allow_for_lone_vessel(windows: list[np.ndarray], shape: Index, calibration: Calibration) -> Calibration:

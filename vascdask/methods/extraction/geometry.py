@@ -16,6 +16,7 @@ EVEN_BEND = 0.22  # curvature times half-width at which the model of an even ben
 MOST_CORRECTION = 4.0  # times that model's
 MOST_SHIFT = 1.2  # half-widths
 BEND_ROWS = 2.0  # the least smoothing by which a bend is measured
+WALL_BLURS = 0.8  # by which the edge of a thin stained wall, cut off as `close_lumens` does, lies outside the vessel
 RADIUS_ROWS = 5  # on each side...
 NOISY_RADIUS = 8.0  # ...or this many times the smoothing
 
@@ -47,6 +48,8 @@ def refine_centrelines(skeleton: SkeletonGraph, context: BlockContext) -> np.nda
     radius = lines.running_midmean(skeleton.radius[chains.vertices], trusted, chains.offsets, round(rows))
     path = smooth_path(placed, context, max(SMOOTHING_ROWS, NOISY_ROWS * context.calibration.smoothing / context.unit))
     radius, aspect = measure_ovals(path, radius, trusted, skeleton, context)
+    if context.calibration.lumen_radius:
+        radius = np.maximum(radius - WALL_BLURS * context.calibration.total_blur.min(), radius / 2)
     path = np.clip(path + _bend_correction(path, radius, skeleton, context), *context.bounds)
     return np.column_stack([path, radius, aspect])
 

@@ -9,6 +9,7 @@ from vascdask.methods.image_model import NO_TAILS, Calibration
 from vascdask.methods.segmentation.background import Background
 from vascdask.methods.segmentation.coarse_statistics import as_samples, cell_shape
 from vascdask.methods.segmentation.tails import remove_tails
+from vascdask.methods.segmentation.walls import close_lumens
 
 
 def has_data(image: np.ndarray, calibration: Calibration) -> np.ndarray:
@@ -23,6 +24,7 @@ def contrast_codes(image: np.ndarray, box: Box, background: Background, calibrat
     else:
         values = contrast_values(image, box, background, calibration).ravel()
         encode(values.clip(0, out=values).view(np.int32), codes.ravel())  # the filter's dark lobes are not OUTSIDE
+    close_lumens(codes, calibration)
     if calibration.zero_is_missing or image.dtype.kind == "f":
         codes[~has_data(image, calibration)] = OUTSIDE
     return codes
