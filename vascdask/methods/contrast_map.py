@@ -2,7 +2,8 @@
 
 The top bit is the mask. The other seven are the smoothed contrast over the background, in units of the local noise and
 on a logarithmic scale, with 0 for anything under `FAINTEST`. So most of the map is 0, it compresses well, and a ratio
-of contrasts is a difference of codes.
+of contrasts is a difference of codes. In an image with a clipping level, a code in the mask is odd where the voxel is
+clipped and even elsewhere.
 """
 
 from typing import Any
@@ -47,6 +48,26 @@ def code_of(contrast: float | np.ndarray) -> Any:
     codes = np.empty(raised.shape, np.uint8)
     encode(np.ravel(raised).view(np.int32), codes.reshape(-1))
     return codes[()]
+
+
+@kernel
+def is_marked_clipped(byte: int) -> bool:
+    """The lowest codes have none below them to change to, and carry no mark."""
+    return byte > VESSEL + OUTSIDE + 1 and byte & 1 == 1
+
+
+@kernel
+def mark_clipped(contrast_map: np.ndarray, clipped: np.ndarray, start: int) -> None:
+    """Change codes in the mask by one where that is needed to say which voxels are `clipped`.
+
+    They go up and down in a chequer, which keeps their mean. `start` is the sum of the first voxel's coordinates.
+    """
+    for z in range(contrast_map.shape[0]):
+        for y in range(contrast_map.shape[1]):
+            row, marks = contrast_map[z, y], clipped[z, y]
+            for x in range(len(row)):
+                if row[x] > VESSEL + OUTSIDE + 1 and row[x] & 1 != marks[x]:
+                    row[x] += 1 if (start + z + y + x) & 1 and row[x] < VESSEL + TOP_CODE else -1
 
 
 def contrast_map_of_mask(mask: np.ndarray) -> np.ndarray:

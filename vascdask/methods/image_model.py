@@ -32,6 +32,7 @@ class Calibration:
     otsu_code: int = 0  # where the level set starts, as a code of the contrast map
     dark_vessels: bool = False
     zero_is_missing: bool = False  # zeros are padding or masked out, not dark tissue
+    clipping_level: float | None = None  # where the vessels are saturated, if any are
     is_mask: bool = True
 
     @property

@@ -4,6 +4,7 @@ import hashlib
 import sys
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -75,6 +76,7 @@ def _exercise() -> None:
     maps = coarse_statistics(image, cell_shape(size), 1)
     found = find_candidate_patches(maps, box, box.shape, cell_shape(size))
     calibration = calibrate(lambda _: image, lambda _: maps, found, box.shape, Calibration(size), {})
+    calibration = replace(calibration, clipping_level=0.0)
     for kind in (np.uint8, np.uint16, np.float32):
         remove_stuck_pixels(image.astype(kind))
         maps = coarse_statistics(image.astype(kind), cell_shape(size), 1)

@@ -14,7 +14,9 @@ FEWEST_SECTIONS = 20  # in a pool
 POOLS = 6
 ALONG_AXIS = 0.7  # the share of a diameter's direction that must lie on an axis for it to count for that axis
 PROFILE_OFFSETS = np.linspace(-2.4, 2.4, 25)  # where a diameter is sampled, in half-widths
+CHORD_OFFSETS = [-0.6, -0.4, -0.2, 0.0, 0.2, 0.4, 0.6]  # from the diameter, in half-widths across it
 OFFSET_BINS = 14
+UNCLIPPED_SHARE = 0.8  # of a clipped peak; below it, noise rarely takes a voxel to the clipping level
 SEARCH_STEPS = 24  # how many blurs, and how many radii, are tried
 LEAST_RADIUS = 1.0  # in units of the blur; the profile of a thinner vessel is the blur's own, and tells nothing
 ALIKE_WIDTHS = 1.15  # y and x share one blur if vessels look this alike in width along both, which halves the error
@@ -28,6 +30,7 @@ class Diameters:
     half_width: np.ndarray
     offset: np.ndarray  # from the centre, in micrometres
     value: np.ndarray  # as a share of the section's peak; NaN outside the image
+    is_clipped: np.ndarray  # by section
 
     @classmethod
     def sample(
@@ -37,21 +40,34 @@ class Diameters:
         direction: np.ndarray,
         widths: np.ndarray,
         peaks: np.ndarray,
-        spacing: np.ndarray,
+        is_clipped: np.ndarray,
+        calibration: Calibration,
     ) -> "Diameters":
-        points = centres[:, None, None] + (widths[:, :, None] * PROFILE_OFFSETS)[..., None] * direction[:, :, None]
+        """A clipped profile tells far less of the blur, so in such an image chords beside each diameter count too."""
+        spacing, chords = calibration.spacing, [0.0] if calibration.clipping_level is None else CHORD_OFFSETS
+        along, across = (grid.reshape(-1, 1) for grid in np.meshgrid(PROFILE_OFFSETS, chords))
+        semi_axes = (widths[..., None] * direction)[:, :, None]
+        points = centres[:, None, None] + along * semi_axes + across * semi_axes[:, ::-1]
         voxels = np.rint(points / spacing).astype(int)
         inside = ((voxels >= 0) & (voxels < image.shape)).all(-1)
         value = np.where(inside, image[tuple(np.moveaxis(voxels * inside[..., None], -1, 0))], np.nan)
-        offset = np.abs(np.einsum("ndsa,nda->nds", voxels * spacing - centres[:, None, None], direction))
-        return cls(direction, widths, offset, value / peaks[:, None, None])
+        moves = voxels * spacing - centres[:, None, None]
+        offset = np.abs(np.einsum("ndsa,nda->nds", moves, direction))
+        if len(chords) > 1:
+            aside = np.einsum("ndsa,nda->nds", moves, direction[:, ::-1])
+            offset = np.hypot(offset, aside * (widths / widths[:, ::-1])[..., None])
+        return cls(direction, widths, offset, value / peaks[:, None, None], is_clipped)
 
     def binned_profile(self, rows: np.ndarray, diameter: int) -> tuple[np.ndarray, np.ndarray]:
-        """The mean offset and the median value in each of a few bands of offset."""
-        known = np.isfinite(self.value[rows, diameter])
-        offset, value = self.offset[rows, diameter][known], self.value[rows, diameter][known]
-        bands = np.array_split(np.argsort(offset, kind="stable"), OFFSET_BINS)
-        return np.array([offset[band].mean() for band in bands]), np.array([np.median(value[band]) for band in bands])
+        """The mean offset and the median value in each of a few bands of offset. A clipped top is left out."""
+        known, is_clipped = np.isfinite(self.value[rows, diameter]), self.is_clipped[rows[0]]
+        widths = self.half_width[rows, diameter, None]
+        aligned = self.offset[rows, diameter] - is_clipped * (widths - np.median(widths))  # a clipped edge is steep
+        offset, value = aligned[known], self.value[rows, diameter][known]
+        bands = np.array_split(np.argsort(offset, kind="stable"), OFFSET_BINS * (1 + is_clipped))
+        offset, value = np.transpose([(offset[band].mean(), np.median(value[band])) for band in bands])
+        kept = value <= (UNCLIPPED_SHARE * value.max() if is_clipped else np.inf)
+        return offset[kept], value[kept]
 
 
 def estimate_blur(diameters: Diameters, sharp: Calibration) -> tuple[float, ...]:
@@ -74,9 +90,13 @@ def estimate_blur(diameters: Diameters, sharp: Calibration) -> tuple[float, ...]
 
 
 def _pool_sections(diameters: Diameters, chosen: np.ndarray) -> list[np.ndarray]:
-    rows = np.flatnonzero(chosen)
-    count = min(POOLS, len(rows) // FEWEST_SECTIONS)
-    return np.array_split(rows[np.argsort(diameters.half_width[rows, 0], kind="stable")], count) if count else []
+    """Pools of like width. Sections that are clipped are pooled apart."""
+    pools = []
+    for kind in (diameters.is_clipped, ~diameters.is_clipped):
+        rows = np.flatnonzero(chosen & kind)
+        if count := min(-(-POOLS * len(rows) // max(chosen.sum(), 1)), len(rows) // FEWEST_SECTIONS):
+            pools += np.array_split(rows[np.argsort(diameters.half_width[rows, 0], kind="stable")], count)
+    return pools
 
 
 def _misfit(

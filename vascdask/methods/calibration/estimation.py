@@ -10,6 +10,7 @@ from scipy import ndimage
 from vascdask.core.boxes import Box, Index
 from vascdask.methods.calibration import noise, sampling
 from vascdask.methods.calibration.blur import FEWEST_SECTIONS, Diameters, estimate_blur
+from vascdask.methods.calibration.clipping import clipping_level
 from vascdask.methods.calibration.sampling import Patch
 from vascdask.methods.calibration.tails import estimate_tails
 from vascdask.methods.calibration.walls import estimate_lumen_radius
@@ -79,7 +80,10 @@ def calibrate(
 
     patches = [patch(box) for box in sampling.sample_boxes(candidates, shape) or [Box.of((16,) * 3) & Box.of(shape)]]
     calibration = replace(start, blur=start.voxel_size, smallest_radius=1.5 * unit, is_mask=False)
-    calibration = replace(calibration, zero_is_missing=noise.zero_is_missing(patches))
+    level = clipping_level(patches, calibration.sign)
+    calibration = replace(
+        calibration, clipping_level=level, zero_is_missing=level != 0 and noise.zero_is_missing(patches)
+    )
     calibration = replace(calibration, tails=given.get("tails") or estimate_tails(patches, calibration))
     calibration, has_sections = _measure_vessels(patches, _choose_smoothing(patches, calibration, given), given)
     least = BLUR_SMOOTHING * min(calibration.blur[1:])
@@ -188,9 +192,9 @@ def _typical_peak(patches: list[Patch], calibration: Calibration) -> float:
 
 def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> tuple[Calibration, bool]:
     """Trace the patches, and take the blur, the radii and the contrast from their cross-sections, if there are any."""
-    sharp = replace(
-        calibration, smoothing=calibration.smoothing / 2 * (calibration.smoothing > min(calibration.voxel_size))
-    )
+    # Smoothing would round the shoulders of a clipped profile, whose shape is all that tells the blur.
+    is_smoothed = calibration.smoothing > min(calibration.voxel_size) and calibration.clipping_level is None
+    sharp = replace(calibration, smoothing=calibration.smoothing / 2 * is_smoothed)
     found, peaks, traced, tubular = [], [], 0, 0
     for patch in patches:
         contrast_map = segment(patch.image, patch.box, _patch_background(patch, calibration), calibration)
@@ -213,8 +217,9 @@ def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict
         )
         peaks.append(height)
         traced, tubular = traced + len(closed), tubular + (clear & np.isfinite(sections.widths).any(1)).sum()
+        is_clipped = sections.excess[closed, 0] > 0
         sample = Diameters.sample(
-            raw, centres[closed], sections.directions[closed], np.transpose(widths), height, calibration.spacing
+            raw, centres[closed], sections.directions[closed], np.transpose(widths), height, is_clipped, calibration
         )
         found.append(vars(sample))
     if (

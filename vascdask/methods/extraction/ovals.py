@@ -10,6 +10,7 @@ from vascdask.graph import polylines
 from vascdask.methods.extraction import lines, probes
 from vascdask.methods.extraction.discs import blur_along, directions_across, disc_radius
 from vascdask.methods.extraction.profiles import RESOLUTION_LIMIT, WIDEST_PROFILE
+from vascdask.methods.extraction.saturation import excess_widths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 
 OUTLINED_SHARE = 0.25  # of the points along a vessel; neighbouring sections are alike
@@ -19,8 +20,6 @@ _OCTAGON = np.column_stack([turn(np.arange(RAYS) * 2 * np.pi / RAYS) for turn in
 OCTAGON_VARIANCE = (2 + 0.5**0.5) / 12  # along any line, of a regular octagon whose corners are at a distance of 1
 OUTLINE_ROUNDS = 4
 SETTLED_ASPECT = 1.3  # rays that were aimed for an ellipse within this factor of the one found need not be cast again
-RAY_WALL_DISTANCES = 5.0  # a longer ray has run into a branch...
-LONGEST_RAY = 56  # ...and one of more voxels could leave the halo
 MOST_OFF_CENTRE = 0.4  # of the way to the outline; if the centreline is further out, the outline holds two vessels
 # The squared semi-axes of a round vessel can seem to differ by the sum of these three.
 OUTLINE_DOUBT = 0.13  # of their own sum, from noise and a cut that is not square to the axis
@@ -37,16 +36,18 @@ def measure_ovals(
     `radius` is that of a round vessel. It stays where the outline is no more oval than blur and noise can make it.
     """
     offsets, wall_distance = skeleton.chains.offsets, skeleton.wall_distance[skeleton.chains.vertices]
-    outlined = trusted & _are_sampled(skeleton.key[skeleton.chains.vertices])
+    outlined = trusted & (skeleton.lots[skeleton.chains.vertices] < OUTLINED_SHARE)
     outlined &= wall_distance < WIDEST_PROFILE * context.unit
     rows = np.flatnonzero(outlined)
-    directions = directions_across(lines.tangents(path, offsets, 3)[rows])
+    tangents = lines.tangents(path, offsets, 3)
+    directions = directions_across(tangents[rows])
     blur = blur_along(directions, context.calibration.total_blur)
-    limits = np.minimum(RAY_WALL_DISTANCES * wall_distance[rows] + blur.max(1), LONGEST_RAY * context.unit)
+    limits = probes.longest_rays(wall_distance[rows], blur.max(1), context.unit)
     outlines = _fit_outlines(context.sampler, path[rows], directions, wall_distance[rows], limits)
     closed = np.isfinite(outlines[:, 0, 0])
     rows, blur = rows[closed], blur[closed]
-    (long, short), angle = _principal_axes(_remove_blur(outlines[closed], blur))
+    excess = excess_widths(path, directions_across(tangents), skeleton, context)[rows]
+    (long, short), angle = _principal_axes(_remove_blur(outlines[closed], blur, excess))
     blur_long = (blur[:, 0] * np.cos(angle)) ** 2 + (blur[:, 1] * np.sin(angle)) ** 2
     doubt = OUTLINE_DOUBT * (long**2 + short**2) + BLUR_DOUBT * (blur**2).sum(1)
     doubt += AXIAL_DOUBT * (blur_long - context.calibration.total_blur.min() ** 2)
@@ -69,11 +70,6 @@ def _blend_with_round(
     return shapes[0], shapes[1]
 
 
-def _are_sampled(keys: np.ndarray) -> np.ndarray:
-    """Voxels are picked by Fibonacci hashing, so every chunk picks the same."""
-    return keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) < np.uint64(OUTLINED_SHARE * 2**64)
-
-
 def _principal_axes(ellipses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The long and the short semi-axes, shape (2, n), and the angle of the long one from the first diameter."""
     mean, excess = (ellipses[:, 0, 0] + ellipses[:, 1, 1]) / 2, (ellipses[:, 0, 0] - ellipses[:, 1, 1]) / 2
@@ -81,21 +77,24 @@ def _principal_axes(ellipses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.sqrt([mean + spread, mean - spread]), np.arctan2(ellipses[:, 0, 1], excess) / 2
 
 
-def _remove_blur(outlines: np.ndarray, blur: np.ndarray) -> np.ndarray:
+def _remove_blur(outlines: np.ndarray, blur: np.ndarray, excess: np.ndarray) -> np.ndarray:
     """The evenly filled ellipses that have these outlines at half height, under `blur` along the two diameters.
 
+    Saturation has moved the outlines out by `excess` along each.
     In units of the blur, an ellipse and its outline share their axes. Stretched along one of them, it is a disc.
     """
     scale = blur[:, :, None] * blur[:, None]
     widths, angle = _principal_axes(outlines / scale)
+    along_long = (excess / blur * np.column_stack([np.cos(angle), np.sin(angle)]) ** 2).sum(1)
+    widths = np.maximum(widths - [along_long, (excess / blur).sum(1) - along_long], RESOLUTION_LIMIT)
     long, short, ones = *widths, np.ones(len(blur))
     for _ in range(2):
         long = disc_radius(widths[0], ones, long / short)
         short = np.maximum(disc_radius(widths[1], ones, short / long), RESOLUTION_LIMIT)
         long = np.maximum(long, short)
     axis = np.column_stack([np.cos(angle), np.sin(angle)])
-    excess = (long**2 - short**2)[:, None, None] * axis[:, :, None] * axis[:, None]
-    return (short[:, None, None] ** 2 * np.eye(2) + excess) * scale
+    stretch = (long**2 - short**2)[:, None, None] * axis[:, :, None] * axis[:, None]
+    return (short[:, None, None] ** 2 * np.eye(2) + stretch) * scale
 
 
 @kernel

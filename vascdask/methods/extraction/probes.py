@@ -9,6 +9,8 @@ from vascdask.core.jit import kernel, leaf
 from vascdask.methods.contrast_map import CONTRAST, OUTSIDE, VESSEL
 
 MOST_RAY_SAMPLES = 96  # along a ray
+FLATTEST_SECTION = 7.0  # wall distances; a longer ray has run into a branch...
+LONGEST_RAY = 56  # ...and one of more voxels could leave the halo
 ORIGIN = (0.0, 0.0, 0.0)
 
 
@@ -64,6 +66,11 @@ def translate(point: tuple, direction: tuple, by: float) -> tuple:
 @kernel
 def dot(a: tuple, b: tuple) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def longest_rays(wall_distances: np.ndarray, blur: np.ndarray, unit: float) -> np.ndarray:
+    """How far a ray may have to go to leave the section of a flat vessel."""
+    return np.minimum(FLATTEST_SECTION * wall_distances + blur, LONGEST_RAY * unit)
 
 
 @leaf

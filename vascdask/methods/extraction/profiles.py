@@ -6,6 +6,7 @@ import numpy as np
 
 from vascdask.methods.extraction import lines, probes
 from vascdask.methods.extraction.discs import blur_along, directions_across, disc_radius
+from vascdask.methods.extraction.saturation import excess_widths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 
 WIDEST_PROFILE = 18  # voxels; the rays of a wider vessel would leave the halo, and blur no longer matters to it
@@ -26,6 +27,7 @@ class Sections:
     directions: np.ndarray  # of the two diameters
     widths: np.ndarray  # half-widths at half height along them; NaN where a ray ran into a branch
     peaks: np.ndarray
+    excess: np.ndarray  # the part of each half-width that is due to saturation
 
     @property
     def is_open(self) -> np.ndarray:
@@ -62,7 +64,8 @@ def measure_sections(skeleton: SkeletonGraph, context: BlockContext) -> Sections
     centres, widths, peaks = probes.cast_diameters(context.sampler, start, directions, wall_distances, limits)
     wide = wall_distances >= WIDEST_PROFILE * context.unit
     centres[wide], widths[wide] = start[wide], np.nan
-    return Sections(centres, directions, widths, peaks)
+    excess = excess_widths(centres, directions, skeleton, context)
+    return Sections(centres, directions, widths, peaks, excess)
 
 
 def section_radii(sections: Sections, skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
@@ -70,7 +73,7 @@ def section_radii(sections: Sections, skeleton: SkeletonGraph, context: BlockCon
     blur = blur_along(sections.directions, context.calibration.total_blur).T
     wall_distance = skeleton.wall_distance[skeleton.chains.vertices]
     total, weights = np.zeros(len(wall_distance)), np.zeros(len(wall_distance))
-    for k, width in enumerate(sections.widths.T.copy()):
+    for k, width in enumerate((sections.widths - sections.excess).T.copy()):
         width = lines.running_midmean(width, np.isfinite(width), skeleton.chains.offsets, WIDTH_ROWS)
         # A diameter counts for less the more blur it has, until the vessel is so wide that neither matters.
         weight = np.isfinite(width) / (blur[k] ** 2 + (wall_distance / 4) ** 2) ** 3

@@ -111,6 +111,11 @@ class SkeletonGraph:
         found[self.chains.vertices] = self.chains.owners
         return found
 
+    @property
+    def lots(self) -> np.ndarray:
+        """A number from 0 to 1 for each vertex, as good as random but the same in every chunk: a Fibonacci hash."""
+        return self.key.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) / 2**64
+
     def by_link(self, values: np.ndarray) -> np.ndarray:
         """Values given per chain, for each link."""
         out = np.empty(len(self.links), values.dtype)

@@ -7,6 +7,7 @@ import numpy as np
 
 from vascdask.core.boxes import Box, Index
 from vascdask.errors import VascdaskError
+from vascdask.methods.contrast_map import mark_clipped
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.background import Background
 from vascdask.methods.segmentation.contrast import contrast_codes
@@ -59,4 +60,6 @@ def segment(
     """The contrast map of an image that fills `box`, with the mask in its top bit."""
     contrast_map = contrast_codes(image, box, background, calibration)
     find_segmenter(segmenter).apply(contrast_map, box, background, calibration)
+    if calibration.clipping_level is not None:
+        mark_clipped(contrast_map, image == calibration.clipping_level, sum(box.start))
     return contrast_map
