@@ -87,7 +87,7 @@ def _remove_blur(outlines: np.ndarray, blur: np.ndarray, excess: np.ndarray) -> 
     widths, angle = _principal_axes(outlines / scale)
     along_long = (excess / blur * np.column_stack([np.cos(angle), np.sin(angle)]) ** 2).sum(1)
     widths = np.maximum(widths - [along_long, (excess / blur).sum(1) - along_long], RESOLUTION_LIMIT)
-    long, short, ones = *widths, np.ones(len(blur))
+    long, short, ones = widths[0], widths[1], np.ones(len(blur))
     for _ in range(2):
         long = disc_radius(widths[0], ones, long / short)
         short = np.maximum(disc_radius(widths[1], ones, short / long), RESOLUTION_LIMIT)
