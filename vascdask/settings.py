@@ -55,6 +55,7 @@ class Settings:
     smallest_radius: float | None = _option(None, MASK, above=0)
     largest_radius: float | None = _option(None, MASK, above=0)
     lumen_radius: float | None = _option(None, MASK, least=0, recorded_if_set=True)
+    binning: int | None = _option(None, MASK, choices=(1, 2, 4, 8), recorded_if_set=True)
     tails: tuple[float, ...] | None = _option(None, MASK, least=-float("inf"), count=2, recorded_if_set=True)
     method: str = _option("network", GRAPH, choices=("network", "tree"))
     points: str = _option("medial", GRAPH, choices=("medial", "convexity"))
@@ -71,7 +72,9 @@ class Settings:
         for option in fields(self):
             value, rules = getattr(self, option.name), option.metadata
             if "choices" in rules and value not in (*rules["choices"], option.default):
-                raise VascdaskError(f"{flag(option.name)} must be {' or '.join(rules['choices'])}, not {value!r}")
+                raise VascdaskError(
+                    f"{flag(option.name)} must be {' or '.join(map(str, rules['choices']))}, not {value!r}"
+                )
             if value is not None and rules.keys() & {"least", "above"}:
                 object.__setattr__(self, option.name, check_numbers(option.name, value, dict(rules)))
         for name in ("points",) if self.method == "tree" else ("least_vesselness", "curvature", "topology", "device"):
@@ -81,6 +84,8 @@ class Settings:
             raise VascdaskError(
                 f"--least-vesselness must be above 0 and at most {MOST_VESSELNESS}, not {self.least_vesselness}"
             )
+        if self.binning and (self.segmented or self.segmenter not in choices_of("segmenter")):
+            raise VascdaskError("--binning applies only to an image that one of our segmenters is given")
         if self.tails and not 0 <= self.tails[0] <= 1:
             raise VascdaskError(f"--tails needs a share from 0 to 1 and then a length, not {self.tails}")
         if not self.orient and (self.vessels or self.root):
@@ -128,7 +133,7 @@ class Settings:
         }
 
 
-def choices_of(name: str) -> tuple[str, ...]:
+def choices_of(name: str) -> tuple[Any, ...]:
     return next(option.metadata["choices"] for option in fields(Settings) if option.name == name)
 
 

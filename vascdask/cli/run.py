@@ -76,6 +76,7 @@ def run(
     smallest_radius: Annotated[float | None, Option(help="The radius of the thin vessels, in µm.")] = None,
     largest_radius: Annotated[float | None, Option(help="The radius of the widest vessel, in µm.")] = None,
     lumen_radius: Annotated[float | None, Option(help="Of capillaries stained in the wall only, in µm; or 0.")] = None,
+    binning: Annotated[int | None, Option(help="Trace on voxels 1, 2, 4 or 8 times as wide as the finest.")] = None,
     tails: Annotated[
         tuple[float, float] | None, Option(metavar="SHARE UM", help="The filter of projection tails; 0 0 for none.")
     ] = None,

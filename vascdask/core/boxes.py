@@ -68,6 +68,10 @@ class Box:
         first = _each(floordiv, self.start, cell)
         return Box(first, _each(lambda stop, edge: -(-stop // edge), self.stop, cell) if self.size else first)
 
+    def refined(self, cell: IndexLike | int) -> "Box":
+        """The voxels in this box of cells."""
+        return Box(_each(mul, self.start, cell), _each(mul, self.stop, cell))
+
     def slabs(self, planes: int, thinnest: int = 1) -> list["Box"]:
         """Cut at each z that is a multiple of `planes`, unless the first or last slab would be under `thinnest`."""
         (first, *corner), (last, *far) = self.start, self.stop

@@ -39,6 +39,7 @@ class Job:
     workspace: Workspace
     faces: Box  # the volume, less any padding that cuts its vessels
     given_segmenter: Segmenter | None = None  # in place of the one that the settings name
+    binning: int = 1  # how many of the input's finest voxels one of `image` spans
 
     @property
     def segmenter(self) -> Segmenter:
@@ -60,9 +61,13 @@ class Job:
     def regions(self) -> Grid:
         return Grid.of(self.grid.shape, REGION_VOXELS)
 
+    def calibration_work(self, name: str) -> StorePath:
+        """An image that is binned is calibrated twice, and keeps the work of both."""
+        return self.workspace.of(MASK, f"binning-{self.binning}/{name}")
+
     @property
     def statistics(self) -> list[StoredArray]:
-        return [StoredArray(self.workspace.of(MASK, f"{name}.zarr")) for name in ("level", "peak", "blank")]
+        return [StoredArray(self.calibration_work(f"{name}.zarr")) for name in ("level", "peak", "blank")]
 
     @property
     def contrast_map(self) -> StoredArray:
@@ -97,8 +102,7 @@ class Job:
         """The input's voxels; those of an image come without its stuck pixels."""
         if self.settings.segmented:
             return np.asarray(self.image[box.slices])
-        tiles = box.coarsened(STUCK_BLOCK)
-        window = Box.of(np.multiply(tiles.shape, STUCK_BLOCK), np.multiply(tiles.start, STUCK_BLOCK)) & self.grid.whole
+        window = box.coarsened(STUCK_BLOCK).refined(STUCK_BLOCK) & self.grid.whole
         return remove_stuck_pixels(np.asarray(self.image[window.slices]))[box.within(window)]
 
     def read_coarse_statistics(self, cells: Box) -> np.ndarray:

@@ -42,7 +42,7 @@ class ChunkPieces:
 
 def calibrate_image(job: Job, runner: StageRunner) -> Job:
     """Take coarse statistics of the whole image, then estimate the calibration from a sample."""
-    markers = job.workspace.of(MASK, "statistics")
+    markers = job.calibration_work("statistics")
     if not markers.names():
         cells, chunks = (box.coarsened(job.cell).shape for box in (job.grid.whole, job.statistics_grid.box(0)))
         for stored in job.statistics:
@@ -51,7 +51,7 @@ def calibrate_image(job: Job, runner: StageRunner) -> Job:
         "statistics", markers, tasks.compute_coarse_statistics, job.statistics_tasks, lambda n: (job, n)
     )
     candidates = np.concatenate([result["candidates"] for result in results.values()])
-    markers = job.workspace.of(MASK, "calibrated")
+    markers = job.calibration_work("calibrated")
     results = runner.run("calibrate", markers, tasks.calibrate_volume, [0], lambda _: (job, candidates), load_kernels)
     figures = json.loads(str(results[0]["calibration"]))
     figures |= {name: tuple(value) for name, value in figures.items() if isinstance(value, list)}

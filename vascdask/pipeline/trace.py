@@ -15,6 +15,7 @@ from vascdask.errors import VascdaskError
 from vascdask.methods.extraction.learned_utilities import models_digest
 from vascdask.methods.image_model import Calibration
 from vascdask.pipeline import stages
+from vascdask.pipeline.binning import calibrate_at_own_scale, unbinned
 from vascdask.pipeline.job import Job
 from vascdask.pipeline.memory import MemoryModel
 from vascdask.pipeline.orientation import orient_segments
@@ -115,7 +116,7 @@ def trace_vessels(
     if settings.segmented:
         job, occupied = stages.pack_mask(job, runner)
     else:
-        job = stages.calibrate_image(job, runner)
+        job = calibrate_at_own_scale(job, runner)
         job, occupied = stages.segment_image(job, runner)  # CREVER or the level set (Almasi, 3 and 4.4.1)
     workspace.mark_segmented()
     axes = stages.thin_to_medial_axis(job, runner, occupied)  # which holds the critical points (Almasi, 4.1)
@@ -128,8 +129,8 @@ def trace_vessels(
         pieces = stages.solve_programs(job, runner, *axes)
     totals, evidence = stages.stitch_pieces(job, runner, pieces)  # boundary points are paired (Almasi, 4.3)
     orient_segments(job, runner, evidence)  # one sign for each segment, by the divergence prior (Zhang, 3.6)
-    write_mask(job, runner)
     map_tissue(job, runner)
+    write_mask(job := unbinned(job, source), runner)
     return job, totals
 
 
@@ -145,6 +146,7 @@ def summary_of(job: Job, totals: dict[str, float], record: dict[str, Any]) -> di
         "settings": {name.replace("_", "-"): value for name, value in used.items()},
         "estimated": [name.replace("_", "-") for name in estimates(job) if name not in job.settings.overrides],
         **({"models": models_digest()} if job.settings.uses_models else {}),
+        **({"binning": job.binning} if job.binning > 1 else {}),
         "chunk_count": len(job.grid),
         "faces": [list(job.faces.start), list(job.faces.stop)],
         "totals": totals,

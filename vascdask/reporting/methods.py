@@ -47,6 +47,8 @@ def write_paragraph(
     ]
     if roi := settings.get("roi"):
         sentences.append(f"These were the voxels {Box(roi[::2], roi[1::2])} of a larger {kind}")
+    if binning := summary.get("binning"):
+        sentences.append(f"It was binned to voxels {binning} times as wide as the finest")
     if settings.get("threshold") is not None:
         sentences.append(f"Values above {format_setting(settings['threshold'], 9)} were taken as vessel")
     if labels := settings.get("label"):

@@ -64,12 +64,12 @@ class Pyramid:
         """One pass for one of `blocks(start)`, whose voxels are given."""
         for level in range(start + 1, min(start + 1 + LEVELS_PER_PASS, len(self.factors))):
             step = self.factors[level] // self.factors[level - 1]
-            box, block = box.coarsened(step), _coarsen_block(block, step, self.is_mask)
+            box, block = box.coarsened(step), coarsen_block(block, step, self.is_mask)
             self.level(level)[box.slices] = block
 
 
-def _coarsen_block(block: np.ndarray, step: np.ndarray, is_mask: bool) -> np.ndarray:
-    """Two planes at a time, which stay in the cache."""
+def coarsen_block(block: np.ndarray, step: np.ndarray, is_mask: bool) -> np.ndarray:
+    """Halve the axes whose `step` is 2. It takes two planes at a time, which stay in the cache."""
     coarse = np.empty(Box.of(block.shape).coarsened(step).shape, block.dtype)
     for z in range(0, len(block), 2):
         coarse[z // step[0] : (z + 2) // step[0]] = _halve_axes(block[z : z + 2], np.flatnonzero(step > 1), is_mask)

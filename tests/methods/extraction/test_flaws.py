@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+import zarr
 from scipy import ndimage
 from scipy.signal import lfilter
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 import vascdask
@@ -53,6 +55,23 @@ def test_a_tile_at_a_tenth_of_the_gain_keeps_its_vessels(trace, phantom, phantom
 def test_voxels_twice_as_fine_give_the_same_vessels(trace, phantom, phantom_result):
     finer = ndimage.zoom(phantom.image.astype(np.float32), (1, 2, 2), order=1, grid_mode=True, mode="nearest")
     assert_alike(trace(finer, np.divide(phantom.voxel_size, (1, 2, 2))), phantom_result)
+
+
+def test_an_oversampled_image_is_traced_binned_and_keeps_its_own_voxels_in_the_mask(trace, same_tables):
+    phantom = make_phantom("lightsheet", (48, 64, 64))
+    plain, size = trace(phantom.image, phantom.voxel_size), np.divide(phantom.voxel_size, (1, 5, 5))
+    finer = ndimage.zoom(phantom.image, (1, 5, 5), order=3, grid_mode=True, mode="nearest")[:, :-1]
+    result = trace(finer, size)
+    assert result.summary["binning"] > 1
+    assert "binning" not in plain.summary
+    assert totals(result) == pytest.approx(totals(plain), rel=0.08)
+    places = result.points[["z_um", "y_um", "x_um"]].to_numpy()
+    expected = plain.points[["z_um", "y_um", "x_um"]].to_numpy() + (phantom.voxel_size - size) / 2
+    np.testing.assert_allclose(np.median(places - expected[KDTree(expected).query(places)[1]], axis=0), 0, atol=0.1)
+    mask = zarr.open_array(f"{result.folder}/mask.ome.zarr/0", mode="r")[:]
+    assert mask.shape == finer.shape
+    assert mask[tuple(np.rint(places / size).astype(int).clip(0, np.subtract(mask.shape, 1)).T)].mean() > 0.99
+    same_tables(result, trace(finer, size, binning=result.summary["binning"], chunk=32))
 
 
 @pytest.mark.parametrize("radius", [8, 28])
