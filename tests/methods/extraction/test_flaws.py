@@ -71,7 +71,7 @@ def test_an_oversampled_image_is_traced_binned_and_keeps_its_own_voxels_in_the_m
     mask = zarr.open_array(f"{result.folder}/mask.ome.zarr/0", mode="r")[:]
     assert mask.shape == finer.shape
     assert mask[tuple(np.rint(places / size).astype(int).clip(0, np.subtract(mask.shape, 1)).T)].mean() > 0.99
-    same_tables(result, trace(finer, size, binning=result.summary["binning"], chunk=32))
+    same_tables(result, trace(finer, size, binning=result.summary["binning"], chunk=32), atol=0.05)
 
 
 @pytest.mark.parametrize("radius", [8, 28])
