@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from vascdask.results.result import Result
 
 LeastVesselness = Annotated[float, Option(help=f"For trees: the faintest that counts, up to {MOST_VESSELNESS}.")]
+Voxels = tuple[int, int, int] | None
+Ends = tuple[float, float] | None
 Roi = Annotated[
     tuple[int, int, int, int, int, int] | None,
     Option(metavar="Z0 Z1 Y0 Y1 X0 X1", help="Trace only this box, in voxels; each end is left out."),
@@ -53,8 +55,16 @@ def run(
     series: Series = None,
     roi: Roi = None,
     segmented: Annotated[bool, Option("--segmented", help="The input is a mask: nonzero is vessel.")] = False,
-    threshold: Annotated[float | None, Option(help="With --segmented: only values above this are vessel.")] = None,
-    label: Annotated[list[int] | None, Option(help="With --segmented: only this value is vessel; repeatable.")] = None,
+    threshold: Annotated[float | None, Option(help="Of a mask or model: values above this are vessel.")] = None,
+    label: Annotated[list[int] | None, Option(help="Of a mask or model: this value is vessel; repeatable.")] = None,
+    mask: Annotated[str | None, Option("--mask", metavar="MASK", help="Take the vessels from this mask.")] = None,
+    mask_channel: Annotated[int | None, Option(help="Which channel or class of --mask, counted from 0.")] = None,
+    model: Annotated[str | None, Option(metavar="FILE.onnx", help="Segment with this network.")] = None,
+    halo: Annotated[Voxels, Option(metavar="Z Y X", help="For --model: the margin of a patch, in voxels.")] = None,
+    patch: Annotated[Voxels, Option(metavar="Z Y X", help="For --model: the size of its input, in voxels.")] = None,
+    normalise: Annotated[str | None, choice_option("normalise", "For --model: how to scale the image.")] = None,
+    grey_range: Annotated[Ends, Option(metavar="LOW HIGH", help="For min-max: its ends, as grey levels.")] = None,
+    percentiles: Annotated[Ends, Option(metavar="LOW HIGH", help="For min-max: its ends, as percentiles.")] = None,
     dark_vessels: Annotated[bool, Option("--dark-vessels", help="Vessels are darker than the tissue.")] = False,
     check_input: Annotated[bool, Option(help="Refuse an input that contradicts these flags.")] = Settings.check_input,
     method: Annotated[str, choice_option("method", "Looped networks, or thin trees.")] = Settings.method,
@@ -83,7 +93,7 @@ def run(
     edits: Edits = None,
     exclude: Exclude = None,
     register_to: Annotated[str | None, Option(metavar="FIXED", help="Also register the result to this graph.")] = None,
-    device: Annotated[str, choice_option("device", "For trees: where to filter and fit.")] = Settings.device,
+    device: Annotated[str, choice_option("device", "Where to run --model, or to fit trees.")] = Settings.device,
     chunk: Annotated[int | None, Option(help="The edge of a task's cube, in voxels.")] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,

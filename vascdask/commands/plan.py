@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from vascdask.commands.run.command import gather_options
+from vascdask.commands.run.segmenters import check_inputs
 from vascdask.commands.run.tracing import announce, open_request
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.copying import copy_layout
@@ -21,7 +22,7 @@ from vascdask.pipeline.forecast.disk import disk_bytes
 from vascdask.pipeline.forecast.scaling import scale_to_volume, stage_seconds
 from vascdask.pipeline.forecast.trial import conversion, trials
 from vascdask.pipeline.memory import SEGMENT_BYTES
-from vascdask.volumes.input_checks import check_input
+from vascdask.pipeline.user_segmenters.mask import GivenMask
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def plan(
     options = gather_options(settings_file, **options)
     (request, compute), slurm = open_request(input, options), options.get("slurm")
     settings = request.settings
-    check_input(request.source, settings)
+    check_inputs(request)
     on_slurm = None if slurm is None else compute.sizes_on_cluster(request.memory, Slurm(**slurm).limits)
     if progress:
         announce(request.source)
@@ -103,6 +104,9 @@ def plan(
     slots = sizes.workers if sizes.where == CLUSTER else min(sizes.workers, core_count())
     copying, copy_bytes = conversion(array, sizes.where == THREADS)
     seconds = {"start": starting + found[0].loading_seconds, "convert": copying / _converters(array, slots)}
+    if isinstance(request.segmenter, GivenMask):
+        vessels = request.segmenter.vessels
+        seconds["convert"] += conversion(vessels, sizes.where == THREADS)[0] / _converters(vessels, slots)
     seconds |= stage_seconds(found, array, sizes.chunk, slots, settings.method == "tree")
     peak, kept = disk_bytes(found, array.shape, copy_bytes)
     segments = round(scale_to_volume(found, array.shape, lambda crop: crop.segments))

@@ -34,6 +34,7 @@ class Calibration:
     zero_is_missing: bool = False  # zeros are padding or masked out, not dark tissue
     clipping_level: float | None = None  # where the vessels are saturated, if any are
     is_mask: bool = True
+    mask_is_given: bool = False  # there is an image, but the user has said which of its voxels are vessel
 
     @property
     def sign(self) -> float:

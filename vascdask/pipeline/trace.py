@@ -22,6 +22,7 @@ from vascdask.pipeline.orientation import orient_segments
 from vascdask.pipeline.painting import write_mask
 from vascdask.pipeline.tissue import map_tissue
 from vascdask.pipeline.tree import trace_trees
+from vascdask.pipeline.user_segmenters.interface import UserSegmenter, segment_as_given
 from vascdask.pipeline.workspace import Workspace
 from vascdask.reporting.page import report_task
 from vascdask.results.result import FORMAT_VERSION
@@ -52,10 +53,11 @@ class Request:
     source: Source
     settings: Settings
     revision: Revision | None = None
+    segmenter: UserSegmenter | None = None
 
     @property
     def files(self) -> list[StorePath]:
-        return [*self.source.files, *(self.revision.files if self.revision else ())]
+        return [file for part in (self.source, self.revision, self.segmenter) if part for file in part.files]
 
     @property
     def selection(self) -> dict[str, Any]:
@@ -64,13 +66,15 @@ class Request:
 
     @property
     def options(self) -> dict[str, Any]:
-        return self.selection | self.settings.changing(MASK) | self.settings.changing(GRAPH)
+        own = self.segmenter.options if self.segmenter else {}
+        return self.selection | self.settings.changing(MASK) | self.settings.changing(GRAPH) | own
 
     @cached_property
     def record(self) -> dict[str, Any]:
         """Equal for two requests only if their results are."""
         revised = self.revision.record if self.revision else {}
-        return as_json({"input": self.source.identity(), "settings": self.options} | revised)
+        own = {"segmenter": self.segmenter.identity()} if self.segmenter else {}
+        return as_json({"input": self.source.identity(), "settings": self.options} | revised | own)
 
     @property
     def memory(self) -> MemoryModel:
@@ -80,7 +84,7 @@ class Request:
     def recipes(self, chunk: int) -> dict[str, dict[str, Any]]:
         """What the work on the segmentation and on the graph depends on."""
         made = {"input": self.record["input"], "version": version("vascdask"), "chunk": chunk, "layout": WORK_LAYOUT}
-        made |= self.selection
+        made |= self.selection | ({"user_segmenter": self.record["segmenter"]} if self.segmenter else {})
         revised = {"revised": True} if self.revision else {}  # but not how, so that a mended edit costs no tracing
         return {MASK: made | self.settings.changing(MASK), GRAPH: self.settings.changing(GRAPH) | revised}
 
@@ -89,9 +93,10 @@ def trace(request: Request, chunk: int, workspace: Workspace, runner: StageRunne
     """Run every stage in a prepared workspace. Returns the summary."""
     start, source, copies = time.perf_counter(), request.source, workspace.of(MASK, "copy")
     image = source.array if workspace.is_segmented and source.files else make_readable(source.array, copies, runner)
-    job, totals = trace_vessels(image, source, request.settings, chunk, workspace, runner)
+    job, totals = trace_vessels(image, source, request.settings, chunk, workspace, runner, request.segmenter)
     if (labels := request.settings.labels) and request.settings.check_input and not totals["segments"]:
-        raise VascdaskError(f"no vessel in {source.name} has the label {' or '.join(map(str, labels))}; check --label")
+        name = request.options.get("mask", source.name)
+        raise VascdaskError(f"no vessel in {name} has the label {' or '.join(map(str, labels))}; check --label")
     summary = summary_of(job, totals, request.record) | {"placement": source.placement()}
     if request.revision:
         workspace.of(GRAPH, "reported").delete()  # an earlier attempt may have revised the graph otherwise
@@ -104,7 +109,13 @@ def trace(request: Request, chunk: int, workspace: Workspace, runner: StageRunne
 
 
 def trace_vessels(
-    image: Any, source: Source, settings: Settings, chunk: int, workspace: Workspace, runner: StageRunner
+    image: Any,
+    source: Source,
+    settings: Settings,
+    chunk: int,
+    workspace: Workspace,
+    runner: StageRunner,
+    segmenter: UserSegmenter | None = None,
 ) -> tuple[Job, dict[str, float]]:
     """The stages of a run, in order. `image` is the source's voxels, as the workers can read them.
 
@@ -116,6 +127,7 @@ def trace_vessels(
     if settings.segmented:
         job, occupied = stages.pack_mask(job, runner)
     else:
+        job = segment_as_given(job, runner, segmenter) if segmenter else job
         job = calibrate_at_own_scale(job, runner)
         job, occupied = stages.segment_image(job, runner)  # CREVER or the level set (Almasi, 3 and 4.4.1)
     workspace.mark_segmented()

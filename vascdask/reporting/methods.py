@@ -10,6 +10,11 @@ SEGMENTER_PHRASES = {
     "crever": "by iterative region growing (CREVER; Almasi, 2015)",
     "level-set": "with a level set (Almasi, 2015)",
 }
+SCALING_PHRASES = {
+    "none": "not normalised",
+    "z-score": "standardised by the mean and standard deviation of the whole image",
+    "min-max": "scaled to between 0 and 1 by the least and greatest values of the whole image",
+}
 METHOD_PHRASES = {
     "network": "The mask was thinned to its axis, and a graph with loops was chosen from candidate vessels by binary "
     "integer programming (Almasi, 2015), with {points} critical points",
@@ -49,15 +54,13 @@ def write_paragraph(
         sentences.append(f"These were the voxels {Box(roi[::2], roi[1::2])} of a larger {kind}")
     if binning := summary.get("binning"):
         sentences.append(f"It was binned to voxels {binning} times as wide as the finest")
+    if not settings["segmented"]:
+        vessels = "Vessels, darker than the tissue," if settings["dark-vessels"] else "Vessels"
+        sentences.append(f"{vessels} were {_describe_segmenter(settings)}")
     if settings.get("threshold") is not None:
         sentences.append(f"Values above {format_setting(settings['threshold'], 9)} were taken as vessel")
     if labels := settings.get("label"):
         sentences.append(f"Voxels with the label {' or '.join(map(str, labels))} were taken as vessel")
-    if not settings["segmented"]:
-        vessels = "Vessels, darker than the tissue," if settings["dark-vessels"] else "Vessels"
-        sentences.append(
-            f"{vessels} were segmented {SEGMENTER_PHRASES.get(settings['segmenter'], settings['segmenter'])}"
-        )
     for opening, wanted in (("Estimated from the image were", True), ("Set by the user were", False)):
         given = [name for name in FIGURES if settings.get(name) is not None and (name in estimated) == wanted]
         figures = [
@@ -125,6 +128,25 @@ def format_setting(value: Any, digits: int, separator: str = " × ") -> str:
 
 def _name_input(path: str | None) -> str:
     return "an array" if path in (None, "array") else f"'{str(path).rpartition('/')[2]}'"
+
+
+def _describe_segmenter(settings: dict[str, Any]) -> str:
+    if "mask" in settings:
+        return f"taken from a mask of the same voxels ({_name_input(settings['mask'])})"
+    if "model" in settings:
+        means = f"network {_name_input(settings['model'])} (SHA-256 {settings['model-sha256'][:12]}) in ONNX Runtime"
+    elif "function" in settings:
+        means = f"Python function '{settings['function']}'"
+    else:
+        return f"segmented {SEGMENTER_PHRASES.get(settings['segmenter'], settings['segmenter'])}"
+    scaling = SCALING_PHRASES[settings.get("normalise") or "none"]
+    for name, noun in (("grey-range", "the grey levels"), ("percentiles", "the image's percentiles")):
+        if ends := settings.get(name):
+            scaling = f"scaled and clipped to between 0 and 1 at {noun} {format_setting(ends, 9, ' and ')}"
+    return (
+        f"segmented by the {means}, in overlapping patches of {format_setting(settings['patch'], 9)} voxels of which "
+        f"{format_setting(settings['halo'], 9)} on each side were discarded. Its input was {scaling}"
+    )
 
 
 def _describe_registration(registration: dict[str, Any]) -> str:

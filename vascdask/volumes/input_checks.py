@@ -29,16 +29,17 @@ _MEAN_TAIL_RATIO, _LEAST_TAIL_RATIO = 1.6, 1.2
 
 
 def check_input(source: Source, settings: Settings) -> None:
-    if settings.label is not None and isinstance(source.chosen.get("channel"), list):
+    has_labels = settings.segmented and settings.label is not None
+    if has_labels and isinstance(source.chosen.get("channel"), list):
         raise VascdaskError("--label chooses among the labels of one channel; give one --channel")
-    if not settings.check_input or settings.label is not None:
+    if not settings.check_input or has_labels:
         return
     slabs = sample_slabs(source.array)
-    if fault := _find_mask_fault(slabs, settings) if settings.segmented else _find_image_fault(slabs, settings):
+    if fault := find_mask_fault(slabs, settings) if settings.segmented else _find_image_fault(slabs, settings):
         raise VascdaskError(f"{source.name} {fault}. To trace it as it is, give --no-check-input")
 
 
-def _find_mask_fault(slabs: np.ndarray, settings: Settings) -> str | None:
+def find_mask_fault(slabs: np.ndarray, settings: Settings, channel_option: str = "--channel") -> str | None:
     """A wide vessel may fill most of a tight crop, but not its edges too."""
     planes = slabs.reshape(-1, *slabs.shape[2:])
     inside = np.nan_to_num(planes) != 0 if settings.threshold is None else mask_of(planes, settings.threshold)
@@ -48,7 +49,7 @@ def _find_mask_fault(slabs: np.ndarray, settings: Settings) -> str | None:
     if settings.threshold is not None:
         return (
             f"is above {settings.threshold:g} in {share:.0%} of a sample, too much for vessels; raise --threshold, or "
-            "if this is the background's probability, choose the vessels' with --channel"
+            f"if this is the background's probability, choose the vessels' with {channel_option}"
         )
     mask_of(planes, None)  # an image is refused as such
     values, counts = np.unique(np.nan_to_num(planes), return_counts=True)

@@ -15,7 +15,7 @@ from vascdask.commands.ingest.overview import publish
 from vascdask.commands.ingest.processing import cause_of, is_small, is_transient, process, process_alone
 from vascdask.commands.run.command import gather_options
 from vascdask.commands.run.revising import describe_revision
-from vascdask.commands.run.settings_file import IngestPolicy
+from vascdask.commands.run.settings_file import SEGMENTER_FILES, IngestPolicy
 from vascdask.commands.run.workflow import check_workflow, start_slurm
 from vascdask.core.devices import dask_resources
 from vascdask.core.lease import Busy
@@ -25,9 +25,10 @@ from vascdask.engine.options import ClusterOptions
 from vascdask.engine.window import TaskWindow
 from vascdask.errors import VascdaskError
 from vascdask.pipeline import sizing
-from vascdask.pipeline.device_check import check_device
+from vascdask.pipeline.device_check import check_device, workers_for_device
 from vascdask.results.guard import check_outside
 from vascdask.settings import Settings
+from vascdask.volumes.source import identify_volume
 
 PUBLISH_SECONDS = 60  # between updates of the cohort table and the index during a long pass
 
@@ -95,10 +96,13 @@ def ingest(
     check_outside(folder, archive)
     source = Inbox(folder, gather_options(settings_file, workers=workers, scheduler=scheduler, dashboard=dashboard))
     check_workflow(source.options)
-    settings = Settings.of({name: value for name, value in source.options.items() if hasattr(Settings, name)})
+    known = {
+        name: value for name, value in source.options.items() if hasattr(Settings, name) or name in SEGMENTER_FILES
+    }
+    settings = Settings.of(known)
     if "slurm" not in source.options:  # whose jobs are not submitted until a dataset is due
         where = ClusterOptions.of(source.options.get("workers"), source.options.get("scheduler"))
-        check_device(settings.device, where.scheduler)
+        check_device(settings.device, where.scheduler, "model" in known)
     policy = IngestPolicy(**source.options.get("ingest", {}))
     if settle_seconds is not None:
         policy = replace(policy, settle_seconds=settle_seconds)
@@ -146,9 +150,10 @@ class _Pass:
         """Started for the first dataset that needs them."""
         options = self.stack.enter_context(start_slurm(self.inbox.options))
         endless = (2**20,) * 3  # not known to be small
-        where = options.get("workers"), options.get("scheduler"), options.get("dashboard")
+        count = workers_for_device(self.device, "model" in options, options.get("workers"), options.get("scheduler"))
+        where = count, options.get("scheduler"), options.get("dashboard")
         workers = self.stack.enter_context(sizing.start_workers(endless, *where, dask_resources(self.device)))
-        check_device(self.device, workers)  # or every dataset would be recorded as failed
+        check_device(self.device, workers, "model" in options)  # or every dataset would be recorded as failed
         return workers
 
     @property
@@ -198,6 +203,7 @@ class _Pass:
         try:
             text = json.dumps(options := self.inbox.options_of(dataset), sort_keys=True, default=str)
             text += describe_revision(options)
+            text += "".join(identify_volume(options[name]) for name in SEGMENTER_FILES if name in options)
         except (OSError, VascdaskError) as error:
             text = ascii(error)
         return "s" + hashlib.blake2b(text.encode(), digest_size=4).hexdigest()  # the letter keeps it text

@@ -13,6 +13,7 @@ from vascdask.commands.run.command import read_settings
 from vascdask.commands.run.settings_file import (
     CLUSTER,
     LATER_COMMANDS,
+    SEGMENTER_FILES,
     Options,
     list_named_files,
     merge_options,
@@ -126,7 +127,8 @@ class Inbox:
         with suppress(OSError, VascdaskError):
             own = merge_options(*(self._settings(file) for file in dataset.layers if file in dataset.parts))
             named = list_paths(
-                *(value for title in ("edit", "classify") for value in options_of_table(title, own).values())
+                *(value for title in ("edit", "classify") for value in options_of_table(title, own).values()),
+                *map(own.get, SEGMENTER_FILES),
             )
             return replace(dataset, parts=(*dataset.parts, *(each for each in named if each.is_file() or each.names())))
         return dataset

@@ -20,6 +20,9 @@ def run(
     time: int | None = None,
     series: int | str | None = None,
     roi: Sequence[int] | None = None,
+    mask: Any = None,
+    mask_channel: int | None = None,
+    model: Location | StorePath | None = None,
     chunk: int | None = None,
     workers: int | None = None,
     scheduler: Any = None,
@@ -55,6 +58,13 @@ def run(
         The image within the file, by its number from 0 or by its name, if there are several.
     roi : six ints, optional
         Trace only the box (z0, z1, y0, y1, x0, x1), in voxels. Positions keep the whole volume's coordinates.
+    mask : path, URL or array, optional
+        A mask or probability map on the voxels of the input, which says which of them are vessel. Radii, centrelines
+        and the evidence for bridges still come from the input. `threshold` or `label` chooses among its values.
+    mask_channel : int, optional
+        The channel or class of `mask`, counted from 0, if it has several.
+    model : path or URL, optional
+        An ONNX network that makes the mask. It needs the settings `halo` and `normalise`; see docs/own-network.md.
     chunk : int, optional
         The edge of a task's cube, in voxels. By default it is chosen to fit the memory.
     workers : int, optional
@@ -75,7 +85,8 @@ def run(
         Show the progress of each stage on standard error.
     **settings
         The options of the method, such as `segmented=True` or `dark_vessels=True`. They are the fields of
-        `vascdask.settings.Settings`, and docs/running.md explains each.
+        `vascdask.settings.Settings`, and docs/running.md explains each. `segmenter` may also be a function from a
+        z, y, x patch of the image to its mask or probabilities, with the voxels that it needs on each side as `halo`.
 
     Returns
     -------
@@ -90,6 +101,9 @@ def run(
     --------
     >>> result = vascdask.run("stack.tif", "result", voxel_size=(2, 1, 1))
     >>> total_um = result.segments.length_um.sum()
+
+    >>> vascdask.run("stack.tif", "by-network", model="unet.onnx", halo=16, normalise="z-score")
+    >>> vascdask.run("stack.tif", "by-function", segmenter=lambda patch: patch > 900, halo=0)
     """
     named = {name: value for name, value in locals().items() if name not in ("input", "output", "settings")}
     with start_slurm(gather_options(**named, **settings)) as options:

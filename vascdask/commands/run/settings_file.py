@@ -25,6 +25,7 @@ Schema = dict[str, dict[str, Any]]  # by the title of each table, its keys and t
 
 CLUSTER = ("workers", "scheduler", "slurm")
 TABLE_KEYS_AT_TOP = {"edit": ("edits", "exclude")}  # options of `run` that stand for those of another command
+SEGMENTER_FILES = ("mask", "model")
 LATER_COMMANDS = ("register", "track", "compare")  # have tables in the file, which a run passes over
 _TOP = ""  # the title of the keys above the first table
 _NOT_IN_FILES = {"output", "settings_file", "overwrite", "progress"}
@@ -83,7 +84,8 @@ def options_of_table(title: str, options: Options) -> Options:
 
 def list_named_files(options: Options) -> dict[str, str]:
     """The further inputs that options name, each with the key that names it."""
-    named = {options[name]: name for name in TABLE_KEYS_AT_TOP["edit"] if isinstance(options.get(name), str)}
+    keys = (*TABLE_KEYS_AT_TOP["edit"], *SEGMENTER_FILES)
+    named = {options[name]: name for name in keys if isinstance(options.get(name), str)}
     for title in ("edit", "classify", "measure"):
         table = options.get(title, {})
         named |= {path: f"{name} under [{title}]" for name, path in table.items() if isinstance(path, str)}

@@ -6,14 +6,14 @@ from typing import Any
 
 from vascdask.commands.run.measuring import EARLIER_MEASURES, measure_new_result, recall_measures
 from vascdask.commands.run.revising import REVISING_OPTIONS, RunRevision
+from vascdask.commands.run.segmenters import check_inputs, check_unchanged, open_user_segmenter
 from vascdask.commands.run.settings_file import LATER_COMMANDS, Options
 from vascdask.core.devices import dask_resources
 from vascdask.core.storage import Location, StorePath
-from vascdask.engine.checkpoints import as_json
 from vascdask.engine.runner import StageRunner
 from vascdask.errors import VascdaskError
 from vascdask.pipeline.compilation import ensure_compiled, is_compiled
-from vascdask.pipeline.device_check import check_device
+from vascdask.pipeline.device_check import check_device, workers_for_device
 from vascdask.pipeline.forecast.disk import check_room
 from vascdask.pipeline.sizing import ComputeOptions
 from vascdask.pipeline.trace import Request, trace
@@ -24,7 +24,6 @@ from vascdask.results.records import Record
 from vascdask.results.result import Result, open_result
 from vascdask.settings import MASK, Settings
 from vascdask.volumes import Source, open_source
-from vascdask.volumes.input_checks import check_input
 
 VIEW_OPTIONS = ("voxel_size", "channel", "time", "series", "roi")  # which voxels of the input are read, and their size
 _COMPUTE_OPTIONS = ("chunk", "workers", "scheduler", "dashboard")
@@ -36,13 +35,15 @@ def open_request(input: Any, options: Options) -> tuple[Request, ComputeOptions]
     """Check the options of a run, and open its input."""
     settings = Settings.of({name: value for name, value in options.items() if name not in _NOT_SETTINGS})
     chunk, workers, scheduler, dashboard = map(options.get, _COMPUTE_OPTIONS)
+    workers = workers_for_device(settings.device, for_model := settings.segmenter == "model", workers, scheduler)
     compute = ComputeOptions.of(chunk, workers, scheduler, dashboard, dask_resources(settings.device))
-    check_device(settings.device, compute.cluster.scheduler)
+    check_device(settings.device, compute.cluster.scheduler, for_model)
     view = {name: options.get(name) for name in VIEW_OPTIONS}
     source = open_source(input, **view, is_mask=settings.segmented)
     if revision := RunRevision.of(options):
         revision.check(source, settings)
-    return Request(source, settings, revision), compute
+    segmenter = open_user_segmenter(options, source, settings, compute.cluster.scheduler)
+    return Request(source, settings, revision, segmenter), compute
 
 
 def make_result(input: Any, output: Location | StorePath, options: Options) -> Result:
@@ -56,7 +57,7 @@ def make_result(input: Any, output: Location | StorePath, options: Options) -> R
         check_fixed(register_to, workspace.folder)
     destination = OutputFolder(workspace.folder, RESULT, request.files)
     if not destination.check() or options.get("overwrite"):
-        check_input(source, request.settings)
+        check_inputs(request)
     with destination.claim() as finished:
         workspace.discard_finished_work()  # its run may have been killed while it was clearing up
         if options.get("overwrite") or not _is_done(request, workspace.folder, finished):
@@ -79,8 +80,7 @@ def _make(request: Request, workspace: Workspace, compute: ComputeOptions, progr
         workspace.prepare(request.recipes(sizes.chunk))
         runner = StageRunner(pool, progress, workspace.issue_token(), ensure_compiled)
         summary = trace(request, sizes.chunk, workspace, runner)
-    if source.files and as_json(source.identity()) != record["input"]:
-        raise VascdaskError(f"{source.name} changed during the run; repeat the command once it is complete")
+    check_unchanged(request)
     if earlier_measures := recall_measures(workspace.folder, summary):
         summary[EARLIER_MEASURES] = earlier_measures
     workspace.finish(summary)

@@ -7,6 +7,7 @@ from vascdask.graph.pieces import Pieces
 from vascdask.methods.extraction import geometry, junctions, probes, profiles, selection
 from vascdask.methods.extraction.confidence import point_confidence
 from vascdask.methods.extraction.exits import add_exits
+from vascdask.methods.extraction.given_masks import with_mask_contrast
 from vascdask.methods.extraction.hooks import trim_hooks
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.settings import Settings
@@ -36,6 +37,8 @@ def extract(
     if not len(skeleton.links):
         return Pieces.empty()
     skeleton = junctions.merge_junctions(skeleton, context)
+    if context.calibration.mask_is_given:  # the mask has chosen the vessels, and the image now places and sizes them
+        skeleton = profiles.measure_profiles(skeleton, context)
     lines = geometry.refine_centrelines(skeleton, context)
     support, bridged = skeleton.contrast[skeleton.chains.vertices], skeleton.bridged[skeleton.chains.vertices]
     support[bridged] = probes.contrasts_at(context.sampler, lines[bridged, :3])
@@ -45,7 +48,11 @@ def extract(
 
 def measure_axis(axis: np.ndarray, context: BlockContext) -> SkeletonGraph:
     """The medial axis without what no solution would keep, and with its centres, radii and contrasts."""
-    return profiles.measure_profiles(selection.prune_skeleton(SkeletonGraph.of_axis(axis, context), context), context)
+    shapes = context.for_shapes
+    skeleton = profiles.measure_profiles(selection.prune_skeleton(SkeletonGraph.of_axis(axis, shapes), shapes), shapes)
+    if context.calibration.mask_is_given:  # bridges are judged by the contrast that the image has at their ends
+        skeleton = skeleton.replace_values(contrast=profiles.measure_profiles(skeleton, context).contrast)
+    return skeleton
 
 
 def choose_vessels(
@@ -59,4 +66,4 @@ def choose_vessels(
     skeleton = selection.select_edges(skeleton, context, longest_bridge)
     skeleton = selection.drop_redundant_branches(skeleton, context)
     skeleton = selection.select_edges(skeleton, context, 0)  # bridges can leave stubs beside them
-    return add_exits(trim_hooks(skeleton, context), context)
+    return add_exits(with_mask_contrast(trim_hooks(skeleton, context), context), context.for_shapes)

@@ -14,9 +14,10 @@ import numpy as np
 from vascdask.methods.extraction.bridge_features import bridge_features
 from vascdask.methods.extraction.bridges import Bridges
 from vascdask.methods.extraction.chain_features import chain_features
+from vascdask.methods.extraction.given_masks import with_mask_contrast
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import Tips
-from vascdask.methods.extraction.utilities import measured_utilities
+from vascdask.methods.extraction.utilities import chain_utilities, measured_utilities
 
 MODELS_FILE = Path(__file__).with_name("learned_utilities.npz")
 CHAINS, BRIDGES = "chains", "bridges"  # the names of the models
@@ -60,5 +61,8 @@ def weigh_candidates(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, cont
     needed = np.take(CHAIN_ODDS, np.bincount(tips.chain, minlength=len(chains)))
     of_chains = needed - log_odds(load_model(CHAINS), chain_features(skeleton, tips, context))
     of_chains[np.logical_or.reduceat(skeleton.bridged[chains.vertices], chains.offsets[:-1])] = 0  # judged already
+    if context.calibration.mask_is_given:
+        by_mask = chain_utilities(with_mask_contrast(skeleton, context), tips, context.for_shapes)
+        measured[: len(chains)], of_chains[:] = by_mask.total, 0
     of_bridges = BRIDGE_ODDS - log_odds(load_model(BRIDGES), bridge_features(skeleton, tips, bridges, context))
     return measured - np.concatenate([CHAIN_SHORTFALL * of_chains, BRIDGE_SHORTFALL * of_bridges]).clip(0)

@@ -6,6 +6,7 @@ import numpy as np
 
 from vascdask.methods.extraction import lines, probes
 from vascdask.methods.extraction.discs import blur_along, directions_across, disc_radius
+from vascdask.methods.extraction.given_masks import cast_diameters_from_mask
 from vascdask.methods.extraction.saturation import excess_widths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 
@@ -61,7 +62,10 @@ def measure_sections(skeleton: SkeletonGraph, context: BlockContext) -> Sections
         + RAY_BLURS * blur_along(directions, context.calibration.total_blur)
         + context.unit
     )
-    centres, widths, peaks = probes.cast_diameters(context.sampler, start, directions, wall_distances, limits)
+    if context.calibration.mask_is_given:
+        centres, widths, peaks = cast_diameters_from_mask(context, start, directions, wall_distances, limits)
+    else:
+        centres, widths, peaks = probes.cast_diameters(context.sampler, start, directions, wall_distances, limits)
     wide = wall_distances >= WIDEST_PROFILE * context.unit
     centres[wide], widths[wide] = start[wide], np.nan
     excess = excess_widths(centres, directions, skeleton, context)

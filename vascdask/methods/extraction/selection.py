@@ -38,7 +38,7 @@ def _prune_repeatedly(
     rounds: int,
 ) -> SkeletonGraph:
     for _ in range(rounds):
-        if not len(skeleton.links) or not (useless := find(skeleton, context)).any():
+        if not len(skeleton.links) or not (useless := find(skeleton, context.for_shapes)).any():
             break
         skeleton = skeleton.keep_chains(~useless)
     return skeleton
@@ -63,7 +63,7 @@ def select_edges(skeleton: SkeletonGraph, context: BlockContext, longest_bridge:
     """Keep the chains, and add the bridges, that the binary program picks."""
     if not len(skeleton.links):
         return skeleton
-    tips = find_tips(skeleton, context)
+    tips = find_tips(skeleton, context.for_shapes)
     bridges = find_bridges(skeleton, tips, context, longest_bridge)
     chosen = solve(build_program(skeleton, tips, bridges, weigh_candidates(skeleton, tips, bridges, context), context))
     kept, built = np.split(chosen, [len(skeleton.chains)])

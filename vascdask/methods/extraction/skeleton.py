@@ -9,6 +9,7 @@ from vascdask.core.boxes import Box, Index, voxel_keys
 from vascdask.core.jit import kernel
 from vascdask.graph import polylines
 from vascdask.graph.chains import Chains, chains
+from vascdask.methods.contrast_map import VESSEL, contrast_map_of_mask
 from vascdask.methods.image_model import Calibration
 
 
@@ -30,6 +31,14 @@ class BlockContext:
     def whole(cls, contrast_map: np.ndarray, calibration: Calibration) -> "BlockContext":
         box = Box.of(contrast_map.shape)
         return cls(contrast_map, box, box, box.shape, calibration, box)
+
+    @cached_property
+    def for_shapes(self) -> "BlockContext":
+        """What decides whether a branch is a vessel of its own. If the user gave the mask, that alone does."""
+        if not self.calibration.mask_is_given:
+            return self
+        mask = contrast_map_of_mask(self.contrast_map >= VESSEL)
+        return replace(self, contrast_map=mask, calibration=Calibration(self.calibration.voxel_size))
 
     @property
     def unit(self) -> float:

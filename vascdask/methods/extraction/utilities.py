@@ -184,7 +184,7 @@ def bridge_utilities(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, cont
     )
     variance = (0.5 * half_width / length) ** 2 + (0.5 * aspect) ** 2
     # A vessel that has run straight up to a gap does not swerve inside it.
-    winding = winding_behind_tips(skeleton, tips, context)
+    winding = winding_behind_tips(skeleton, tips, context.for_shapes)
     winding = np.maximum(winding[bridges.tip], winding[np.where(to_tip, bridges.facing, bridges.tip)])
     first, second = np.stack([first, second]) / np.clip(winding / USUAL_WINDING, STRAIGHTEST, 1)[:, None]
     offset, bend = (((first + way * second) ** 2).sum(1) / 4 for way in (1, -1))

@@ -13,7 +13,8 @@ from vascdask.methods.extraction.thinning import thinning_halo
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.block import segmentation_halo
 from vascdask.pipeline.forecast.trial import Trial, TrialCosts
-from vascdask.pipeline.job import REGION_VOXELS, statistics_task_edge
+from vascdask.pipeline.job import REGION_VOXELS, STATISTICS_VOXELS, statistics_task_edge
+from vascdask.pipeline.user_segmenters.patches import TASK_VOXELS
 from vascdask.volumes.levels import FIRST_BLOCK_VOXELS
 
 SERIAL = ("stitch", "orient")  # they grow with the graph, and do not gain from more workers
@@ -74,6 +75,8 @@ def _task_layouts(calibration: Calibration, chunk: int, is_tree: bool) -> dict[s
         "statistics": (statistics_task_edge(chunk), none),
         "segment": (chunk, segmentation_halo(calibration)),
         "pack": (chunk, none),
+        "normalise": (STATISTICS_VOXELS, none),
+        "predict": (TASK_VOXELS, none),  # the trial has paid for the halos of the patches
         "thin": (chunk, thinning_halo(size)),
         "extract": (chunk, contrast_map_halo(size)),
         "write": (REGION_VOXELS, none),

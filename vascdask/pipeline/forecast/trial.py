@@ -22,6 +22,7 @@ from vascdask.methods.image_model import Calibration
 from vascdask.pipeline import trace
 from vascdask.pipeline.compilation import ensure_compiled
 from vascdask.pipeline.forecast.crops import CROP_VOXELS, Crop, crops, middle
+from vascdask.pipeline.user_segmenters.interface import UserSegmenter
 from vascdask.pipeline.workspace import Workspace
 from vascdask.results.result import REPORT_NAME
 from vascdask.settings import GRAPH, Settings
@@ -60,9 +61,13 @@ def trials(request: trace.Request, pool: cluster.Workers) -> list[Trial]:
     ensure_compiled()
     densest, *others = crops(request.source, request.settings)
     resources = dask_resources(request.settings.device)
-    (first,) = run_tasks(pool, "trial", _trial, [(densest, request.settings)], resources)
+
+    def arguments(crop: Crop, settings: Settings) -> tuple[Crop, Settings, UserSegmenter | None]:
+        return crop, settings, request.segmenter and request.segmenter.for_part(crop.source)
+
+    (first,) = run_tasks(pool, "trial", _trial, [arguments(densest, request.settings)], resources)
     settings = replace(request.settings, **first.crop.estimates)
-    return [first, *run_tasks(pool, "trial", _trial, ((crop, settings) for crop in others), resources)]
+    return [first, *run_tasks(pool, "trial", _trial, (arguments(crop, settings) for crop in others), resources)]
 
 
 def conversion(array: Any, in_process: bool) -> tuple[float, float]:
@@ -84,7 +89,7 @@ def stored_bytes(place: StorePath) -> int:
     return sum(entry.size for entry in place.files())
 
 
-def _trial(crop: Crop, settings: Settings) -> Trial:
+def _trial(crop: Crop, settings: Settings, segmenter: UserSegmenter | None) -> Trial:
     ensure_compiled()
     source = crop.source
     tiny_crop = source.cropped(Box.of(TINY_CROP) & Box.of(source.array.shape))
@@ -92,19 +97,21 @@ def _trial(crop: Crop, settings: Settings) -> Trial:
     if settings.segmented:
         background = settings.threshold or min({*range(len(settings.labels or ()) + 1)} - {*(settings.labels or ())})
         tiny_crop.array[0] = np.array(background)  # or it might be solid
-    cold, warm = (_trace_crop(tiny_crop, settings) for _ in range(2))
+    cold, warm = (_trace_crop(tiny_crop, settings, segmenter and segmenter.for_part(tiny_crop)) for _ in range(2))
     loading, start = sum(cold.seconds.values()) - sum(warm.seconds.values()), time.perf_counter()
     source.array[:, :, :]
     reading = time.perf_counter() - start
-    return Trial(crop.share, _trace_crop(source, settings), warm, max(loading, 0), reading)
+    return Trial(crop.share, _trace_crop(source, settings, segmenter), warm, max(loading, 0), reading)
 
 
-def _trace_crop(source: Source, settings: Settings) -> TrialCosts:
+def _trace_crop(source: Source, settings: Settings, segmenter: UserSegmenter | None) -> TrialCosts:
     with _scratch() as (folder, runner):
         start, shape = time.perf_counter(), source.array.shape
-        job, totals = trace.trace_vessels(source.array, source, settings, CROP_VOXELS, Workspace(folder), runner)
+        job, totals = trace.trace_vessels(
+            source.array, source, settings, CROP_VOXELS, Workspace(folder), runner, segmenter
+        )
         traced = {"name": source.name, "shape": source.array.shape}  # a fingerprint would hash the voxels
-        record = as_json({"input": traced, "settings": trace.Request(source, settings).options})
+        record = as_json({"input": traced, "settings": trace.Request(source, settings, None, segmenter).options})
         trace.report(job, trace.summary_of(job, totals, record), runner)
         seconds = runner.seconds | {BETWEEN: time.perf_counter() - start - sum(runner.seconds.values())}
         report = stored_bytes(job.workspace.staging / REPORT_NAME)
