@@ -11,7 +11,7 @@ from vascdask.methods.extraction.selection import prune_skeleton
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.image_model import Calibration
-from vascdask.training import fit_utilities
+from vascdask.training import fit_passing, fit_utilities
 from vascdask.training.phantoms import random_phantom
 from vascdask.training.truth import Truth
 from vascdask.training.vessels import NO_POINT, Vessels
@@ -32,6 +32,18 @@ def test_refitting_writes_models_like_those_of_the_package(tmp_path, monkeypatch
     assert {name: matrix.shape for name, matrix in new.items()} == {name: m.shape for name, m in shipped.items()}
     assert all(np.isfinite(matrix).all() for matrix in new.values())
     assert MODELS_FILE.stat().st_size < 2**20
+
+
+def test_refitting_writes_a_model_of_contacts_like_that_of_the_package(tmp_path, monkeypatch):
+    shipped = dict(np.load(fit_passing.CONTACTS_FILE))
+    for name, value in {"TORTUOUS_PHANTOMS": 1, "SMOOTH_PHANTOMS": 3, "CONTACTS_FILE": tmp_path / "new.npz"}.items():
+        monkeypatch.setattr(fit_passing, name, value)
+    monkeypatch.setattr(fit_utilities, "STEPS", 20)
+    with ThreadPoolExecutor(2) as threads:
+        fit_passing.fit_passing(0, threads)
+    new = dict(np.load(tmp_path / "new.npz", allow_pickle=False))
+    assert {name: matrix.shape for name, matrix in new.items()} == {name: m.shape for name, m in shipped.items()}
+    assert all(np.isfinite(matrix).all() for matrix in new.values())
 
 
 def test_a_fitted_model_gives_the_true_odds():

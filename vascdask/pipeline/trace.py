@@ -157,7 +157,7 @@ def summary_of(job: Job, totals: dict[str, float], record: dict[str, Any]) -> di
         "vascdask_version": version("vascdask"),
         "settings": {name.replace("_", "-"): value for name, value in used.items()},
         "estimated": [name.replace("_", "-") for name in estimates(job) if name not in job.settings.overrides],
-        **({"models": models_digest()} if job.settings.uses_models else {}),
+        **({"models": models_digest()} if job.settings.method == "network" else {}),
         **({"binning": job.binning} if job.binning > 1 else {}),
         "chunk_count": len(job.grid),
         "faces": [list(job.faces.start), list(job.faces.stop)],

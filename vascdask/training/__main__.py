@@ -3,6 +3,7 @@
 import argparse
 from concurrent.futures import ThreadPoolExecutor
 
+from vascdask.training.fit_passing import fit_passing
 from vascdask.training.fit_utilities import fit_utilities
 
 if __name__ == "__main__":
@@ -12,3 +13,4 @@ if __name__ == "__main__":
     options = parser.parse_args()
     with ThreadPoolExecutor(options.threads) as threads:
         fit_utilities(options.seed, threads)
+        fit_passing(options.seed, threads)

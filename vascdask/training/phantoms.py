@@ -1,5 +1,6 @@
 """One random phantom: vessels, stain, tissue and instrument, each with its flaws drawn at random."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,7 +32,7 @@ class Phantom:
     voxel_size: tuple[float, ...]
 
 
-def random_phantom(rng: np.random.Generator) -> Phantom:
+def random_phantom(rng: np.random.Generator, grow: Callable[..., Vessels] = grow_vessels) -> Phantom:
     """Lengths are in units of a voxel's width."""
     power = int(rng.choice(list(GRIDS), p=[share for share, _ in GRIDS.values()]))
     depth = 1.0 if power == 0 and rng.random() < 0.5 else 2 ** (power + rng.uniform(-0.49 * (power >= 0), 0.49))
@@ -40,7 +41,7 @@ def random_phantom(rng: np.random.Generator) -> Phantom:
     voxel_size, planes = np.array([depth, 1.0, 1.0]), max(round(depth), 1)
     fine = Fields((shape[0] * planes, *shape[1:]), voxel_size / (planes, 1, 1), rng, rng.uniform(0.25, 1.25))
     radius = max(log_uniform(rng, 1, 3.6) if rng.random() < 0.68 else log_uniform(rng, 0.55, 8), 0.25 * depth)
-    vessels = grow_vessels(voxel_size * shape, radius, WIDEST_RADIUS * (1 + 0.4 * is_surface), is_surface, rng)
+    vessels = grow(voxel_size * shape, radius, WIDEST_RADIUS * (1 + 0.4 * is_surface), is_surface, rng)
     outside, owner = specimen.paint_vessels(vessels, 0.55 if is_surface else 0.2, fine)
     present = np.ones(fine.shape, np.float32)
     if fine.chance(0.08):  # a part of the tissue, or all of it, has no stained vessel

@@ -86,7 +86,6 @@ def test_a_vessel_that_is_wider_than_the_stack_is_deep_is_one_segment(trace):
     assert segment.length_um == pytest.approx(192, rel=0.1)
 
 
-@pytest.mark.xfail(strict=True, reason="the program has no variable for passing through")
 def test_wide_vessels_that_cross_and_touch_do_not_join(trace):
     dye = dye_of((64, 96, 96), (7, (25.5, 44, -20), (25.5, 52, 120)), (6, (37.5, -20, 50), (37.5, 120, 44)))
     assert totals(trace(imaged(dye)))[1] == 0

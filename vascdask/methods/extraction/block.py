@@ -9,6 +9,7 @@ from vascdask.methods.extraction.confidence import point_confidence
 from vascdask.methods.extraction.exits import add_exits
 from vascdask.methods.extraction.given_masks import with_mask_contrast
 from vascdask.methods.extraction.hooks import trim_hooks
+from vascdask.methods.extraction.passing import part_vessels
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.settings import Settings
 
@@ -36,7 +37,7 @@ def extract(
     skeleton = choose_vessels(measure_axis(axis, context), context, longest_bridge, points)
     if not len(skeleton.links):
         return Pieces.empty()
-    skeleton = junctions.merge_junctions(skeleton, context)
+    skeleton = junctions.merge_junctions(part_vessels(skeleton, context.for_shapes), context)
     if context.calibration.mask_is_given:  # the mask has chosen the vessels, and the image now places and sizes them
         skeleton = profiles.measure_profiles(skeleton, context)
     lines = geometry.refine_centrelines(skeleton, context)

@@ -31,14 +31,14 @@ Model = list[np.ndarray]  # a matrix for each layer, which ends in a row of bias
 
 
 @cache
-def load_model(name: str) -> Model:
-    with np.load(MODELS_FILE) as stored:
+def load_model(name: str, file: Path = MODELS_FILE) -> Model:
+    with np.load(file) as stored:
         return [stored[key] for key in takewhile(stored.__contains__, (f"{name}{k}" for k in count()))]
 
 
 def models_digest() -> str:
     """Names the weights in a result's summary."""
-    return hashlib.sha256(MODELS_FILE.read_bytes()).hexdigest()[:12]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(MODELS_FILE.parent.glob("*.npz"))))).hexdigest()[:12]
 
 
 def activations(layers: Model, features: np.ndarray) -> list[np.ndarray]:
