@@ -106,3 +106,12 @@ def test_four_days(example):
     assert is_inside.sum() > 30
     assert ((ran.growth > 1.2) == is_dilated)[is_inside].all()
     assert Path(ran.printed.rpartition("The figure is ")[2].strip()).is_file()
+
+
+def test_own_network(example, same_tables):
+    ran = example()
+    same_tables(ran.results["model"], ran.results["function"])
+    for way, result in ran.results.items():
+        score = vascdask.score(result, ran.phantom.truth)
+        assert score["mean_error"] < 0.05 and score["radius_error"] < 0.05
+        assert f"{way}: {len(result.segments)} segments" in ran.printed

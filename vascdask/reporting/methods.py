@@ -4,7 +4,7 @@ from typing import Any
 
 from vascdask.core.boxes import Box
 from vascdask.reporting.revisions import describe_revisions
-from vascdask.settings import NO_SHRINKAGE
+from vascdask.settings import NO_SHRINKAGE, USER_SEGMENTERS
 
 SEGMENTER_PHRASES = {
     "crever": "by iterative region growing (CREVER; Almasi, 2015)",
@@ -78,7 +78,8 @@ def write_paragraph(
         )
     sentences += [METHOD_PHRASES[settings["method"]].format_map(settings), _describe_bridges(summary)]
     if summary.get("models"):
-        sentences.append(f"Candidates were also judged by models fitted to synthetic images ({summary['models']})")
+        judged = "Bridges" if settings["segmenter"] in USER_SEGMENTERS else "Candidates"
+        sentences.append(f"{judged} were also judged by models fitted to synthetic images ({summary['models']})")
     sentences.append(f"Radii were measured from the {'mask' if settings['segmented'] else 'profile of the image'}")
     sentences += describe_revisions(summary)
     if settings.get("vessels"):

@@ -70,7 +70,10 @@ def _find_image_fault(slabs: np.ndarray, settings: Settings) -> str | None:
     if slabs[:, :, *box].size >= _LEAST_UNPADDED_SHARE * slabs.size:  # then the rest is padding, and no background
         slabs = slabs[:, :, *box]
     if count := _count_labels(slabs[filled.any(axis=(2, 3))]):
-        return f"looks like a mask, with only {count} values in a sample; give --segmented"
+        remedy = (
+            "the input must be the image, and --mask its mask" if settings.segmenter == "mask" else "give --segmented"
+        )
+        return f"looks like a mask, with only {count} values in a sample; {remedy}"
     ratios = _tail_ratios(slabs.mean(axis=1, dtype=np.float64), -1 if settings.dark_vessels else 1)
     if ratios.min() < _LEAST_TAIL_RATIO or np.exp(np.log(ratios).mean()) < _MEAN_TAIL_RATIO:
         return None

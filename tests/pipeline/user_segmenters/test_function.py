@@ -1,5 +1,6 @@
 """`run(image, segmenter=function, halo=...)`."""
 
+import pickle
 import runpy
 import subprocess
 import sys
@@ -49,6 +50,20 @@ def test_an_interrupted_run_resumes_unless_a_file_of_weights_has_changed(image, 
     level.write_text("180")
     assert np.array_equal(run("", overwrite=True), image > 180)
     assert calls.read_text() == "xxxx"
+
+
+def test_a_function_that_a_worker_cannot_load_is_named_and_ends_no_worker(image):
+    class NeedsAModule:
+        def __reduce__(self):
+            return __import__, ("a_module_that_only_the_caller_has",)
+
+        def __call__(self, patch):
+            return patch > 200
+
+    settings = Settings(segmenter="function", halo=0)
+    sent = pickle.loads(pickle.dumps(UserFunction.open(NeedsAModule(), open_source(image, (1, 1, 1)), settings, None)))
+    with pytest.raises(VascdaskError, match=r"cannot load the segmenter function.*a_module_that_only_the_caller_has"):
+        sent.function(image)
 
 
 SOURCE = """

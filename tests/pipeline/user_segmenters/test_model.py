@@ -6,12 +6,15 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from distributed import Client, LocalCluster
 from onnx import TensorProto, helper, numpy_helper
 from scipy import ndimage
 
 import vascdask
 from vascdask import VascdaskError
 from vascdask.cli import main
+from vascdask.pipeline.device_check import workers_for_device
+from vascdask.pipeline.user_segmenters import onnx_model
 from vascdask.reporting.methods import write_paragraph
 
 ANY = [1, 1, "z", "y", "x"]
@@ -163,6 +166,29 @@ def test_cuda_never_falls_back_on_the_cpu(image, network, tmp_path, monkeypatch)
     with pytest.raises(VascdaskError, match="needs an NVIDIA GPU"):
         run()
     assert not (tmp_path / "result").exists()
+
+
+def test_on_a_cluster_the_network_goes_to_the_workers_that_have_a_gpu(image, network, trace, given_mask, monkeypatch):
+    """The CPU's provider stands in for CUDA's."""
+    monkeypatch.setitem(onnx_model.PROVIDERS, "cuda", onnx_model.PROVIDERS["cpu"])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
+    options = {"model": network(), "device": "cuda", **RAW}
+    local = {
+        "processes": False,
+        "protocol": "tcp://",
+        "n_workers": 1,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**local) as cluster, Client(cluster) as client:
+        with pytest.raises(VascdaskError, match="--resources GPU=1"):
+            trace(image, **options)
+        (worker,) = cluster.workers.values()
+        client.sync(worker.set_resources, GPU=1)
+        assert workers_for_device("cuda", True, None, None) is None
+        assert np.array_equal(given_mask(trace(image, **options)), smoothed(image) > LEVEL)
+    assert [workers_for_device("cuda", True, count, None) for count in (None, 3)] == [1, 3]
 
 
 def test_the_command_line_a_settings_file_plan_and_ingest_take_a_model(image, network, tmp_path):

@@ -9,8 +9,10 @@ from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
+from vascdask.core.failures import explain_failure
 from vascdask.core.storage import StorePath
 from vascdask.engine.cluster import in_this_thread, on_scheduler
 from vascdask.engine.runner import StageRunner
@@ -24,6 +26,23 @@ from vascdask.volumes.arrays import StoredArray
 from vascdask.volumes.sampling import sample_slabs
 
 ANSWER_DIGITS = 4  # of its answer on a sample; rounding errors that differ between machines are far smaller
+
+
+@dataclass
+class _Portable:
+    """A function that a worker unpickles at its first call. On arrival, a failure would end the worker."""
+
+    function: Predict | bytes
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return _Portable, (self.function if isinstance(self.function, bytes) else cloudpickle.dumps(self.function),)
+
+    def __call__(self, patch: np.ndarray) -> np.ndarray:
+        if not isinstance(function := self.function, bytes):
+            return function(patch)
+        with explain_failure("a worker cannot load the segmenter function; put it in a module that the workers import"):
+            self.function = cloudpickle.loads(function)
+        return self(patch)
 
 
 @dataclass(frozen=True)
@@ -41,11 +60,11 @@ class UserFunction:
         """Call it once, on a sample of the image, and on a worker if there is a `scheduler`."""
         inner = function.func if isinstance(function, partial) else function
         name, patching = getattr(inner, "__name__", type(inner).__name__), Patching.of(settings, image.array.shape)
-        patch = _sample_patch(image, patching, settings)
+        sent, patch = _Portable(function), _sample_patch(image, patching, settings)
         with on_scheduler(scheduler or in_this_thread()) as workers:
-            (answer,) = run_tasks(workers, "predict", _answer, [(function, f"the function {name}", patching, patch)])
-        code = "\n".join(_describe(function, inner.__module__, {}))
-        return cls(function, name, patching, hashlib.sha256(code.encode()).hexdigest(), answer)
+            (answer,) = run_tasks(workers, "predict", _answer, [(sent, f"the function {name}", patching, patch)])
+        code = "\n".join(_describe(function, getattr(inner, "__module__", ""), {}))
+        return cls(sent, name, patching, hashlib.sha256(code.encode()).hexdigest(), answer)
 
     @property
     def files(self) -> tuple[StorePath, ...]:
