@@ -12,7 +12,7 @@ from vascdask.engine.checkpoints import as_json
 from vascdask.engine.copying import make_readable
 from vascdask.engine.runner import StageRunner
 from vascdask.errors import VascdaskError
-from vascdask.methods.extraction.learned_utilities import models_digest
+from vascdask.methods.extraction.networks import models_digest
 from vascdask.methods.image_model import Calibration
 from vascdask.pipeline import stages
 from vascdask.pipeline.binning import calibrate_at_own_scale, unbinned

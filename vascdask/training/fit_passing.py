@@ -12,23 +12,25 @@ from vascdask.methods.contrast_map import VESSEL, contrast_map_of_mask
 from vascdask.methods.extraction.block import choose_vessels, measure_axis
 from vascdask.methods.extraction.contact_features import contact_features
 from vascdask.methods.extraction.contacts import Contacts, find_contacts
+from vascdask.methods.extraction.evidence import measure_evidence
 from vascdask.methods.extraction.passing import CONTACTS, CONTACTS_FILE
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.block import segment
 from vascdask.training.crossings import rough_mask, smooth_phantom, tortuous_phantom
-from vascdask.training.fit_utilities import Rows, fit_model
+from vascdask.training.networks import Rows, fit_network, pick_rows
 from vascdask.training.truth import Truth
 
 TORTUOUS_PHANTOMS, SMOOTH_PHANTOMS = 330, 300
-HIDDEN = (8,)
+HIDDEN, STEPS, MOST_ROWS = (8,), 2000, 300
 
 
-def fit_passing(seed: int, threads: Executor) -> None:
+def fit_passing(seed: int, workers: Executor) -> None:
     """Replace the package's model."""
-    found = threads.map(partial(_examples, seed), range(TORTUOUS_PHANTOMS + SMOOTH_PHANTOMS))
-    layers = fit_model(CONTACTS, [rows for views in found for rows in views], HIDDEN, np.random.default_rng(seed))
+    found = workers.map(partial(_examples, seed), range(TORTUOUS_PHANTOMS + SMOOTH_PHANTOMS))
+    examples = [rows for views in found for rows in views]
+    layers = fit_network(CONTACTS, examples, HIDDEN, STEPS, np.random.default_rng(seed))
     np.savez(CONTACTS_FILE, allow_pickle=False, **{f"{CONTACTS}{k}": layer for k, layer in enumerate(layers)})
 
 
@@ -52,7 +54,11 @@ def _trace_phantom(seed: int, number: int) -> Iterator[tuple[SkeletonGraph, Bloc
     of_mask = BlockContext.whole(contrast_map_of_mask(rough_mask(phantom, rng)), Calibration(size))
     for context, is_seen in ((of_image, phantom.is_stained), (of_mask, np.ones(image.shape, bool))):
         skeleton = measure_axis(medial_axis(context.contrast_map >= VESSEL, size), context)
-        yield choose_vessels(skeleton, context), context, Truth.of(phantom.vessels, size, is_seen)
+        yield (
+            choose_vessels(measure_evidence(skeleton, context), context),
+            context,
+            Truth.of(phantom.vessels, size, is_seen),
+        )
 
 
 def _judge_contacts(skeleton: SkeletonGraph, contacts: Contacts, context: BlockContext, truth: Truth) -> Rows:
@@ -68,4 +74,5 @@ def _judge_contacts(skeleton: SkeletonGraph, contacts: Contacts, context: BlockC
         for a, b in ((0, 1), (2, 3), (0, 2))
     )
     is_known = truth.nearest(points)[1].all(1)
-    return contact_features(skeleton, contacts, context)[is_known], (first & second & ~across)[is_known]
+    features, true = contact_features(skeleton, contacts, context), first & second & ~across
+    return pick_rows(features[is_known], true[is_known], MOST_ROWS)

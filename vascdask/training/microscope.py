@@ -14,11 +14,11 @@ def apply_optics(
     if fields.has_flaw(0.22):  # blood absorbs the light, so wide vessels fade downwards and cast shadows
         depth = fields.blur(np.cumsum(vessel, 0) * side, np.array([0, 1, 1]) * fields.between(0.5, 4))
         dye = dye * (0.1 + 0.9 * np.exp(-depth / (capillary * fields.scale_between(5, 40))))
-    if fields.has_flaw(0.12):  # projection tails, as in OCT angiography
+    if fields.has_flaw(0.08):  # projection tails, as in OCT angiography
         keep = np.exp(-side / (capillary * fields.scale_between(3, 16)))
         tail = lfilter([side / capillary * fields.between(0.15, 0.5)], [1, -keep], dye * vessel, 0).astype(np.float32)
         dye = np.maximum(dye, np.minimum(tail, fields.between(0.5, 0.9)))
-    if fields.has_flaw(0.12):  # ghosts, from the side lobes of a light sheet
+    if fields.has_flaw(0.2):  # ghosts, from the side lobes of a light sheet
         shift, ghosts = int(min(capillary * fields.between(2.5, 7) / side + 1, len(dye) - 1)), np.zeros_like(dye)
         padded = np.pad(dye, ((shift, shift), (0, 0), (0, 0)), constant_values=np.median(dye[::3, ::3, ::3]))
         ghosts = padded[: -2 * shift] + padded[2 * shift :] * (1 if fields.chance(0.7) else fields.between(0, 1))

@@ -3,7 +3,7 @@
 import numpy as np
 
 MOMENTUM = 0.92
-WEIGHT_DECAY = 0.02
+WEIGHT_DECAY = 0.1
 WARM_UP_STEPS = 100
 BIAS_RATE = 0.25  # of the matrices'
 

@@ -12,16 +12,14 @@ from vascdask.training.vessels import Vessels, grow_vessels, log_uniform
 WIDEST_RADIUS = 22.0  # voxels
 # By the nearest power of two to a voxel's depth over its width: the share of the phantoms, and their shape.
 GRIDS = {
-    -1: (0.03, (96, 64, 64)),
-    0: (0.46, (64, 80, 80)),
-    1: (0.24, (32, 80, 80)),
-    2: (0.21, (20, 96, 96)),
-    3: (0.06, (12, 96, 96)),
+    -1: (0.03, (112, 80, 80)),
+    0: (0.46, (80, 104, 104)),
+    1: (0.24, (44, 112, 112)),
+    2: (0.21, (24, 128, 128)),
+    3: (0.06, (14, 128, 128)),
 }
-SURFACE_SHARE = (
-    0.12  # are thin stacks of an organ's surface, along which run vessels that may be thicker than the stack
-)
-SURFACE_SHAPE = (12, 112, 112)
+SURFACE_SHARE = 0.1  # are thin stacks of an organ's surface, whose vessels may be thicker than the stack
+SURFACE_SHAPE = (14, 144, 144)
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ def random_phantom(rng: np.random.Generator, grow: Callable[..., Vessels] = grow
     shape = SURFACE_SHAPE if is_surface else GRIDS[power][1]
     voxel_size, planes = np.array([depth, 1.0, 1.0]), max(round(depth), 1)
     fine = Fields((shape[0] * planes, *shape[1:]), voxel_size / (planes, 1, 1), rng, rng.uniform(0.25, 1.25))
-    radius = max(log_uniform(rng, 1, 3.6) if rng.random() < 0.68 else log_uniform(rng, 0.55, 8), 0.25 * depth)
+    radius = max(log_uniform(rng, 1, 3.4) if rng.random() < 0.75 else log_uniform(rng, 0.55, 8), 0.25 * depth)
     vessels = grow(voxel_size * shape, radius, WIDEST_RADIUS * (1 + 0.4 * is_surface), is_surface, rng)
     outside, owner = specimen.paint_vessels(vessels, 0.55 if is_surface else 0.2, fine)
     present = np.ones(fine.shape, np.float32)
@@ -48,7 +46,7 @@ def random_phantom(rng: np.random.Generator, grow: Callable[..., Vessels] = grow
         present *= soft_step(fine.ramp(rng.normal(size=3)) / 3) * fine.chance(0.6)
         outside = np.where(present > 0.5, outside, np.float32(1e3))
     dye = specimen.stain_vessels(vessels, outside, owner, fine)
-    dye = specimen.add_tissue(dye, outside, radius, fine)
+    dye = specimen.add_tissue(dye, outside, vessels, fine)
     if fine.chance(0.12):
         inside = microscope.specimen_depth(fine)
         dye, present = microscope.cut_surface(dye, inside, radius, fine), present * soft_step(inside)

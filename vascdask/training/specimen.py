@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.spatial import KDTree
 
 from vascdask.training.fields import Fields, soft_step
 from vascdask.training.painting import THINNEST, paint_walls
@@ -31,7 +32,7 @@ def stain_vessels(vessels: Vessels, outside: np.ndarray, owner: np.ndarray, fiel
         return np.zeros(fields.shape, np.float32)
     capillary, radius = max(vessels.capillary_radius, THINNEST), vessels.points[:, 3].astype(np.float32)
     dye = soft_step(-outside)
-    if fields.has_flaw(0.27):  # only the wall is stained, in every vessel or in the wide ones
+    if fields.has_flaw(0.22):  # only the wall is stained, in every vessel or in the wide ones
         wall = max(capillary * fields.scale_between(0.18, 1.5), 0.8)
         hollow = (radius > (0 if fields.chance(0.6) else 2 * capillary)) * np.float32(min(fields.between(0.5, 1.3), 1))
         dye *= 1 - hollow[owner] * soft_step(-outside - wall)
@@ -62,16 +63,16 @@ def _brightness(vessels: Vessels, fields: Fields) -> np.ndarray:
     return (level * np.minimum(radius / THINNEST, 1) ** 2).astype(np.float32)
 
 
-def add_tissue(dye: np.ndarray, outside: np.ndarray, capillary: float, fields: Fields) -> np.ndarray:
+def add_tissue(dye: np.ndarray, outside: np.ndarray, vessels: Vessels, fields: Fields) -> np.ndarray:
     """Add what lies between the vessels. Its levels are relative to a capillary's, less what blur takes from that."""
-    visible = np.float32(min(capillary / 1.5, 1) ** 2)
-    capillary = max(capillary, THINNEST)
+    visible = np.float32(min(vessels.capillary_radius / 1.5, 1) ** 2)
+    capillary = max(vessels.capillary_radius, THINNEST)
     tissue = np.full(fields.shape, fields.scale_between(0.01, 0.4) if fields.chance(0.8) else 1, np.float32)
     for _ in range(fields.rng.integers(4)):
         stretch = np.exp(0.35 * fields.rng.normal(size=3))
         texture = fields.grain(max(capillary * fields.scale_between(0.15, 4), fields.between(0.5, 1.2)) * stretch)
         tissue += fields.scale_between(0.008, 0.12) * (np.exp(0.7 * texture) if fields.chance(0.4) else texture + 2)
-    if fields.has_flaw(0.16):  # dye has leaked around dark cells
+    if fields.has_flaw(0.2):  # dye has leaked around dark cells
         region = soft_step(fields.grain(fields.between(12, 40)) * fields.between(0.5, 4) - fields.between(-1, 1))
         cells = soft_step(3 * (fields.grain(capillary * fields.between(0.8, 2.2)) - fields.between(0.2, 1.2)))
         tissue += fields.between(0.12, 0.55) * region * (1 - fields.between(0.4, 0.9) * cells)
@@ -83,28 +84,33 @@ def add_tissue(dye: np.ndarray, outside: np.ndarray, capillary: float, fields: F
         tissue += fields.scale_between(0.12, 0.8) * shell * rough
     free = soft_step(outside)
     dye = dye + visible * (tissue * free + tissue.min() * (1 - free)) if fields.chance(0.6) else dye + visible * tissue
-    if fields.has_flaw(0.38):
-        dye += visible * free * _cells(outside, capillary, fields)
+    for _ in range(fields.has_flaw(0.5) * (1 + fields.chance(0.3))):
+        dye += visible * free * _cells(vessels, capillary, fields)
     if fields.has_flaw(0.25):  # bright specks
         specks = fields.rng.integers(dye.size, size=int(fields.scale_between(2, 200)))
         dye.flat[specks] += fields.scale_between(2, 20) * capillary * fields.rng.lognormal(0, 0.6, len(specks))
     return np.maximum(dye, 0)
 
 
-def _cells(outside: np.ndarray, capillary: float, fields: Fields) -> np.ndarray:
-    """Round and oblong bodies, whose centres lie outside the vessels."""
-    rng, size = fields.rng, capillary * fields.scale_between(0.7, 3.6)
-    volume = np.prod(fields.shape * fields.spacing)
-    count = min(rng.poisson(volume * fields.scale_between(0.003, 0.09) / (6 * size**3)) + 1, 4000)
-    voxels, radius = rng.integers(fields.shape, size=(count, 3)), size * rng.uniform(0.6, 1.35, count)
-    kept = outside[tuple(voxels.T)] > np.minimum(fields.between(0.3, 1.3) * radius, 0.5 * capillary + 1)
-    centres, radius, count = (voxels * fields.spacing)[kept], radius[kept], int(kept.sum())
+def _cells(vessels: Vessels, capillary: float, fields: Fields) -> np.ndarray:
+    """Round and oblong bodies of one kind, which may keep clear of the vessels or press against them."""
+    rng, extent = fields.rng, fields.shape * fields.spacing
+    size = min(capillary * fields.scale_between(0.7, 1.8 if fields.chance(0.5) else 5), 12)
+    count = min(rng.poisson(np.prod(extent) * fields.scale_between(0.004, 0.09) / (6 * size**3)) + 1, 4000)
+    centres, radius = (rng.random((count, 3)) * 1.1 - 0.05) * extent, size * rng.uniform(0.55, 1.35, count)
+    if len(vessels.points):
+        apart, nearest = KDTree(vessels.points[:, :3]).query(centres)
+        kept = apart - vessels.points[nearest, 3] > fields.between(0.4, 1.4) * radius
+        centres, radius, count = centres[kept], radius[kept], int(kept.sum())
     if not count:
         return np.zeros(fields.shape, np.float32)
-    half = rng.normal(size=(count, 3)) * size * fields.between(0.1, 0.65)
+    half = rng.normal(size=(count, 3)) * size * fields.between(0.1, 0.7)
     points = np.vstack([np.column_stack([centres + way * half, radius]) for way in (-1, 1)])
     links = np.column_stack([np.arange(count), count + np.arange(count)])
     distance, owner = paint_walls(points, links, np.tile([1.0, 0, 0, 1], (count, 1)), fields.shape, fields.spacing)
-    level = fields.scale_between(0.3, 1.6) * rng.lognormal(0, 0.35, count).astype(np.float32)
+    level = fields.scale_between(0.35, 1.9) * rng.lognormal(0, fields.between(0.15, 0.5), count).astype(np.float32)
     bodies = level[owner] * soft_step(-distance)
-    return bodies * np.exp(0.3 * fields.grain(size / 3)) if fields.chance(0.3) else bodies
+    if fields.chance(0.25):  # the nucleus, or the nucleolus, takes less stain
+        core = (radius * fields.between(0.3, 0.8)).astype(np.float32)
+        bodies *= 1 - fields.between(0.2, 0.9) * soft_step(-distance - core[owner])
+    return bodies * np.exp(fields.between(0.1, 0.35) * fields.grain(size / 3)) if fields.chance(0.35) else bodies

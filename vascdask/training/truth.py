@@ -1,21 +1,18 @@
-"""Say which of a skeleton's chains, bridges and points are true, given the vessels that a phantom was made from."""
+"""Say which of a skeleton's points and bridges are true, given the vessels that a phantom was made from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from vascdask.graph import polylines
 from vascdask.methods.extraction.bridges import Bridges
-from vascdask.methods.extraction.skeleton import SkeletonGraph
-from vascdask.methods.extraction.utilities import junction_wall_distances
 from vascdask.training.vessels import Vessels
 
 DIVISIONS = 3  # points on each link of the true vessels
-OWN_SHARE = 0.45  # of a dead end's length must be true vessel that no other chain is nearer to
-INSIDE_SHARE = 0.7  # of a true chain or bridge lies in or beside true vessels
+INSIDE_SHARE = 0.7  # of a true bridge lies in or beside true vessels
 SIDE_HANDICAP = 1.6  # on the length of a bridge to a vessel's side, so that one to the facing tip is the true one
 AS_SHORT = 1.25  # times the shortest true bridge from a tip
 DETOUR = 1.3  # the true route between the ends of a true edge is at most this many times as long, plus their widths
@@ -27,9 +24,7 @@ class Truth:
 
     points: np.ndarray
     reach: np.ndarray
-    length: np.ndarray  # that each point stands for
     graph: csr_array
-    tree: KDTree
 
     @classmethod
     def of(cls, vessels: Vessels, voxel_size: tuple[float, ...], is_stained: np.ndarray) -> "Truth":
@@ -47,12 +42,18 @@ class Truth:
         is_near = np.linalg.norm(points[:, :3] - voxels * voxel_size, axis=1) < points[:, 3] + max(voxel_size) / 2
         points[~(is_near & is_stained[tuple(voxels.T)]), :3] = -1e6  # out of reach, though routes may pass through them
         reach = points[:, 3] + 0.6 * max(voxel_size) + 0.5 * min(voxel_size)
-        return cls(points[:, :3], reach, np.bincount(one, steps, len(points)), graph, KDTree(points[:, :3]))
+        return cls(points[:, :3], reach, graph)
+
+    @cached_property
+    def calibres(self) -> list[tuple[np.ndarray, KDTree]]:
+        """The points in groups of like reach, so that a capillary nearby does not hide the axis of a wide vessel."""
+        group = np.floor(2 * np.log2(self.reach))
+        return [(rows, KDTree(self.points[rows])) for rows in (np.flatnonzero(group == k) for k in np.unique(group))]
 
     def nearest(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The true point that each place is in the reach of, or nearest to that, and whether it is."""
-        apart, rows = self.tree.query(places, min(6, len(self.points)))
-        apart = apart / self.reach[rows]
+        rows = np.stack([rows[tree.query(places)[1]] for rows, tree in self.calibres], axis=-1)
+        apart = np.linalg.norm(self.points[rows] - places[..., None, :], axis=-1) / self.reach[rows]
         return np.take_along_axis(rows, apart.argmin(-1)[..., None], -1)[..., 0], apart.min(-1) < 1
 
     def are_joined(self, starts: np.ndarray, stops: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -64,24 +65,6 @@ class Truth:
             routes = dijkstra(self.graph, False, one[part], limit=limits[part].max())
             joined[part] = routes[np.arange(len(part)), other[part]] <= limits[part]
         return joined
-
-    def judge_chains(self, skeleton: SkeletonGraph) -> np.ndarray:
-        """A link is true if it follows a true route. A dead end must also add true length of its own."""
-        chains, parents = skeleton.chains, junction_wall_distances(skeleton)
-        inside = polylines.means(self.nearest(skeleton.path)[1], skeleton.path, chains.offsets) > INSIDE_SHARE
-        seen = np.flatnonzero(self.points[:, 0] > -1e5)
-        apart, entry = KDTree(skeleton.path).query(self.points[seen])
-        credit = np.bincount(chains.owners[entry], self.length[seen] * (apart < self.reach[seen]), len(chains))
-        ends = skeleton.position[chains.ends]
-        is_link = (parents > 0).all(1)
-        joined = np.zeros(len(chains), bool)
-        joined[is_link] = self.are_joined(ends[is_link, 0], ends[is_link, 1], skeleton.lengths[is_link])
-        is_own = credit > OWN_SHARE * skeleton.lengths + 0.3 * parents.sum(1) * ~is_link
-        is_short = skeleton.lengths < 1.5 * parents.sum(1)
-        is_long = skeleton.lengths > 8 * parents.sum(1)
-        return inside & np.where(
-            is_link, (joined | is_long) & (is_own | is_short | (credit > skeleton.lengths / 4)), is_own
-        )
 
     def judge_bridges(self, bridges: Bridges) -> np.ndarray:
         """A bridge is true if it follows a true route, and its tips have no much shorter one that does."""

@@ -52,7 +52,7 @@ def grow_vessels(
         wide = sorted([*rng.uniform(0.15, 1, rng.integers(1, 4)) * widest, *wide], reverse=True)
     elif rng.random() < 0.1:
         wide = sorted([rng.uniform(0.3, 1) * widest, *wide], reverse=True)
-    share = log_uniform(rng, 0.014, 0.07) if rng.random() < 0.8 else log_uniform(rng, 0.004, 0.2)  # of the volume
+    share = log_uniform(rng, 0.01, 0.06) if rng.random() < 0.8 else log_uniform(rng, 0.004, 0.2)  # of the volume
     share = min(share, 0.04 * radius**2 + 0.004)  # a denser bed of such thin vessels is only texture
     margin = 4 + 4 * radius
     share = max(share, 0.0012 * radius**2)  # so that a small volume holds a few vessels, however wide

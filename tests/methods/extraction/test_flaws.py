@@ -173,4 +173,10 @@ def test_most_cells_between_the_vessels_are_not_traced(trace, phantom):
     ]
     cells = ndimage.gaussian_filter(render(graph_from_paths(bodies), phantom.image.shape, size), 0.8)
     result = trace(phantom.image + 600 * cells, phantom.voxel_size)
-    assert vascdask.score(result, phantom.truth)["G_FPR"] < 0.1
+    assert vascdask.score(result, phantom.truth)["G_FPR"] < 0.05
+
+
+def test_the_ghosts_of_a_light_sheet_are_not_traced(trace):
+    dye = dye_of((64, 64, 128), (2, (20, 14, -9), (26, 22, 140)), (2, (40, 48, -9), (34, 40, 140)))
+    ghosted = dye + 0.22 * (np.roll(dye, 8, 0) + np.roll(dye, -8, 0))
+    assert trace(imaged(ghosted)).segments.length_um.tolist() == pytest.approx([127, 127], rel=0.03)

@@ -6,6 +6,7 @@ from vascdask.core.boxes import Box, Index, reach_in_voxels
 from vascdask.graph.pieces import Pieces
 from vascdask.methods.extraction import geometry, junctions, probes, profiles, selection
 from vascdask.methods.extraction.confidence import point_confidence
+from vascdask.methods.extraction.evidence import cut_false_stretches, measure_evidence
 from vascdask.methods.extraction.exits import add_exits
 from vascdask.methods.extraction.given_masks import with_mask_contrast
 from vascdask.methods.extraction.hooks import trim_hooks
@@ -34,7 +35,8 @@ def extract(
     axis: np.ndarray, context: BlockContext, core: Box, longest_bridge: float, points: str = Settings.points
 ) -> Pieces:
     """Find critical points and candidate edges, solve the binary program, and refine the centrelines that it chose."""
-    skeleton = choose_vessels(measure_axis(axis, context), context, longest_bridge, points)
+    skeleton = measure_evidence(measure_axis(axis, context), context)
+    skeleton = choose_vessels(skeleton, context, longest_bridge, points)
     if not len(skeleton.links):
         return Pieces.empty()
     skeleton = junctions.merge_junctions(part_vessels(skeleton, context.for_shapes), context)
@@ -43,7 +45,7 @@ def extract(
     lines = geometry.refine_centrelines(skeleton, context)
     support, bridged = skeleton.contrast[skeleton.chains.vertices], skeleton.bridged[skeleton.chains.vertices]
     support[bridged] = probes.contrasts_at(context.sampler, lines[bridged, :3])
-    rows = np.column_stack([lines, support, bridged, point_confidence(skeleton, lines, context)])
+    rows = np.column_stack([lines, support, bridged, point_confidence(skeleton, context)])
     return Pieces.of_chains(skeleton.chains, skeleton.key, core.holds(skeleton.voxel), rows)
 
 
@@ -64,7 +66,7 @@ def choose_vessels(
         from vascdask.methods.extraction.convexity import add_convexity_points
 
         skeleton = add_convexity_points(skeleton, context)
-    skeleton = selection.select_edges(skeleton, context, longest_bridge)
+    skeleton = selection.select_edges(cut_false_stretches(skeleton, context), context, longest_bridge)
     skeleton = selection.drop_redundant_branches(skeleton, context)
     skeleton = selection.select_edges(skeleton, context, 0)  # bridges can leave stubs beside them
     return add_exits(with_mask_contrast(trim_hooks(skeleton, context), context), context.for_shapes)

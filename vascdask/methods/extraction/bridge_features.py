@@ -3,12 +3,14 @@
 import numpy as np
 
 from vascdask.methods.extraction import probes
-from vascdask.methods.extraction.bridges import Bridges
-from vascdask.methods.extraction.chain_features import ARM_ROWS, capped_lengths
+from vascdask.methods.extraction.bridges import Bridges, winding_behind_tips
 from vascdask.methods.extraction.discs import directions_across
+from vascdask.methods.extraction.long_chains import capped_lengths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import Tips, values_near_ends
 
+BRIDGES = "bridges"  # the name of the model
+ARM_ROWS = np.array(6)  # from a tip, where the contrast and the evidence are taken as its vessel's
 FLANK_WALL_DISTANCES = 1.5  # to each side of a bridge, where the contrast is compared with that on it
 
 
@@ -49,6 +51,7 @@ def bridge_features(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, conte
         np.log(far / near) * ~to_tip,
         np.log(skeleton.radius[bridges.target].clip(0.1 * unit) / far) * ~to_tip,
         np.log1p(skeleton.contrast[bridges.target]) * ~to_tip,
+        skeleton.evidence[bridges.target] * ~to_tip,
         tips.chain[bridges.tip] == skeleton.chain_of[bridges.target],
     ]
     at_tips = np.column_stack(
@@ -57,6 +60,9 @@ def bridge_features(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, conte
             np.log(capped_lengths(skeleton, context)[tips.chain, tips.side] / tips.wall_distance + 0.1),
             np.log1p(values_near_ends(skeleton, skeleton.contrast, ARM_ROWS)[tips.chain, tips.side]),
             np.log1p(skeleton.contrast[tips.vertex]),
+            values_near_ends(skeleton, skeleton.evidence, ARM_ROWS)[tips.chain, tips.side],
+            skeleton.evidence[tips.vertex],
+            np.log(np.clip(winding_behind_tips(skeleton, tips, context), 0.005, 0.3) / 0.05),
             _is_short_and_alone(skeleton, context)[tips.chain, tips.side],
         ]
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from vascdask.methods.extraction.contact_features import contact_features
 from vascdask.methods.extraction.contacts import NO_LINK, Contacts, find_contacts
-from vascdask.methods.extraction.learned_utilities import MODELS_FILE, load_model, log_odds
+from vascdask.methods.extraction.networks import MODELS_FILE, load_model, log_odds
 from vascdask.methods.extraction.program import NOWHERE, BinaryProgram, solve
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 

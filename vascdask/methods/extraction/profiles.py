@@ -12,7 +12,6 @@ from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 
 WIDEST_PROFILE = 18  # voxels; the rays of a wider vessel would leave the halo, and blur no longer matters to it
 RESOLUTION_LIMIT = 0.6  # of the blur across a vessel; no profile can tell radii below this apart
-FAINT_SHARE = 0.4  # of a typical vessel's contrast; anything brighter is a vessel whatever its shape
 RAY_WALL_DISTANCES = 1.5  # a ray that is still in the vessel after this many wall distances...
 RAY_BLURS = 2.0  # ...and blurs has run into a branch
 FLAT_ROWS = 6  # on each side, that make a stretch
@@ -107,7 +106,5 @@ def measure_profiles(skeleton: SkeletonGraph, context: BlockContext) -> Skeleton
     contrast[skeleton.chains.vertices] = sections.peaks
     np.maximum.at(contrast, skeleton.chains.ends, sections.peaks[skeleton.chains.end_rows])
     radius = skeleton.scatter(section_radii(sections, skeleton, context), skeleton.radius)
-    faint = sections.peaks < FAINT_SHARE * context.calibration.contrast / context.calibration.noise_floor
-    shapeless = skeleton.scatter(faint & sections.is_open, skeleton.shapeless)
     position = skeleton.scatter(_smooth_centres(sections, skeleton), skeleton.position)
-    return skeleton.replace_values(position=position, radius=radius, contrast=contrast, shapeless=shapeless)
+    return skeleton.replace_values(position=position, radius=radius, contrast=contrast)

@@ -6,8 +6,7 @@ import numpy as np
 
 from vascdask.methods.extraction import utilities
 from vascdask.methods.extraction.bridges import Bridges, find_bridges
-from vascdask.methods.extraction.chain_features import are_long
-from vascdask.methods.extraction.learned_utilities import weigh_candidates
+from vascdask.methods.extraction.long_chains import are_long
 from vascdask.methods.extraction.program import NOWHERE, BinaryProgram, solve
 from vascdask.methods.extraction.protrusion import protruding_lengths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
@@ -65,7 +64,8 @@ def select_edges(skeleton: SkeletonGraph, context: BlockContext, longest_bridge:
         return skeleton
     tips = find_tips(skeleton, context.for_shapes)
     bridges = find_bridges(skeleton, tips, context, longest_bridge)
-    chosen = solve(build_program(skeleton, tips, bridges, weigh_candidates(skeleton, tips, bridges, context), context))
+    utility = utilities.weigh_candidates(skeleton, tips, bridges, context)
+    chosen = solve(build_program(skeleton, tips, bridges, utility, context))
     kept, built = np.split(chosen, [len(skeleton.chains)])
     ends = np.column_stack([tips.vertex[bridges.tip], bridges.target])
     return skeleton.keep_chains(kept).add_bridges(ends[built], context.unit)

@@ -71,7 +71,7 @@ class SkeletonGraph:
 
     A vertex keeps its voxel, and so its key and its owner, wherever it is moved. `wall_distance` is its distance to the
     wall, which is the nearest voxel outside the mask, or in a wide flat vessel its half-width. `contrast` is the
-    contrast map's value there. `shapeless` is 1 where the image is faint and has no round section, as in haze.
+    contrast map's value there. `evidence` is the log-odds that it lies in a real vessel.
     `fork_cost` is added to the cost of a junction.
     """
 
@@ -81,7 +81,7 @@ class SkeletonGraph:
     position: np.ndarray
     radius: np.ndarray
     contrast: np.ndarray
-    shapeless: np.ndarray
+    evidence: np.ndarray
     fork_cost: np.ndarray
     bridged: np.ndarray
     links: np.ndarray
@@ -132,7 +132,10 @@ class SkeletonGraph:
         return out
 
     def keep_chains(self, kept: np.ndarray) -> "SkeletonGraph":
-        return replace(self, links=self.links.compress(self.by_link(kept), axis=0)) if not kept.all() else self
+        return self.keep_links(self.by_link(kept))
+
+    def keep_links(self, kept: np.ndarray) -> "SkeletonGraph":
+        return replace(self, links=self.links.compress(kept, axis=0)) if not kept.all() else self
 
     def replace_values(self, **values: np.ndarray) -> "SkeletonGraph":
         """New values at the vertices. The links are the same, so their chains are not walked again."""
@@ -169,7 +172,7 @@ class SkeletonGraph:
             interpolate(self.position),
             take_least(self.radius),
             take_least(self.contrast),
-            take_least(self.shapeless),
+            take_least(self.evidence),
             take_least(self.fork_cost),
             np.concatenate([self.bridged, np.ones(len(new), bool)]),
             links,

@@ -1,8 +1,8 @@
 """The utility of each candidate edge (Almasi, 4.2): localisation, alignment and shortcutting, less a cost.
 
 All are in one unit, roughly the log of the odds that the edge is a vessel. Lengths count in half-widths of the vessel.
-In an image, `learned_utilities` then lowers those that a fitted model doubts.
-The weights were fitted to phantoms and labelled stacks together; docs/accuracy.md says how.
+In an image, networks judge whether each is a vessel.
+The other weights were fitted to phantoms and labelled stacks together; docs/accuracy.md says how.
 """
 
 from collections.abc import Callable
@@ -12,8 +12,11 @@ import numpy as np
 
 from vascdask.graph import polylines
 from vascdask.methods.extraction import probes
+from vascdask.methods.extraction.bridge_features import BRIDGES, bridge_features
 from vascdask.methods.extraction.bridges import Bridges, winding_behind_tips
 from vascdask.methods.extraction.discs import blur_along, directions_across
+from vascdask.methods.extraction.given_masks import with_mask_contrast
+from vascdask.methods.extraction.networks import load_model, log_odds
 from vascdask.methods.extraction.protrusion import protruding_lengths
 from vascdask.methods.extraction.routes import are_bypassed, route_lengths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
@@ -26,14 +29,13 @@ SHORTCUT = 50.0  # more than any evidence
 ANISOTROPIC_PINHOLE = 2.0  # times a voxel's longest side less its shortest: the extra way round a one-voxel hole
 
 LENGTH_UTILITY = 1.95  # per half-width of a clear vessel
-CLEAR_CONTRAST = 8.0  # noise units at which a vessel has its full utility...
-FAINT_CONTRAST = 2.6  # ...and none
-SHAPELESS_COST = 2.2  # per half-width of an axis with no round section
+EVEN_ODDS = 1.0  # the evidence at which length is worth nothing; over 0, as a false branch also makes a false junction
+CLEAR_ODDS = 1.5  # this much more gives length its full utility...
+MOST_DOUBT = 3.0  # ...and less takes away up to this many times as much
 PARENT_SHARE = 0.5  # of its parent's wall distance: the least that counts as the half-width of a spur
 SPUR_ALLOWANCE = 1.0  # half-widths of a spur that count although they lie in its parent's section
 UNSURE_PLANES = 2.0  # deep planes of a chain's length in a mask do not count, as neighbouring outlines disagree
 LINK_UTILITY = 3.0  # of joining two junctions, which no accident of thinning does
-SPECK_COST = 2.2  # per octave by which a dead end outshines its parent and the typical vessel
 DIM_LINK_COST = 2.0  # per octave by which a link is dimmer than the vessels that it joins
 
 GAP_COST = 0.5  # per half-width of a bridge outside the mask
@@ -56,6 +58,8 @@ BRIDGE_COST = 0.5
 SIDE_COST = 1.5  # in place of that, for the junction that a bridge makes
 OVERLAP_COST = 1.0  # per half-width of a bridge inside the mask...
 OWN_ENDS = 2.0  # ...beyond this many wall distances of the two vessels that it joins
+BRIDGE_ODDS = -2.3  # the log-odds that a bridge needs; low, as only the shortest across a gap counted as true
+BRIDGE_SHORTFALL = 2.0  # the utility lost for each unit that is lacking
 MISMATCH_COST = 1.0  # per squared logarithm of the ratio of the widths that a bridge joins
 
 
@@ -71,9 +75,10 @@ class Utilities:
         return self.localisation + self.alignment + self.shortcutting - self.cost
 
 
-def measured_utilities(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, context: BlockContext) -> np.ndarray:
+def weigh_candidates(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, context: BlockContext) -> np.ndarray:
     """Of the chains, and then of the bridges."""
-    parts = chain_utilities(skeleton, tips, context), bridge_utilities(skeleton, tips, bridges, context)
+    shapes = with_mask_contrast(skeleton, context)
+    parts = chain_utilities(shapes, tips, context.for_shapes), bridge_utilities(skeleton, tips, bridges, context)
     return np.concatenate([part.total for part in parts])
 
 
@@ -117,7 +122,7 @@ def shortcuts(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
 
 
 def chain_utilities(skeleton: SkeletonGraph, tips: Tips, context: BlockContext) -> Utilities:
-    """Localisation is the length that protrudes from its neighbours; alignment, whether the image is a tube on it."""
+    """Localisation is the length that protrudes from its neighbours; alignment, whether the image shows a vessel."""
     chains, parents = skeleton.chains, junction_wall_distances(skeleton)
     chords = np.diff(skeleton.position[chains.ends], axis=1)[:, 0]
     chords /= np.maximum(np.linalg.norm(chords, axis=1, keepdims=True), 1e-9)
@@ -143,19 +148,13 @@ def chain_utilities(skeleton: SkeletonGraph, tips: Tips, context: BlockContext) 
 
     protruding_mean = mean_outside_junctions(skeleton)
     contrast = np.maximum(skeleton.contrast[chains.vertices], 1)
-    clarity = np.minimum(np.log(contrast / FAINT_CONTRAST) / np.log(CLEAR_CONTRAST / FAINT_CONTRAST), 1)
-    localisation = LENGTH_UTILITY * length * np.where(length > 0, protruding_mean(clarity), 1) + LINK_UTILITY * is_link
-    alignment = -SHAPELESS_COST * np.maximum(length, 0) * protruding_mean(skeleton.shapeless[chains.vertices])
+    localisation = LENGTH_UTILITY * length + LINK_UTILITY * is_link
+    belief = protruding_mean(np.clip((skeleton.evidence[chains.vertices] - EVEN_ODDS) / CLEAR_ODDS, -MOST_DOUBT, 1))
+    alignment = LENGTH_UTILITY * (np.maximum(length, belief < 0) * belief - np.maximum(length, 0))
+    alignment *= not context.calibration.is_mask
     faces = np.bincount(tips.chain, tips.on_face, len(chains)) * np.where(parents.any(1), FACE_COST, TIP_COST / 2)
     dip = np.log2(contrast[chains.end_rows].min(1) / np.minimum.reduceat(contrast, chains.offsets[:-1]))
     cost = DIM_LINK_COST * dip * (is_link & (length < 2)) + faces
-    if not context.calibration.is_mask:
-        usual = np.where(
-            parents > 0, contrast[chains.end_rows], context.calibration.contrast / context.calibration.noise_floor
-        ).max(1)
-        cost += (
-            SPECK_COST * ~is_link * np.log2(np.clip(np.maximum.reduceat(contrast, chains.offsets[:-1]) / usual, 1, 4))
-        )
     return Utilities(localisation, alignment, -SHORTCUT * shortcuts(skeleton, context), cost)
 
 
@@ -202,6 +201,8 @@ def bridge_utilities(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, cont
             gap
         )
         localisation, alignment = GLOW_UTILITY * glow - GAP_COST * gap, alignment + RIDGE_UTILITY * ridge
+        odds = log_odds(load_model(BRIDGES), bridge_features(skeleton, tips, bridges, context))
+        localisation -= BRIDGE_SHORTFALL * np.maximum(BRIDGE_ODDS - odds, 0)
     ends = np.column_stack([tips.vertex[bridges.tip], bridges.target])
     detour = route_lengths(skeleton, ends, 2 * length + 4 * (near + far))
     cost = np.where(

@@ -1,0 +1,46 @@
+"""The log-odds that each point of the axis lies in a real vessel, from a network that looks at the image around it."""
+
+import numpy as np
+
+from vascdask.methods.extraction import lines
+from vascdask.methods.extraction.networks import load_model, log_odds
+from vascdask.methods.extraction.patches import patch_features
+from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
+
+PATCHES = "patches"  # the name of the model
+MOST_EVIDENCE = 6.0  # log-odds; no point is surer than this, either way
+POOLED_ROWS = 5  # on each side
+
+
+def sampled_rows(skeleton: SkeletonGraph) -> np.ndarray:
+    """The ends of each chain, and a fifth of the entries between. Their voxels choose them, so all chunks agree."""
+    lots = (1000 * skeleton.lots[skeleton.chains.vertices]) ** 2 % 1  # or along a straight line they could keep rising
+    lots[skeleton.chains.end_rows] = 1
+    chosen = np.logical_and.reduce([lots < np.roll(lots, shift) for shift in (-2, -1, 1, 2)])
+    chosen[skeleton.chains.end_rows] = True
+    return np.flatnonzero(chosen)
+
+
+def measure_evidence(skeleton: SkeletonGraph, context: BlockContext) -> SkeletonGraph:
+    """Give the vertices their log-odds. A junction takes those of its likeliest arm."""
+    if context.calibration.is_mask or not len(skeleton.links):
+        return skeleton
+    rows, vertices, model = sampled_rows(skeleton), skeleton.chains.vertices, load_model(PATCHES)
+    odds = np.concatenate([log_odds(model, features) for features in patch_features(skeleton, rows, context)])
+    evidence = np.full(len(skeleton.key), -MOST_EVIDENCE)
+    np.maximum.at(evidence, vertices, np.interp(np.arange(len(vertices)), rows, np.minimum(odds, MOST_EVIDENCE)))
+    return skeleton.replace_values(evidence=evidence)
+
+
+def pool_evidence(skeleton: SkeletonGraph, rows: int) -> np.ndarray:
+    """For each entry of the chains, the evidence within this many rows of it."""
+    values = skeleton.evidence[skeleton.chains.vertices]
+    return lines.running_midmean(values, np.ones(len(values), bool), skeleton.chains.offsets, rows)
+
+
+def cut_false_stretches(skeleton: SkeletonGraph, context: BlockContext) -> SkeletonGraph:
+    """Remove what is more likely not vessel, from chains of any length. The program judges the stubs that are left."""
+    if context.calibration.is_mask or context.calibration.mask_is_given or not len(skeleton.links):
+        return skeleton
+    is_false = skeleton.scatter(pool_evidence(skeleton, POOLED_ROWS), np.zeros(len(skeleton.key))) < 0
+    return skeleton.keep_links(~is_false[skeleton.links].any(1))

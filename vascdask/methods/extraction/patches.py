@@ -1,0 +1,122 @@
+"""What the learned model is shown of a point on the axis: the contrast around it, with the vessel straightened out.
+
+A patch is a stack of cross-sections along the chain, spaced in the vessel's own half-width, blur included. Each has
+rings of samples, of which the least, the mean and the greatest are kept. Three have a line along z, on which a ghost
+finds its source. A patch is turned so that its brighter side comes first, so a mirror image gives the same patches.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from vascdask.core.jit import leaf
+from vascdask.graph import polylines
+from vascdask.methods.contrast_map import CONTRAST
+from vascdask.methods.extraction import lines, probes
+from vascdask.methods.extraction.discs import blur_along, directions_across
+from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
+
+SECTIONS = np.array([-5.5, -3.8, -2.3, -1, 0, 1, 2.3, 3.8, 5.5])  # half-widths along the chain
+MIDDLE = len(SECTIONS) // 2
+RINGS = ((0.8, 4), (1.5, 8), (2.4, 10), (3.8, 12))  # the radius of each in half-widths, and its samples
+FINE_RINGS = 2  # are interpolated; the others take the nearest voxel, which is quicker
+RING_STARTS = polylines.offsets_of(np.array([count for _, count in RINGS]))
+RING_OFFSETS = np.concatenate([radius * np.exp(2j * np.pi * np.arange(count) / count) for radius, count in RINGS])
+Z_SECTIONS = np.array([MIDDLE - 2, MIDDLE, MIDDLE + 2])
+Z_STEPS = np.array([-8, -6.6, -5.3, -4.2, -3.2, -2.3, -1.5, 1.5, 2.3, 3.2, 4.2, 5.3, 6.6, 8])  # half-widths
+WIDEST = np.array([4.5, 6, 6, 3])  # voxels: the largest half-widths along, across and in z, for the halo to hold
+WALL_SHARE = 0.8  # of the wall distance counts in a half-width, as the mask includes some of the blur
+WALL_ROWS = 3  # on each side, over which the wall distance is pooled
+BATCH_ROWS = 1024  # patches at a time, which bounds their memory
+
+
+def patch_features(skeleton: SkeletonGraph, rows: np.ndarray, context: BlockContext) -> Iterator[np.ndarray]:
+    """In batches: for each of these entries of the chains, its patch, and the figures that give the patch its scale."""
+    chains, path, calibration, unit = skeleton.chains, skeleton.path, context.calibration, context.unit
+    tangents, ends = lines.tangents(path, chains.offsets, 3), chains.end_rows[chains.owners[rows]]
+    walls = skeleton.wall_distance[chains.vertices]
+    wall = lines.running_midmean(walls, walls > 0, chains.offsets, WALL_ROWS)[rows]
+    upward = np.broadcast_to((1.0, 0, 0), (len(rows), 1, 3))
+    frame = np.concatenate([tangents[rows, None], directions_across(tangents[rows]), upward], axis=1)
+    widths = np.minimum(np.hypot(WALL_SHARE * wall[:, None], blur_along(frame, calibration.total_blur)), WIDEST * unit)
+
+    arc = np.cumsum(polylines.steps(path, chains.offsets)) + chains.owners
+    wanted = arc[rows, None] + widths[:, :1] * SECTIONS
+    reached = np.clip(wanted, arc[ends[:, :1]], arc[ends[:, 1:]])
+    centres = np.stack([np.interp(reached, arc, values) for values in path.T], axis=-1)
+    centres += (wanted - reached)[..., None] * tangents[ends[:, (SECTIONS > 0).astype(int)]]  # straight on past an end
+    steps = (frame * widths[..., None])[:, 1:].copy()
+
+    to_ends = np.minimum(np.abs(arc[ends] - arc[rows, None]) / widths[:, :1], SECTIONS[-1]) / SECTIONS[-1]
+    is_tip = skeleton.degree[chains.vertices[ends]] == 1
+    to_faces = np.abs(path[rows, None] - context.bounds).min(1)
+    figures = np.column_stack(
+        [
+            np.log(wall / unit),
+            np.log(walls[rows] / wall),
+            np.log(widths / unit),
+            np.abs(frame[:, 0, 0]),
+            np.sort(np.where(is_tip, to_ends, 1)),
+            np.sort(np.where(is_tip, 1, to_ends)),
+            np.minimum(to_faces[:, 0] / widths[:, 3] / 3, 2),
+            np.minimum(to_faces[:, 1:].min(1) / widths[:, 1] / 3, 2),
+        ]
+    )
+    for start in range(0, len(rows), BATCH_ROWS):
+        part = slice(start, start + BATCH_ROWS)
+        yield np.hstack([_turned_patches(centres[part], steps[part], context), figures[part]], dtype=np.float32)
+
+
+def _turned_patches(centres: np.ndarray, steps: np.ndarray, context: BlockContext) -> np.ndarray:
+    """From -2 where there is no contrast to 2, with 0 at the contrast of the middle; and then that contrast."""
+    count = len(centres)
+    sections = np.empty((count, len(SECTIONS), 1 + 3 * len(RINGS)), np.float32)
+    columns = np.empty((count, len(Z_SECTIONS), len(Z_STEPS)), np.float32)
+    _sample_patches(context.sampler, centres, steps, context.bounds, sections, columns)
+    backwards = sections[:, :MIDDLE].sum((1, 2), float) < sections[:, MIDDLE + 1 :].sum((1, 2), float)
+    sections[backwards], columns[backwards] = sections[backwards, ::-1], columns[backwards, ::-1]
+    upside_down = columns.sum(1, float) @ np.sign(Z_STEPS) > 0
+    columns[upside_down] = columns[upside_down, :, ::-1]
+    level = sections[:, MIDDLE, :4].max(1, keepdims=True, initial=1)
+    values = np.hstack([sections.reshape(count, -1), columns.reshape(count, -1)])
+    return np.hstack([2 * (values - level) / (values + level), np.log(level)])
+
+
+@leaf
+def _sample_patches(
+    sampler: tuple,
+    centres: np.ndarray,
+    steps: np.ndarray,
+    bounds: np.ndarray,
+    sections: np.ndarray,
+    columns: np.ndarray,
+) -> None:
+    first, last = probes.point_at(bounds, 0), probes.point_at(bounds, 1)
+    for i in range(len(centres)):
+        u, v = probes.point_at(steps[i], 0), probes.point_at(steps[i], 1)
+        for k in range(len(SECTIONS)):
+            centre = probes.point_at(centres[i], k)
+            sections[i, k, 0] = _contrast_within(sampler, centre, first, last, True)
+            for ring in range(len(RING_STARTS) - 1):
+                least, total, most = np.inf, 0.0, 0.0
+                for sample in range(RING_STARTS[ring], RING_STARTS[ring + 1]):
+                    offset = RING_OFFSETS[sample]
+                    point = probes.translate(probes.translate(centre, u, offset.real), v, offset.imag)
+                    value = _contrast_within(sampler, point, first, last, ring < FINE_RINGS)
+                    least, total, most = min(least, value), total + value, max(most, value)
+                mean = total / (RING_STARTS[ring + 1] - RING_STARTS[ring])
+                sections[i, k, 3 * ring + 1], sections[i, k, 3 * ring + 2] = least, mean
+                sections[i, k, 3 * ring + 3] = most
+        for k in range(len(Z_SECTIONS)):
+            z, y, x = probes.point_at(centres[i], Z_SECTIONS[k])
+            for step in range(len(Z_STEPS)):
+                point = z + Z_STEPS[step] * steps[i, 2, 0], y, x
+                columns[i, k, step] = _contrast_within(sampler, point, first, last, False)
+
+
+@leaf
+def _contrast_within(sampler: tuple, point: tuple, first: tuple, last: tuple, interpolate: bool) -> float:
+    """Past the volume's faces, and so in any padding, the contrast is that on the face."""
+    z, y, x = max(point[0], first[0]), max(point[1], first[1]), max(point[2], first[2])
+    point = min(z, last[0]), min(y, last[1]), min(x, last[2])
+    return probes.contrast_at(sampler, point) if interpolate else CONTRAST[probes.code_at(sampler, point)]
