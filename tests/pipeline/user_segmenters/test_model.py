@@ -11,8 +11,10 @@ from onnx import TensorProto, helper, numpy_helper
 from scipy import ndimage
 
 import vascdask
+from tests.services import bucket  # noqa: F401
 from vascdask import VascdaskError
 from vascdask.cli import main
+from vascdask.core.storage import StorePath
 from vascdask.pipeline.device_check import workers_for_device
 from vascdask.pipeline.user_segmenters import onnx_model
 from vascdask.reporting.methods import write_paragraph
@@ -101,6 +103,12 @@ def test_chunks_and_workers_change_nothing_even_if_no_halo_suffices(image, netwo
     one, other = trace(image, **options), trace(image, chunk=32, workers=2, **options)
     assert given_mask(one).any() and np.array_equal(given_mask(one), given_mask(other))
     same_tables(one, other)
+
+
+def test_the_model_and_the_output_may_be_in_an_object_store(image, network, given_mask, bucket):  # noqa: F811
+    (model := StorePath.of(f"{bucket.url}/network.onnx")).write(network().read_bytes())
+    result = vascdask.run(image, f"{bucket.url}/result", voxel_size=(1, 1, 1), model=str(model), **RAW)
+    assert np.array_equal(given_mask(result), smoothed(image) > LEVEL)
 
 
 def test_other_weights_do_not_reuse_the_work(image, network, tmp_path, given_mask):
