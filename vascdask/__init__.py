@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from vascdask.commands.score import score as score
     from vascdask.commands.synth import synth as synth
     from vascdask.commands.track.command import track as track
+    from vascdask.commands.view.command import view as view
     from vascdask.errors import VascdaskError as VascdaskError
     from vascdask.graph.tables import Graph as Graph
     from vascdask.results.loading import load_graph as load_graph
@@ -64,6 +65,7 @@ _HOMES = {
     "status": "commands.ingest.overview",
     "synth": "commands.synth",
     "track": "commands.track.command",
+    "view": "commands.view.command",
 }
 __all__ = list(_HOMES)
 

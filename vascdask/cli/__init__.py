@@ -18,6 +18,7 @@ COMMANDS = (
     "plan",
     "run",
     "report",
+    "view",
     "edit",
     "classify",
     "measure",

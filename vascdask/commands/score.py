@@ -38,6 +38,26 @@ def score(found: GraphLike, truth: GraphLike, *, tolerance: float | None = None)
     dict
         The six rates, `mean_error`, `length_bias`, `radius_error`, `centre_error_um` and the `tolerance_um` used.
     """
+    detected, true, tolerance = compare_graphs(found, truth, tolerance)
+    false_edges, missed_edges = wrong_edges(detected, true)
+    values = [_unpaired_junctions(detected), _unpaired_junctions(true), _mean(false_edges), _mean(missed_edges)]
+    values += [
+        _ratio(side.inner_lengths[side.nearest == NOTHING].sum(), side.inner_lengths.sum()) for side in (detected, true)
+    ]
+    found_length, true_length = detected.inner_lengths.sum(), true.inner_lengths.sum()
+    return {
+        **dict(zip(RATES, values, strict=True)),
+        "mean_error": float(np.mean(values)),
+        "length_bias": _ratio(found_length - true_length, true_length or found_length),
+        **_fit(detected.graph, true),
+        "tolerance_um": float(tolerance),
+    }
+
+
+def compare_graphs(
+    found: GraphLike, truth: GraphLike, tolerance: float | None = None
+) -> tuple[ComparedGraph, ComparedGraph, float]:
+    """Each graph with what was found for it in the other, and the tolerance that was used."""
     if tolerance is not None and not 0 <= tolerance < np.inf:
         raise VascdaskError(f"the tolerance must be 0 µm or more, not {tolerance}")
     found_graph, true_graph = _graph(found, "found"), _graph(truth, "true")
@@ -52,20 +72,7 @@ def score(found: GraphLike, truth: GraphLike, *, tolerance: float | None = None)
         )
     ours, theirs = (SampledGraph.of(graph, step) for graph in (found_graph, true_graph))
     detected, true = _compare(ours, theirs, true_graph.points[POSITION].to_numpy(float), tolerance, radius + tolerance)
-
-    false_edges, missed_edges = wrong_edges(detected, true)
-    values = [_unpaired_junctions(detected), _unpaired_junctions(true), _mean(false_edges), _mean(missed_edges)]
-    values += [
-        _ratio(side.inner_lengths[side.nearest == NOTHING].sum(), side.inner_lengths.sum()) for side in (detected, true)
-    ]
-    found_length, true_length = detected.inner_lengths.sum(), true.inner_lengths.sum()
-    return {
-        **dict(zip(RATES, values, strict=True)),
-        "mean_error": float(np.mean(values)),
-        "length_bias": _ratio(found_length - true_length, true_length or found_length),
-        **_fit(ours, true),
-        "tolerance_um": float(tolerance),
-    }
+    return detected, true, tolerance
 
 
 def _graph(source: GraphLike, role: str) -> Graph:

@@ -60,12 +60,17 @@ def write_sheet(table: pd.DataFrame, path: Location | StorePath) -> None:
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_sheet` takes off again.
     """
+    StorePath.of(path).write(format_sheet(table))
+
+
+def format_sheet(table: pd.DataFrame) -> bytes:
+    """The contents of the file that `write_sheet` writes."""
     safe = table.rename(columns=_escape_formula)
     for name in (words := safe.select_dtypes(exclude="number").columns):
         safe[name] = safe[name].map(_escape_formula)
     text = (safe if len(words) else safe.head(0)).to_csv(index=False, lineterminator="\r\n" if len(words) else "\n")
     data = text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark for UTF-8
-    StorePath.of(path).write(data if len(words) else data + format_numeric_rows(table, ","))
+    return data if len(words) else data + format_numeric_rows(table, ",")
 
 
 def format_numeric_rows(table: pd.DataFrame, separator: str) -> bytes:

@@ -32,7 +32,7 @@ CORE_SHARES = np.linspace(0.25, 0.75, 5)  # of the way along a segment; its ends
 def classify_graph(graph: StreamedGraph, options: ClassifyOptions, summary: Record) -> tuple[pd.DataFrame, Record]:
     """The segments with their classes, and a record of what was done. A graph that is no result has no `summary`."""
     frame, ends, length = Frame.of(summary), graph.ends, graph.segments.length_um.to_numpy()
-    stain, places = options.open_stain(frame), _mark_places(options, frame)
+    stain, places = options.open_stain(frame), mark_places(options, frame)
     inside = inside_result(summary) if summary else inside_graph(graph.nodes)
     geometry, radius, brightness = _survey_segments(graph, inside, stain, places)
     if len(radius) and not radius.any():
@@ -43,7 +43,7 @@ def classify_graph(graph: StreamedGraph, options: ClassifyOptions, summary: Reco
     def grow(seeds: np.ndarray) -> np.ndarray:
         return choose_classes(*class_chances(evidence, seeds))
 
-    seeds = _place_seeds(options, places, len(ends))
+    seeds = place_seeds(options, places, len(ends))
     if stain:
         try:
             stained = seeds_from_stain(ends, brightness, np.exp(evidence.width), length, grow(seeds) != CAPILLARY)
@@ -73,7 +73,7 @@ def classify_graph(graph: StreamedGraph, options: ClassifyOptions, summary: Reco
     return graph.segments.assign(**columns), revised
 
 
-def _mark_places(options: ClassifyOptions, frame: Frame | None) -> Places | None:
+def mark_places(options: ClassifyOptions, frame: Frame | None) -> Places | None:
     if not options.marks:
         return None
     tolerance = default_tolerance(options.tolerance, frame.voxel_size if frame else None)
@@ -103,7 +103,7 @@ def _middle_radii(steps: Steps) -> np.ndarray:
     return np.median(radii.reshape(-1, len(CORE_SHARES)), axis=1)
 
 
-def _place_seeds(options: ClassifyOptions, places: Places | None, count: int) -> np.ndarray:
+def place_seeds(options: ClassifyOptions, places: Places | None, count: int) -> np.ndarray:
     """ARTERY, VEIN or 0 for each segment. A seed is on the vessel that it lies deepest in, or whose wall is nearest."""
     seeds, rows = np.zeros(count, np.int8), dict[int, int]()
     for place, mark in enumerate(options.marks):

@@ -31,8 +31,7 @@ def read(place: StorePath, choice: Choice) -> Contents | StorePath | None:
         view = choose_view(str(place), array.shape, names, choice)  # type: ignore[arg-type]
         return Contents(StoredArray(place, view), files=files)
 
-    attributes = document.get("attributes", {}) if marker.name == "zarr.json" else document
-    ome = attributes.get("ome", attributes)
+    attributes, ome = _split_attributes(marker, document)
     if "bioformats2raw.layout" in ome and (images := _numbered_images(place)):
         return place / images[choice.pick(str(place), "series", len(images))]
     if not ome.get("multiscales"):
@@ -42,6 +41,28 @@ def read(place: StorePath, choice: Choice) -> Contents | StorePath | None:
         return replace(_read_ome(place, ome, choice, files), world=world and World(**world))
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise VascdaskError(f"{place} has no valid OME-Zarr 0.4 or 0.5 metadata: {error!r}") from error
+
+
+def list_coarser_levels(finest: StoredArray, file: StorePath) -> list[tuple[StoredArray, np.ndarray]]:
+    """The other levels of an image that `read` took from `file`, each with its voxel size in voxels of the finest."""
+    group = file.parent if file.is_web else file
+    if group == finest.place or (marker := _find_metadata(group)) is None:
+        return []
+    try:
+        datasets = _split_attributes(marker, marker.read_json())[1]["multiscales"][0]["datasets"]
+        ndim = open_zarr(finest.place).ndim
+        scales = [_compose_transforms(each.get("coordinateTransformations") or [], ndim)[0] for each in datasets]
+        levels = [StoredArray(group / each["path"], finest.view) for each in datasets]
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise VascdaskError(f"{group} describes its coarser levels wrongly: {error!r}") from error
+    factors = [np.array(finest.view.of(tuple(scale / scales[0]))) for scale in scales]
+    return [(level, factor) for level, factor in zip(levels, factors, strict=True) if factor.prod() > 1]
+
+
+def _split_attributes(marker: StorePath, document: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """All of a group's attributes, and OME's among them."""
+    attributes = document.get("attributes", {}) if marker.name == "zarr.json" else document
+    return attributes, attributes.get("ome", attributes)
 
 
 def _find_metadata(place: StorePath) -> StorePath | None:
