@@ -41,12 +41,6 @@ class _Routes:
 
 def wrong_edges(found: ComparedGraph, truth: ComparedGraph) -> tuple[np.ndarray, np.ndarray]:
     """For each edge that counts, whether it is false (in the found graph) and whether it is missed (in the truth)."""
-    (_, false), (_, missed) = judge_edges(found, truth)
-    return false, missed
-
-
-def judge_edges(found: ComparedGraph, truth: ComparedGraph) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each graph: the edge of each segment, or NOTHING if that does not count; and whether each edge is wrong."""
     sides = (found, truth)
     routes = (_find_routes(found, truth.graph), _find_routes(truth, found.graph))
     partners = [_partners(sides[i], routes[i], sides[1 - i].graph, routes[1 - i]) for i in (0, 1)]
@@ -63,7 +57,7 @@ def judge_edges(found: ComparedGraph, truth: ComparedGraph) -> list[tuple[np.nda
             (same | in_margin[paired]) & (ours != UNMATCHED_END).all(axis=1) & (theirs != UNMATCHED_END).all(axis=1)
         )
         wrong.append(_by_edge(side, ~right[routes[i].of_segment]))
-    return wrong
+    return wrong[0], wrong[1]
 
 
 def _find_routes(side: ComparedGraph, other: SampledGraph) -> _Routes:
@@ -98,9 +92,8 @@ def _partners(side: ComparedGraph, routes: _Routes, other: SampledGraph, other_r
     return np.where(shared.sum(axis=1) > np.bincount(route, weight, count) / 2, shared.argmax(axis=1), NOTHING)
 
 
-def _by_edge(side: ComparedGraph, wrong_segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _by_edge(side: ComparedGraph, wrong_segments: np.ndarray) -> np.ndarray:
     """From segments to whole edges, leaving out those that lie mostly in the margin."""
     edge, ends = join_segments(side.graph.ends, len(side.graph.nodes))
-    inner = np.bincount(edge[side.graph.owners], np.where(side.inner_samples, 1, -1), len(ends)) > 0
-    numbers = np.where(inner, inner.cumsum() - 1, NOTHING)
-    return numbers[edge], (np.bincount(edge, wrong_segments, len(ends)) > 0)[inner]
+    inner = np.bincount(edge[side.graph.owners], np.where(side.inner_samples, 1, -1), len(ends))
+    return (np.bincount(edge, wrong_segments, len(ends)) > 0)[inner > 0]

@@ -42,6 +42,11 @@ class Camera:
         return centre + reach * [[-1], [1]]
 
     @property
+    def slab(self) -> np.ndarray:
+        """The same, with no limits along the axes of the screen."""
+        return np.where(np.isin(range(3), self.displayed), [[-np.inf], [np.inf]], self.bounds)
+
+    @property
     def box(self) -> Box:
         """The same in voxels. It is never empty, even if the view has left the volume."""
         low, high = np.rint((self.bounds - self.frame.origin) / self.frame.voxel_size).astype(int)
@@ -66,4 +71,4 @@ class Camera:
 
     def set_thickness(self, um: float) -> None:
         dims = self.viewer.dims
-        dims.thickness = (*dims.thickness[:-3], um, um, um)
+        dims.thickness = (*dims.thickness[:-3], *np.maximum(um, self.frame.voxel_size).tolist())

@@ -11,7 +11,7 @@ from vascdask.commands.view.nearby import Segments
 from vascdask.graph import polylines
 
 COLOUR_MAP, LABEL_COLOURS = "turbo", "tab10"
-DARKEST = 0.12  # of the colour map; below it, lines are lost on a black background
+DARKEST = 0.1  # at each end of the colour map; beyond it, lines are lost on a black background
 NO_VALUE = "#b0b0b0"
 CLASS_COLOURS = {"artery": "#ff4040", "capillary": "#40d060", "vein": "#4090ff", "large": "#ffd040"}
 RANGE_PERCENTILES = (1, 99)
@@ -49,14 +49,19 @@ class Drawing:
             return pd.Series(self.segments.points[self.rows, 3])
         return self.segments.table[column].take(self.owners)
 
+    def find_seen(self, box: np.ndarray, blur: np.ndarray) -> np.ndarray:
+        """Which steps are of vessels that show in a box, as their walls come within the blur of it."""
+        points = self.segments.points[self.rows - 1]
+        return (np.abs(points[:, :3] - points[:, :3].clip(*box)) <= points[:, 3:] + blur).all(1)
+
     def pick(
-        self, position: np.ndarray, direction: np.ndarray, box: np.ndarray, reach: float
+        self, position: np.ndarray, direction: np.ndarray, is_seen: np.ndarray, reach: float
     ) -> tuple[int, np.ndarray] | None:
-        """The segment and the point on it, within a box, that look nearest to a position from this direction.
+        """Among the steps that are seen, the segment and the point that look nearest to a position from this direction.
 
         None unless the position is in the vessel, or within `reach` of its centreline.
         """
-        shown = np.flatnonzero(is_within((steps := self.steps)[:, 0], box))
+        shown, steps = np.flatnonzero(is_seen), self.steps
         if not len(shown):
             return None
         flat = (steps[shown] - position) @ (np.eye(3) - np.outer(direction, direction))
@@ -97,7 +102,7 @@ class ColourScale:
 
 
 def ramp(shares: np.ndarray) -> np.ndarray:
-    return colormaps[COLOUR_MAP](DARKEST + (1 - DARKEST) * shares)
+    return colormaps[COLOUR_MAP](DARKEST + (1 - 2 * DARKEST) * shares)
 
 
 def is_within(points: np.ndarray, box: np.ndarray) -> np.ndarray:

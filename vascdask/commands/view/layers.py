@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.colors import to_rgba_array
-from napari.utils import DirectLabelColormap
+from napari.utils import CyclicLabelColormap
 
 from vascdask.commands.view.drawing import CLASS_COLOURS
 from vascdask.commands.view.volumes import Patch, Volumes
@@ -17,8 +17,10 @@ from vascdask.volumes.rasters import Frame
 AXES: dict[str, Any] = {"units": ("um",) * 3, "axis_labels": ("z", "y", "x")}
 CONTRAST_PERCENTILES = (1, 99.9)
 CONTRAST_SAMPLES = 2**20
+BRIGHTEST = 0.7  # the grey of the upper percentile; lines are hard to see on white
 MASK_COLOUR, MARK_COLOUR, SELECTED_COLOUR, TRIAL_COLOUR = "#00c0ff", "#ffd040", "white", "#ff40ff"
-LINE_PIXELS, JUNCTION_PIXELS, MARK_PIXELS = 2.5, 8, 15  # on the screen, at any zoom
+LINE_PIXELS, JUNCTION_PIXELS, MARK_PIXELS = 3, 8, 15  # on the screen, at any zoom
+JUNCTION_VOXELS = 6  # at most, or from afar they would hide the vessels
 
 
 class Layers:
@@ -38,9 +40,9 @@ class Layers:
                 nothing, name="image", projection_mode=projection, rendering=rendering, **self._placed
             )
         if "mask" in volumes.by_name:
-            colours = DirectLabelColormap(color_dict={None: "transparent", 1: MASK_COLOUR})
+            colours = CyclicLabelColormap(colors=["transparent", MASK_COLOUR])
             self.volumes["mask"] = viewer.add_labels(
-                nothing, name="mask", colormap=colours, opacity=0.3, **self._placed
+                nothing, name="mask", colormap=colours, opacity=0.2, **self._placed
             )
         self.lines = self._add_lines("centrelines")
         self.junctions = self._add_points("junctions", border_color="black", border_width=0.15)
@@ -74,7 +76,7 @@ class Layers:
         names = [name for name, _ in marks] + [""] * len(clicked)
         colours = to_rgba_array([CLASS_COLOURS.get(name, MARK_COLOUR) if name else SELECTED_COLOUR for name in names])
         places = np.reshape([*(place for _, place in marks), *clicked], (-1, 3))
-        text = {"string": names, "color": "white", "size": 9, "anchor": "upper_left"}
+        text = {"string": names, "color": "white", "size": 9, "anchor": "lower_left"}
         self._show_points(self.marks, places, border_color=colours, text=text)
 
     def add_trial(self, steps: np.ndarray, command: str) -> Any:
@@ -91,7 +93,8 @@ class Layers:
         for layer, pixels in widths:
             if not np.isclose(layer.edge_width, pixels * voxels):
                 layer.edge_width = pixels * voxels
-        self.junctions.size, self.marks.size = JUNCTION_PIXELS * voxels, MARK_PIXELS * voxels
+        self.junctions.size = min(JUNCTION_PIXELS * voxels, JUNCTION_VOXELS)
+        self.marks.size = MARK_PIXELS * voxels
 
     def _add_lines(self, name: str, vectors: np.ndarray | None = None) -> Any:
         style = {"vector_style": "line", "opacity": 1, "blending": "translucent_no_depth", "edge_color": TRIAL_COLOUR}
@@ -119,6 +122,7 @@ class Layers:
         sample = voxels.ravel()[:: voxels.size // CONTRAST_SAMPLES | 1].astype(float)
         if len(sample := sample[np.isfinite(sample)]) and (span := np.ptp(sample)):
             low, high = np.percentile(sample, CONTRAST_PERCENTILES)
+            low, high = (low, high) if high > low else (sample.min(), sample.max())
             layer.contrast_limits_range = min(sample.min(), 0), sample.max() + span
-            layer.contrast_limits = (low, high) if high > low else (sample.min(), sample.max())
+            layer.contrast_limits = low, low + (high - low) / BRIGHTEST
             self._has_contrast = True

@@ -102,7 +102,7 @@ class StoredGraph:
         if not len((inner := self.touching(box)).table):
             return inner
         around = self.touching(np.array([inner.bounds[0].min(0), inner.bounds[1].max(0)]))
-        return around.where(np.isin(around.ends, inner.ends).any(1))
+        return around.where(np.isin(around.ends, inner.ends).sum(1) > 0)
 
     def _with_table(self, points: pd.DataFrame) -> Segments:
         ids = points.segment_id.to_numpy()

@@ -42,8 +42,8 @@ class Proofreading:
         )
         if edit_file.comparable() == seed_file.comparable():
             raise VascdaskError(f"--edits and --seeds must be two files, but both are {edit_file}")
-        self.edits = MarkSheet(edit_file, {"action": str} | place, dict.fromkeys(DESTINATION, float))
-        self.seeds = MarkSheet(seed_file, place | {"kind": str}, {})
+        self.edits = MarkSheet(edit_file, {"action": str, **place}, dict.fromkeys(DESTINATION, float))
+        self.seeds = MarkSheet(seed_file, {**place, "kind": str}, {})
         self.marks: list[tuple[str, Sequence[float]]] = []
         self.preview = Preview(np.empty(0, np.int64), self.graph.empty)
         self._additions: list[Addition] = []

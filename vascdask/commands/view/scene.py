@@ -9,11 +9,13 @@ from vascdask.commands.view.layers import Layers
 from vascdask.commands.view.proofreading import Proofreading
 from vascdask.commands.view.volumes import Patch, Volumes, middle_of
 from vascdask.core.boxes import Box
+from vascdask.reporting.slabs import blur_reach
 
 # In voxels: along an axis of the screen, through a slab, and along each axis in 3-D.
 LONGEST_PATCH = (1024, 32, 256)  # of the level that is shown
 LONGEST_GRAPH = (1024, 64, 384)
 MARGINS = (64, 4, 16)  # are read beyond the view, so that a small move reads nothing
+SLAB_INSET = 0.01  # voxels; a line that is moved into the slab keeps this far from its faces
 
 
 class Scene:
@@ -23,7 +25,7 @@ class Scene:
         self._camera, self._layers, self._proofreading, self._volumes = camera, layers, proofreading, volumes
         self._patches: dict[str, Patch] = {}
         self._graph_box: Box | None = None
-        self._junctions = pd.DataFrame()
+        self._junctions, self.painted_slab = pd.DataFrame(), np.empty(0)
         self.drawing = Drawing.of(proofreading.graph.empty, proofreading.frame.bounds)
 
     def load_volumes(self) -> list[str]:
@@ -59,11 +61,19 @@ class Scene:
             .assign(**{name: column.to_numpy() for name, column in self.drawing.junctions.items()})
         )
 
+    def find_seen(self) -> np.ndarray:
+        """Which steps of the drawing are of vessels that show in the slab."""
+        return self.drawing.find_seen(self._camera.slab, blur_reach(self._proofreading.result.summary["settings"]))
+
     def paint(self, lines: ColourScale, junctions: ColourScale, selected: int | None) -> None:
         """The segment in the row `selected` of the drawing is white."""
         colours = lines.colours(self.drawing.values(lines.column))
         colours[self.drawing.owners == selected] = 1
-        self._layers.show_lines(self.drawing.steps, colours)
+        # napari shows a step only if it starts in the slab. A vessel just beyond it would then look missed.
+        self.painted_slab, steps, is_seen = self._camera.slab, self.drawing.steps, self.find_seen()
+        inset = SLAB_INSET * self._proofreading.frame.voxel_size * [[1], [-1]]
+        steps[is_seen] = steps[is_seen].clip(*(self.painted_slab + inset))
+        self._layers.show_lines(steps, colours)
         self._layers.show_junctions(self._junctions, junctions.colours(self._junctions[junctions.column]))
 
     def _with_margin(self, box: Box, factor: np.ndarray | int) -> Box:

@@ -53,6 +53,7 @@ class Window:
         self.timer = QTimer(self.panel)
         self.timer.setSingleShot(True)
         self.timer.timeout.connect(partial(self._attempt, self._follow_view))
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)  # the canvas takes its size
         self._connect()
         self._open()
 
@@ -123,12 +124,11 @@ class Window:
 
     def _open(self) -> None:
         viewer, proofreading = self.viewer, self.proofreading
-        QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)  # the canvas takes its size
         viewer.canvas.overlays.scale_bar.visible = True
         viewer.layers.selection.active = self.layers.lines
         self.panel.slab.setValue(SLAB_VOXELS * self._finest_um)
-        viewer.reset_view()
         frame = proofreading.frame
+        viewer.scene.camera.zoom = (viewer.canvas.size / np.ptp(frame.bounds, axis=0)[1:]).min()
         middle = frame.origin + np.floor_divide(frame.shape, 2) * frame.voxel_size
         self.camera.look_at(middle, FIRST_VIEW_VOXELS * self._finest_um)
         files = f"Corrections go to {proofreading.edits.file}, and seeds to {proofreading.seeds.file}."
@@ -150,6 +150,8 @@ class Window:
         if not self.scene.has_graph:
             self.scene.load_graph()
             self._paint()
+        elif not np.array_equal(self.scene.painted_slab, self.camera.slab):
+            self._paint()
         self.layers.keep_sizes(self.camera.um_per_pixel)
         self.panel.extent.setText(
             f"Only the middle of the view has its {' and '.join(cropped)}; zoom in." * bool(cropped)
@@ -165,10 +167,8 @@ class Window:
         if moved > DRAG_PIXELS or event.button != 1:
             return
         camera, drawing = self.camera, self.scene.drawing
-        box = self.proofreading.frame.bounds if camera.is_3d else camera.bounds
-        hit = drawing.pick(
-            np.array(event.position[-3:]), camera.direction(event), box, PICK_PIXELS * camera.um_per_pixel
-        )
+        position, reach = np.array(event.position[-3:]), PICK_PIXELS * camera.um_per_pixel
+        hit = drawing.pick(position, camera.direction(event), self.scene.find_seen(), reach)
         self.selection.choose(drawing.segments, *hit) if hit else self.selection.clear()
         self._paint()
 

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 REASONS = ("low confidence", "a bridged gap", "a dead end", "two dead ends that face each other")
 
 # The chance of an error that each sign stands for. `benchmarks/doubts.py` prints how often each is right on phantoms.
-BRIDGE_CHANCE, DEAD_END_CHANCE, FACING_CHANCE = 0.1, 0.7, 0.95
+BRIDGE_CHANCE, DEAD_END_CHANCE, FACING_CHANCE = 0.1, 0.5, 0.7
 LONG_BRIDGE_RADII = 4  # a shorter bridge counts in proportion
 FACING_RADII = 20  # the widest gap between two tips that face each other
 NEIGHBOURS = 6  # the nearest other tips that one is tried with
