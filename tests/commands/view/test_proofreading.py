@@ -128,7 +128,8 @@ def test_every_column_gives_colours_even_with_a_join_that_has_none(result, at):
     marked = Proofreading(result, None, None)
     marked.correct("join", at(30, 78), at(30, 114))
     drawing = Drawing.of(marked.segments_in(EVERYWHERE), EVERYWHERE)
-    assert {"confidence", "tortuosity"} <= set(columns := ["radius_um", *marked.graph.empty.table])
+    columns = ["radius_um", *marked.graph.empty.table]
+    assert {"confidence", "tortuosity"} <= set(columns)
     for column in columns:
         colours = ColourScale(column).colours(drawing.values(column))
         assert colours.shape == (len(drawing.steps), 4) and np.isfinite(colours).all()
