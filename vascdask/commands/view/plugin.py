@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import vascdask
 from vascdask.core.storage import StorePath
 from vascdask.results.result import SUMMARY_NAME, is_result
 
@@ -19,7 +18,9 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] | No
     def read(_: str) -> list[tuple[None]]:
         import napari
 
-        vascdask.view(folder, viewer=napari.current_viewer(), block=False)
+        from vascdask.commands.view.command import view
+
+        view(folder, viewer=napari.current_viewer(), block=False)
         return NO_MORE_LAYERS
 
     return read if is_result(folder) else None

@@ -22,7 +22,7 @@ class Selection:
     def choose_segment(self, segments: Segments, segment_id: int, near: np.ndarray) -> None:
         """Start afresh, at the middle of that step of a segment which is nearest to a place."""
         self.clear()
-        for row in np.flatnonzero(segments.table.segment_id == segment_id)[:1].tolist():
+        for row in map(int, np.flatnonzero(segments.table.segment_id == segment_id)):
             middles = (segments.path(row)[1:, :3] + segments.path(row)[:-1, :3]) / 2
             self.choose(segments, row, middles[np.linalg.norm(middles - near, axis=1).argmin()])
 
