@@ -44,7 +44,7 @@ class Selection:
         if not self.places:
             return None
         alike = np.flatnonzero((segments.end_points == self._path[[0, -1]]).all((1, 2)))
-        return next((int(row) for row in alike if np.array_equal(segments.path(row), self._path)), None)
+        return next((row for row in map(int, alike) if np.array_equal(segments.path(row), self._path)), None)
 
     def describe(self, changed_ids: np.ndarray) -> str:
         if not self.places:
