@@ -37,7 +37,6 @@ def measure_ovals(
     """
     offsets, wall_distance = skeleton.chains.offsets, skeleton.wall_distance[skeleton.chains.vertices]
     outlined = trusted & (skeleton.lots[skeleton.chains.vertices] < OUTLINED_SHARE)
-    outlined &= wall_distance < WIDEST_PROFILE * context.unit
     rows = np.flatnonzero(outlined)
     tangents = lines.tangents(path, offsets, 3)
     directions = directions_across(tangents[rows])
@@ -54,17 +53,19 @@ def measure_ovals(
 
     found = np.zeros((3, len(path)))
     found[:, rows] = (long**2 - short**2) / doubt, np.sqrt(long * short), long / short
-    return _blend_with_round(found, outlined, radius, offsets)
+    # The rays cannot outline the widest vessels, whose wall distance is their half-width.
+    aspect = np.where(wall_distance < WIDEST_PROFILE * context.unit, 1, np.maximum(wall_distance / radius, 1) ** 2)
+    return _blend_with_round(found, outlined, np.stack([radius, aspect]), offsets)
 
 
 def _blend_with_round(
-    found: np.ndarray, outlined: np.ndarray, radius: np.ndarray, offsets: np.ndarray
+    found: np.ndarray, outlined: np.ndarray, shapes: np.ndarray, offsets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pool each outline's evidence, radius and aspect ratio, which are `found`. An open one has zeros, and is round."""
     chosen = np.flatnonzero(np.maximum.reduceat(found[0], offsets[:-1]) > 1)
     rows, offsets = polylines.rows_of(offsets, chosen, np.zeros(len(chosen), bool))
     evidence = lines.running_midmean(found[0, rows], outlined[rows], offsets, OVAL_ROWS)
-    weight, shapes = np.clip((evidence - 1) / (SURE_OVAL - 1), 0, 1), np.stack([radius, np.ones(len(radius))])
+    weight = np.clip((evidence - 1) / (SURE_OVAL - 1), 0, 1)
     for shape, values in zip(shapes, found[1:].take(rows, axis=1), strict=True):
         shape[rows] += weight * (lines.running_midmean(values, values > 0, offsets, OVAL_ROWS) - shape[rows])
     return shapes[0], shapes[1]

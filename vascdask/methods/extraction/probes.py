@@ -83,12 +83,18 @@ def cast_ray(sampler: tuple, centre: tuple, direction: tuple, inside: float, lim
     pace = np.sqrt((direction[0] * per_um[0]) ** 2 + (direction[1] * per_um[1]) ** 2 + (direction[2] * per_um[2]) ** 2)
     step = max(0.6 / pace, limit / MOST_RAY_SAMPLES)
     peak = last = contrast_at(sampler, centre)
+    early, early_peak = np.nan, 0.0
     for k in range(1, int(limit / step) + 2):
         value = contrast_at(sampler, translate(centre, direction, k * step))
-        if value < peak / 2:
+        if value >= early_peak / 2:
+            early_peak = 0.0  # the contrast is back, so that was a pinhole
+        elif k * step > inside:
+            return early, early_peak
+        if value < peak / 2 and not early_peak:
+            edge = (k - (peak / 2 - value) / (last - value)) * step
             if (k + 1) * step > inside / 2:
-                return (k - (peak / 2 - value) / (last - value)) * step, peak
-            peak = value  # a pinhole, not the edge
+                return edge, peak
+            early, early_peak, peak = edge, peak, value  # a pinhole, or the near wall of a flat vessel
         elif k * step <= inside:
             peak = max(peak, value)
         last = value
