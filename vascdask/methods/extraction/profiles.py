@@ -45,9 +45,13 @@ def smooth_path(skeleton: SkeletonGraph, context: BlockContext, rows: float) -> 
     """The chains' positions without the voxels' staircase: smoothed over `rows`, or more in a wide vessel."""
     rows *= np.sqrt(max(context.calibration.voxel_size) / context.unit)  # anisotropic voxels make long stairs
     sigmas = np.maximum(rows, 0.6 * skeleton.wall_distance[skeleton.chains.vertices] / context.unit)
-    once = lines.smooth_lines(skeleton.path, skeleton.chains.offsets, sigmas)
-    # Adding back the smoothed residual keeps bends from shrinking.
-    return once + lines.smooth_lines(skeleton.path - once, skeleton.chains.offsets, sigmas)
+    return smooth_keeping_bends(skeleton.path, skeleton.chains.offsets, sigmas)
+
+
+def smooth_keeping_bends(path: np.ndarray, offsets: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
+    """Adding back the smoothed residual keeps bends from shrinking."""
+    once = lines.smooth_lines(path, offsets, sigmas)
+    return once + lines.smooth_lines(path - once, offsets, sigmas)
 
 
 def measure_sections(skeleton: SkeletonGraph, context: BlockContext) -> Sections:
