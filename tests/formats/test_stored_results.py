@@ -22,6 +22,13 @@ def test_a_result_in_format_1_opens_whole():
     assert result.mask.shape == tuple(result.summary["input"]["shape"]) and result.mask.any()
 
 
+def test_a_result_in_format_1_has_areas_but_no_axes(tmp_path):
+    edited = vascdask.edit(VERSION_1, tmp_path / "edited", shortest_spur=1)
+    segments = vascdask.measure(edited, tmp_path / "measures", maps=False).segments
+    assert list(segments.section_area_um2) == pytest.approx(list(segments.volume_um3 / segments.length_um))
+    assert segments[["major_axis_um", "minor_axis_um"]].isna().all(axis=None)
+
+
 def test_a_result_from_a_later_release_is_refused(tmp_path):
     summary = shutil.copytree(VERSION_1, tmp_path / "result") / "summary.json"
     summary.write_text(summary.read_text().replace('"format_version": 1', '"format_version": 99'))

@@ -45,6 +45,18 @@ def test_any_turn_of_an_oval_has_its_area_and_aspect(trace, imaged, degrees, is_
     assert segment.aspect_ratio == approx(3, rel=0.08)
 
 
+@pytest.mark.parametrize(("short", "long"), [(2, 12), (7, 21), (12, 24)])
+def test_very_flat_and_wide_ovals(trace, short, long):
+    segment = widest(trace(oval(short, long, 0)))
+    assert (segment.mean_radius_um, segment.aspect_ratio) == approx(((short * long) ** 0.5, long / short), rel=0.08)
+
+
+@pytest.mark.parametrize("degrees", [30, 45])
+def test_the_centreline_does_not_wander_across_an_oval(trace, degrees):
+    points = trace(oval(3, 11, degrees)).points.query("15 < x_um < 80")[["z_um", "y_um", "x_um"]].to_numpy()
+    assert np.linalg.norm(np.diff(points, axis=0), axis=1).sum() < 1.02 * np.linalg.norm(points[-1] - points[0])
+
+
 def test_the_measures_give_the_area_and_both_axes_of_an_oval_in_deep_voxels(trace):
     (row,) = vascdask.measure(trace(oval(6, 15, 0, (3, 1, 1)), (3, 1, 1)), maps=False).segments.itertuples()
     assert (row.section_area_um2, row.major_axis_um, row.minor_axis_um) == approx((90 * np.pi, 30, 12), rel=0.08)

@@ -17,7 +17,7 @@ MOST_CORRECTION = 4.0  # times that model's
 MOST_SHIFT = 1.2  # half-widths
 BEND_ROWS = 2.0  # the least smoothing by which a bend is measured
 WALL_BLURS = 0.8  # by which the edge of a thin stained wall, cut off as `close_lumens` does, lies outside the vessel
-OVAL_SMOOTHING = 0.8  # of the difference between a section's semi-axes
+OVAL_SMOOTHING = 0.9  # of the room that the medial axis has to wander in
 RADIUS_ROWS = 5  # on each side...
 NOISY_RADIUS = 8.0  # ...or this many times the smoothing
 
@@ -51,17 +51,17 @@ def refine_centrelines(skeleton: SkeletonGraph, context: BlockContext) -> np.nda
     radius, aspect = measure_ovals(path, radius, trusted, skeleton, context)
     if context.calibration.lumen_radius:
         radius = np.maximum(radius - WALL_BLURS * context.calibration.total_blur.min(), radius / 2)
-    path = _steady_ovals(path, radius, aspect, chains.offsets, context.unit)
+    path = _steady_ovals(path, radius * np.sqrt(aspect), radius / np.sqrt(aspect), skeleton, context)
     path = np.clip(path + _bend_correction(path, radius, skeleton, context), *context.bounds)
     return np.column_stack([path, radius, aspect])
 
 
 def _steady_ovals(
-    path: np.ndarray, radius: np.ndarray, aspect: np.ndarray, offsets: np.ndarray, unit: float
+    path: np.ndarray, half_width: np.ndarray, depth: np.ndarray, skeleton: SkeletonGraph, context: BlockContext
 ) -> np.ndarray:
-    """The medial axis wanders from side to side in a flat vessel, so there it is smoothed over the vessel's width."""
-    sigmas = OVAL_SMOOTHING * radius * (np.sqrt(aspect) - 1 / np.sqrt(aspect)) / unit
-    return smooth_keeping_bends(path, offsets, np.maximum(sigmas, 0.1))
+    """The medial axis wanders across a flat vessel, as far as it is wider than both its depth and its wall distance."""
+    room = half_width - np.maximum(depth, skeleton.wall_distance[skeleton.chains.vertices])
+    return smooth_keeping_bends(path, skeleton.chains.offsets, np.maximum(OVAL_SMOOTHING * room / context.unit, 0.1))
 
 
 def _bend_correction(

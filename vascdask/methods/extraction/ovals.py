@@ -81,8 +81,8 @@ def _principal_axes(ellipses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _remove_blur(outlines: np.ndarray, blur: np.ndarray, excess: np.ndarray) -> np.ndarray:
     """The evenly filled ellipses that have these outlines at half height, under `blur` along the two diameters.
 
-    Saturation has moved the outlines out by `excess` along each.
-    In units of the blur, an ellipse and its outline share their axes. Stretched along one of them, it is a disc.
+    Saturation has moved the outlines out by `excess` along each. In units of the blur, an ellipse and its outline share
+    their axes. Stretched along one of them, it is a disc.
     """
     scale = blur[:, :, None] * blur[:, None]
     widths, angle = _principal_axes(outlines / scale)
