@@ -3,6 +3,8 @@ import pytest
 
 import vascdask
 from vascdask.evaluation.phantoms import make_phantom
+from vascdask.methods.calibration.blur import Diameters, estimate_blur
+from vascdask.methods.image_model import Calibration
 from vascdask.settings import CALIBRATED
 
 
@@ -32,3 +34,10 @@ def test_an_override_takes_effect(phantom_result, phantom, trace):
     sharp = trace(phantom.image, phantom.voxel_size, blur=(0, 0, 0))
     assert sharp.points.radius_um.median() > 1.02 * phantom_result.points.radius_um.median()
     assert len(trace(phantom.image, phantom.voxel_size, noise=1e4).segments) == 0
+
+
+def test_too_few_sections_of_either_kind_give_a_blur_of_half_a_voxel():
+    offset = np.tile(np.linspace(0, 5, 25), (30, 2, 1))
+    directions = np.tile([(0.0, 1, 0), (1, 0, 0)], (30, 1, 1))
+    half_clipped = Diameters(directions, np.full((30, 2), 2.0), offset, np.exp(-(offset**2) / 6), np.arange(30) < 15)
+    assert estimate_blur(half_clipped, Calibration((2.0, 1.0, 1.0))) == (1, 0.5, 0.5)

@@ -74,10 +74,10 @@ def estimate_blur(diameters: Diameters, sharp: Calibration) -> tuple[float, ...]
     """`sharp` has the smoothing of the sampled image. With too few sections, the blur is taken as half a voxel."""
     spacing, usable = sharp.spacing, np.isfinite(diameters.value).mean((1, 2)) > 0.75
     added, along = sharp.added_variance - INTERPOLATION_VARIANCE * spacing**2, diameters.direction**2 > ALONG_AXIS
-    if usable.sum() < FEWEST_SECTIONS:
+    if not _pool_sections(diameters, usable):
         return tuple((spacing / 2).tolist())
     groups = [usable & along[:, 0, axis] for axis in (1, 2)]
-    widths = [np.median(diameters.half_width[group, 0]) for group in groups if group.sum() >= FEWEST_SECTIONS]
+    widths = [np.median(diameters.half_width[group, 0]) for group in groups if _pool_sections(diameters, group)]
     if len(widths) < 2 or max(widths) < ALIKE_WIDTHS * min(widths):
         groups = [usable]
     anisotropy = max(float(np.median(diameters.half_width[:, 1] / diameters.half_width[:, 0])), 1.0)
