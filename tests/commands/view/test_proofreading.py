@@ -170,6 +170,14 @@ def test_a_trial_repeats_the_settings_in_the_whole_images_voxels(cropped):
     assert " ".join(trial.arguments[2:]) == "--smoothing 1.0 --voxel-size 2.0 1.0 1.0 --roi 3 13 11 31 21 51"
 
 
+def test_an_edited_result_and_that_of_a_mask_know_their_settings(result, tmp_path, trace, tubes):
+    assert describe_settings(vascdask.edit(result, tmp_path / "edited", shortest_spur=5)) == "--longest-bridge 0.0"
+    labels = 3 * tubes((16, 16, 40), (3, (8, 8, 0), (8, 8, 39))).astype(np.uint8)
+    assert (
+        describe_settings(trace(labels, segmented=True, label=3, orient=False)) == "--segmented --label 3 --no-orient"
+    )
+
+
 def test_a_result_whose_image_is_gone_shows_its_mask(result):
     result.summary["input"]["name"] += "-moved"
     volumes = open_volumes(result, None)

@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 
 from vascdask.graph.tables import POINT, POSITION
-from vascdask.methods.editing.doubts import REASONS, Evidence, rank_doubts
-from vascdask.methods.measures.steps import ratio
-from vascdask.methods.orientation.geometry import END_CHORD_RADII
+from vascdask.methods.editing.doubts import LANDMARKS, REASONS, Evidence, find_landmarks, rank_doubts
 from vascdask.results.measured_space import space_of_result
 from vascdask.results.result import Result
 from vascdask.results.streaming import StreamedGraph
@@ -18,14 +16,11 @@ def list_doubts(result: Result) -> pd.DataFrame:
     segments, nodes = graph.segments, graph.nodes[POINT].to_numpy(float)
     is_dead_end = np.bincount(graph.ends.ravel(), minlength=len(nodes)) == 1
     is_dead_end[is_dead_end] = space_of_result(result.folder, result.summary).are_dead_ends(nodes[is_dead_end].T)
-    near_end = np.fmin(ratio(END_CHORD_RADII * segments.mean_radius_um.to_numpy(), segments.length_um.to_numpy()), 1)
-    along = np.empty((len(segments), 3, 3))
+    landmarks, radii = np.empty(len(segments), LANDMARKS), segments.mean_radius_um.to_numpy()
     for rows, steps in graph.batches():
-        every = np.arange(rows.stop - rows.start)
-        for column, share in enumerate((near_end[rows], 1 - near_end[rows], 0.5)):
-            along[rows, column] = steps.at(every, share).T
+        landmarks[rows] = find_landmarks(steps, radii[rows])
     confidence, bridged = segments.reindex(columns=["confidence", "bridged_um"]).to_numpy(float).T
-    evidence = Evidence(nodes[graph.ends], along[:, :2], along[:, 2], is_dead_end[graph.ends], confidence, bridged)
+    evidence = Evidence(nodes[graph.ends], landmarks, is_dead_end[graph.ends], confidence, bridged)
     order, reasons, places = rank_doubts(evidence)
     return pd.DataFrame(places, columns=POSITION).assign(
         segment_id=segments.segment_id.to_numpy()[order], reason=pd.Categorical.from_codes(reasons, REASONS)

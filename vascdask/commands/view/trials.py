@@ -52,10 +52,11 @@ def choose_box(view: Box, shape: tuple[int, ...]) -> Box:
 
 
 def describe_settings(result: Result) -> str:
-    """The options that the result was traced with, where they are not the defaults."""
-    asked = result.summary.get("request", {}).get("settings", {})
-    defaults = vars(Settings())
-    return shlex.join(_as_arguments({k: v for k, v in asked.items() if k in defaults and v != defaults[k]}))
+    """The options that the result was traced with, less the defaults and the estimates."""
+    used, estimated = result.summary["settings"], result.summary["estimated"]
+    defaults = {flag(name).removeprefix("--"): value for name, value in vars(Settings()).items()}
+    given = {name: used[name] for name, value in defaults.items() if used.get(name, value) != value}
+    return shlex.join(_as_arguments({name: value for name, value in given.items() if name not in estimated}))
 
 
 def _as_arguments(options: dict[str, Any]) -> list[str]:

@@ -5,13 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-REASONS = ("low confidence", "a bridged gap", "a dead end", "two dead ends that face each other")
+from vascdask.graph import polylines
+from vascdask.methods.measures.steps import ARM_RADII, Steps, angles_between, column_norms, ratio
+from vascdask.methods.orientation.geometry import END_CHORD_RADII
+
+REASONS = ("low confidence", "a bridged gap", "a sharp bend", "a dead end", "two dead ends that face each other")
 
 # The chance of an error that each sign stands for. `benchmarks/doubts.py` prints how often each is right on phantoms.
-BRIDGE_CHANCE, DEAD_END_CHANCE, FACING_CHANCE = 0.1, 0.5, 0.7
+BRIDGE_CHANCE, BEND_CHANCE, DEAD_END_CHANCE, FACING_CHANCE = 0.1, 0.25, 0.5, 0.7
 LONG_BRIDGE_RADII = 4  # a shorter bridge counts in proportion
+BEND_DEGREES = (45, 90)  # from no sign to the full one; a junction whose third arm was missed leaves such a bend
 FACING_RADII = 20  # the widest gap between two tips that face each other
 NEIGHBOURS = 6  # the nearest other tips that one is tried with
+
+# Of a centreline: a point some radii along from each end, its middle, and its sharpest bend with the angle there.
+LANDMARKS = np.dtype([("near_ends", float, (2, 3)), ("middle", float, 3), ("bend", float, 3), ("degrees", float)])
 
 
 @dataclass(frozen=True)
@@ -19,11 +27,28 @@ class Evidence:
     """For each of n segments, in µm. A `confidence` or a `bridged` length that is not known is NaN."""
 
     ends: np.ndarray  # (n, 2, 4): z, y, x and radius
-    near_ends: np.ndarray  # (n, 2, 3): a point some radii along from each end
-    middles: np.ndarray  # (n, 3)
+    landmarks: np.ndarray  # a LANDMARKS record for each
     is_dead_end: np.ndarray  # (n, 2): a tip that no face of the image explains
     confidence: np.ndarray
     bridged: np.ndarray
+
+
+def find_landmarks(steps: Steps, radii: np.ndarray) -> np.ndarray:
+    """A LANDMARKS record for each centreline, whose mean radius is given."""
+    found, every, lengths = np.empty(len(radii), LANDMARKS), np.arange(len(radii)), steps.sums(steps.length)
+    inward = np.fmin(ratio(END_CHORD_RADII * radii, lengths), 1)
+    found["near_ends"] = np.stack([steps.at(every, inward).T, steps.at(every, 1 - inward).T], axis=1)
+    found["middle"] = steps.at(every, 0.5).T
+    # A bend is the turn between the chords before and after a point, where the centreline has room for both.
+    owners, starts, travelled = polylines.owners(steps.offsets), steps.offsets[:-1], steps.length.cumsum()
+    share = np.nan_to_num(ratio(travelled - travelled[starts][owners], lengths[owners]))
+    chord = np.fmin(ratio(ARM_RADII * radii, lengths), 1)[owners]
+    arms = [way * (steps.at(owners, (share + way * chord).clip(0, 1)) - steps.points[:3]) for way in (-1, 1)]
+    turns = np.nan_to_num(angles_between(*(ratio(arm, column_norms(arm)) for arm in arms)))
+    turns *= np.minimum(share, 1 - share) >= chord
+    sharpest = np.lexsort((-turns, owners))[starts]
+    found["bend"], found["degrees"] = steps.points[:3, sharpest].T, np.degrees(turns[sharpest])
+    return found
 
 
 def rank_doubts(evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -39,11 +64,13 @@ def rank_doubts(evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray]
         [
             1 - evidence.confidence,
             BRIDGE_CHANCE * np.minimum(evidence.bridged / radius / LONG_BRIDGE_RADII, 1),
+            np.interp(evidence.landmarks["degrees"], BEND_DEGREES, (0, BEND_CHANCE)),
             DEAD_END_CHANCE * is_free.any(1),
             facing[every, side],
         ]
     )
-    places = np.array([evidence.middles, evidence.middles, evidence.ends[every, free_side, :3], gaps[every, side]])
+    middles, bends = evidence.landmarks["middle"], evidence.landmarks["bend"]
+    places = np.array([middles, middles, bends, evidence.ends[every, free_side, :3], gaps[every, side]])
     order = np.argsort((1 - chances).prod(0), kind="stable")
     reasons = chances.argmax(0)[order]
     return order, reasons, places[reasons, order]
@@ -69,11 +96,11 @@ def pair_facing_tips(tips: np.ndarray, headings: np.ndarray, owners: np.ndarray)
 
 def _face_dead_ends(evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each end: the chance of a missed vessel to a facing tip, the gap's middle, and if it is a lone dead end."""
-    where = np.argwhere(evidence.is_dead_end)
-    tips, chords = evidence.ends[*where.T], evidence.ends[*where.T, :3] - evidence.near_ends[*where.T]
+    where, near_ends = np.argwhere(evidence.is_dead_end), evidence.landmarks["near_ends"]
+    tips, chords = evidence.ends[*where.T], evidence.ends[*where.T, :3] - near_ends[*where.T]
     headings = chords / np.maximum(np.linalg.norm(chords, axis=1, keepdims=True), 1e-9)
     pairs, scores = pair_facing_tips(tips, headings, where[:, 0])
-    facing, gaps = np.zeros(evidence.is_dead_end.shape), np.zeros(evidence.near_ends.shape)
+    facing, gaps = np.zeros(evidence.is_dead_end.shape), np.zeros(near_ends.shape)
     facing[*where[pairs[:, 0]].T] = DEAD_END_CHANCE + (FACING_CHANCE - DEAD_END_CHANCE) * scores
     gaps[*where[pairs[:, 0]].T] = tips[pairs, :3].mean(1)
     is_free = evidence.is_dead_end.copy()
