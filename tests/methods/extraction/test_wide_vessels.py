@@ -30,6 +30,8 @@ def test_capillaries_join_a_flat_vessel_once_each_whatever_the_chunk(trace, tube
     mask |= tubes(mask.shape, (2, (20, 96, 70), (24, -9, 60)), (2, (20, 96, 170), (14, 200, 185)))
     whole = trace(mask)
     assert (len(whole.segments), whole.summary["totals"]["junctions"]) == (5, 2)
+    on_trunk = whole.nodes.query("radius_um > 10")
+    assert on_trunk.y_um.tolist() == pytest.approx((95.5 + 0.1 * (on_trunk.x_um - 119.5)).tolist(), abs=5)
     same_tables(whole, trace(mask, chunk=64), atol=0.05)
 
 

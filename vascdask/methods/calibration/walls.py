@@ -10,7 +10,8 @@ from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.segmentation.lumens import fill_balls, lumen_balls
 from vascdask.methods.segmentation.walls import WIDEST_CLOSED
 
-HOLLOW_SHARE = 0.15  # of the axis runs through filled lumens; the rest of a hollow vessel's is in spurs on its wall
+HOLLOW_SHARE = 0.33  # of the axis lies in filled lumens or their walls; hollow trunks in a small stack give half that
+WALL_VOXELS = 2
 
 
 def estimate_lumen_radius(contrast_maps: Iterable[np.ndarray], voxel_size: tuple[float, ...]) -> float:
@@ -19,9 +20,10 @@ def estimate_lumen_radius(contrast_maps: Iterable[np.ndarray], voxel_size: tuple
     for contrast_map in contrast_maps:
         box, filled = Box.of(contrast_map.shape), contrast_map.copy()
         fill_balls(filled, box, balls := lumen_balls(contrast_map, box, voxel_size), voxel_size)
-        on_axis = contrast_map[tuple(medial_axis(filled >= VESSEL, voxel_size)["voxel"].T)]
+        axis, near = medial_axis(filled >= VESSEL, voxel_size)["voxel"], np.zeros_like(filled)
+        fill_balls(near, box, balls + np.array([0, 0, 0, WALL_VOXELS]), voxel_size)
         radii.append(balls[:, 3])
-        hollow, length = hollow + int((on_axis < VESSEL).sum()), length + len(on_axis)
+        hollow, length = hollow + np.count_nonzero(near[tuple(axis.T)]), length + len(axis)
     if hollow <= HOLLOW_SHARE * length or (radius := np.median(np.concatenate(radii))) > WIDEST_CLOSED:
         return 0.0
     return float(radius * min(voxel_size))

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from vascdask.core.boxes import voxel_keys
 from vascdask.methods.contrast_map import CONTRAST, VESSEL
-from vascdask.methods.extraction.profiles import far_from_ends
+from vascdask.methods.extraction.profiles import WIDEST_PROFILE, far_from_ends
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 
 SPOT_VOXELS = 7  # the window in which a spot is the brightest
@@ -59,6 +59,7 @@ def _add_exits_through(skeleton: SkeletonGraph, context: BlockContext, axis: int
     excess = share - ndtr((edge - height[parent]) / blur) / ndtr(edge / blur)
     eligible = skeleton.scatter(far_from_ends(skeleton), np.zeros(len(skeleton.key), bool)) & ~skeleton.bridged
     found = eligible[parent] & (share > LEAST_SHARE) & (excess > LEAST_EXCESS) & (apart < MOST_SLANT * height[parent])
+    found &= skeleton.wall_distance[parent] < WIDEST_PROFILE * context.unit  # a wider one's own section has spots
     found &= length < LONGEST_SPOT * skeleton.wall_distance[parent]
     found &= ~np.isin(voxel_keys(voxel, context.shape), skeleton.key[skeleton.degree > 0])  # a voxel names one vertex
     taken, kept = skeleton.position[near[skeleton.degree[near] != 2]], []

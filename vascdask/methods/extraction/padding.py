@@ -4,7 +4,7 @@ import numpy as np
 
 from vascdask.core.boxes import Box
 
-OUTER_PLANES = 4  # the outermost of a mask, which are compared
+OUTER_PLANES = 8  # the outermost of a mask, which are compared; upsampling makes a few alike
 FLAT_SHARE = 0.6  # of the area of those behind it; the outermost plane of a rounded end or side has less
 LEAST_EXTENT = 16  # voxels; a mask that is thinner along an axis is one vessel, and not a cut through many
 MOST_AREA = 0.5  # of the mask's bounding box; so is one that fills more of a plane

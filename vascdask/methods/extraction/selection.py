@@ -11,9 +11,11 @@ from vascdask.methods.extraction.program import NOWHERE, BinaryProgram, solve
 from vascdask.methods.extraction.protrusion import protruding_lengths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import Tips, find_tips
+from vascdask.methods.extraction.wide_vessels import COARSENING, NARROWEST
 
 PRUNING_ROUNDS = 4  # spurs on spurs; bounds the reach
 SHORTEST_SPUR = 0.5  # voxels; a spur that stands out less is only a bump
+ROUGH_WALL = 1.3  # half-widths of a wide vessel, within which a spur and its own width are a bump
 REDUNDANCY_ROUNDS = 3
 SPUR_PROTRUSION = 0.4  # voxels outside its parent's section, which is less than one vertex has
 LOOP_PROTRUSION = 0.2  # of its length; a loop with less holds no tissue
@@ -48,6 +50,10 @@ def _bumps_and_pinholes(skeleton: SkeletonGraph, context: BlockContext) -> np.nd
     degree = skeleton.degree[ends]
     spur = (degree.min(1) == 1) & (degree.max(1) > 2) & ~context.is_on_window_edge(skeleton.voxel[ends]).any(1)
     bump = spur & (skeleton.lengths - utilities.junction_wall_distances(skeleton).sum(1) < SHORTEST_SPUR * context.unit)
+    # The end of a wide vessel at a face is short too, but unlike a bump it is as wide as the vessel.
+    tip, parent = np.sort(skeleton.wall_distance[ends], axis=1).T
+    is_inside = np.linalg.norm(np.diff(skeleton.position[ends], axis=1)[:, 0], axis=1) + tip < ROUGH_WALL * parent
+    bump = np.where(parent < NARROWEST * COARSENING * context.unit, bump, spur & is_inside)
     return bump | utilities.shortcuts(skeleton, context)
 
 
