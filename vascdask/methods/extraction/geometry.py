@@ -9,6 +9,7 @@ from vascdask.methods.extraction.ovals import measure_ovals
 from vascdask.methods.extraction.profiles import smooth_keeping_bends, smooth_path
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import find_tips
+from vascdask.methods.extraction.wide_vessels import WIDE
 
 SMOOTHING_ROWS = 1.6  # enough to remove the voxels' staircase
 NOISY_ROWS = 1.9  # times the image's smoothing, if that is more: the centres' errors are correlated over it
@@ -72,6 +73,7 @@ def _bend_correction(
     On an even bend the shift is the curvature times half of a variance, as under smoothing, so taking away some of what
     smoothing does undoes it. A tight bend is sharper than it looks, and loses more.
     """
+    radius = np.minimum(radius, (WIDE * context.unit) ** 2 / radius)  # a wide vessel's corners are no even bends
     variance = (context.calibration.total_blur.min() ** 2 + radius**2 / 4) / context.unit**2
     sigmas = np.maximum(np.sqrt(variance), BEND_ROWS)
     curving = (path - lines.smooth_lines(path, skeleton.chains.offsets, sigmas)) / sigmas[:, None] ** 2

@@ -11,7 +11,7 @@ from vascdask.methods.extraction.program import NOWHERE, BinaryProgram, solve
 from vascdask.methods.extraction.protrusion import protruding_lengths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import Tips, find_tips
-from vascdask.methods.extraction.wide_vessels import COARSENING, NARROWEST
+from vascdask.methods.extraction.wide_vessels import WIDE
 
 PRUNING_ROUNDS = 4  # spurs on spurs; bounds the reach
 SHORTEST_SPUR = 0.5  # voxels; a spur that stands out less is only a bump
@@ -53,7 +53,7 @@ def _bumps_and_pinholes(skeleton: SkeletonGraph, context: BlockContext) -> np.nd
     # The end of a wide vessel at a face is short too, but unlike a bump it is as wide as the vessel.
     tip, parent = np.sort(skeleton.wall_distance[ends], axis=1).T
     is_inside = np.linalg.norm(np.diff(skeleton.position[ends], axis=1)[:, 0], axis=1) + tip < ROUGH_WALL * parent
-    bump = np.where(parent < NARROWEST * COARSENING * context.unit, bump, spur & is_inside)
+    bump = np.where(parent < WIDE * context.unit, bump, spur & is_inside)
     return bump | utilities.shortcuts(skeleton, context)
 
 

@@ -21,6 +21,7 @@ from vascdask.methods.extraction.protrusion import protruding_lengths
 from vascdask.methods.extraction.routes import are_bypassed, route_lengths
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import Tips, wall_distances_near_ends
+from vascdask.methods.extraction.wide_vessels import WIDE
 
 TIP_COST = 3.6
 JUNCTION_COST = 0.7
@@ -137,8 +138,10 @@ def chain_utilities(skeleton: SkeletonGraph, tips: Tips, context: BlockContext) 
             np.full(len(own), context.unit),
         ]
     )
+    # A chain that is wide throughout is a trunk, which its junctions do not hide.
+    thinnest = np.minimum.reduceat(skeleton.wall_distance[chains.vertices], chains.offsets[:-1])[:, None]
     length = np.minimum(
-        skeleton.lengths - parents.sum(1),
+        skeleton.lengths - (parents - thinnest * (thinnest >= WIDE * context.unit)).clip(0).sum(1),
         protruding_lengths(skeleton, context, loops=False) + SPUR_ALLOWANCE * half_width,
     )
     np.add.at(length, tips.chain, np.einsum("ij,ij->i", tips.end - skeleton.position[tips.vertex], tips.outward))

@@ -17,7 +17,7 @@ from vascdask.core.jit import kernel, leaf
 
 COARSENING = 4  # voxels along the finest axis in one coarse voxel
 SOLID_SHARE = 0.8  # of a coarse voxel must be vessel for it to be solid, so that a gap of one voxel still parts two
-NARROWEST = 2.0  # coarse voxels: the least half-width that counts as wide
+WIDE = 8.0  # voxels of the finest axis: the least half-width of a wide vessel
 SMOOTHING = 0.8  # coarse voxels
 MAP_REACH = 4  # coarse voxels that the maps' maximum, smoothing and interpolation reach together
 FLATTEST = 3.0  # times its depth is the greatest half-width, which keeps that of a wide vessel from a thin one nearby
@@ -63,7 +63,7 @@ class WideVessels:
             distances = _limit_to_volume(distances, voxels + wanted.start - whole.start, whole.shape, sides)
             if distances.max(initial=0) < limit:
                 break
-        if not (is_wide := distances.max(1) >= NARROWEST * COARSENING).any():
+        if not (is_wide := distances.max(1) >= WIDE).any():
             return None
         voxels, distances = voxels[is_wide] + wanted.start, distances[is_wide]
         box = Box.of(np.ptp(voxels, axis=0) + 1, voxels.min(0)).grown(MAP_REACH) & wanted
