@@ -9,6 +9,8 @@ from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 
 PATCHES = "patches"  # the name of the model
 MOST_EVIDENCE = 6.0  # log-odds; no point is surer than this, either way
+UNSEEN_WALLS = (10, 16)  # voxels of half-width, over which a vessel's wall passes out of the patch's sight...
+WIDE_EVIDENCE = 3.0  # ...and its least log-odds rise to these, as only a wide vessel is segmented so solidly
 POOLED_ROWS = 5  # on each side
 
 
@@ -27,7 +29,7 @@ def measure_evidence(skeleton: SkeletonGraph, context: BlockContext) -> Skeleton
         return skeleton
     rows, vertices, model = sampled_rows(skeleton), skeleton.chains.vertices, load_model(PATCHES)
     odds = np.concatenate([log_odds(model, features) for features in patch_features(skeleton, rows, context)])
-    evidence = np.full(len(skeleton.key), -MOST_EVIDENCE)
+    evidence = np.interp(skeleton.wall_distance / context.unit, UNSEEN_WALLS, (-MOST_EVIDENCE, WIDE_EVIDENCE))
     np.maximum.at(evidence, vertices, np.interp(np.arange(len(vertices)), rows, np.minimum(odds, MOST_EVIDENCE)))
     return skeleton.replace_values(evidence=evidence)
 

@@ -4,13 +4,19 @@ import numpy as np
 
 from vascdask.core.jit import kernel, leaf
 
+STEEPEST_SIGMA = 0.35  # from one row to the next; rows that are smoothed much more than their neighbours zigzag
+
 
 @kernel
 def smooth_lines(values: np.ndarray, offsets: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
     """Rows of z, y, x under a Gaussian of `sigmas` rows. The ends stay put."""
-    out = values.copy()
+    out, sigmas = values.copy(), sigmas.copy()
     for line in range(len(offsets) - 1):
         first, last = offsets[line], offsets[line + 1] - 1
+        for i in range(first, last):
+            sigmas[i + 1] = min(sigmas[i + 1], sigmas[i] + STEEPEST_SIGMA)
+        for i in range(last, first, -1):
+            sigmas[i - 1] = min(sigmas[i - 1], sigmas[i] + STEEPEST_SIGMA)
         for i in range(first + 1, last):
             reach = min(int(2.5 * sigmas[i]), last - first)
             fall = np.exp(-0.5 / sigmas[i] ** 2)
