@@ -52,7 +52,8 @@ def extract(
 def measure_axis(axis: np.ndarray, context: BlockContext) -> SkeletonGraph:
     """The medial axis without what no solution would keep, and with its centres, radii and contrasts."""
     shapes = context.for_shapes
-    skeleton = profiles.measure_profiles(selection.prune_skeleton(SkeletonGraph.of_axis(axis, shapes), shapes), shapes)
+    skeleton = trim_hooks(selection.prune_skeleton(SkeletonGraph.of_axis(axis, shapes), shapes), shapes)
+    skeleton = profiles.measure_profiles(skeleton, shapes)
     if context.calibration.mask_is_given:  # bridges are judged by the contrast that the image has at their ends
         skeleton = skeleton.replace_values(contrast=profiles.measure_profiles(skeleton, context).contrast)
     return skeleton
