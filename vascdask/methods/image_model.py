@@ -26,6 +26,8 @@ class Calibration:
     coarse_level: float = 0.0  # the same in the coarse statistics, times `sign`
     noise: float = 1.0  # the standard deviation of the smoothed image at that level
     noise_growth: float = 0.0  # the variance that each further unit of background adds
+    rounding_noise: float = 0.0  # the part of it that an integer image has from its rounding alone
+    roughness: float = 0.0  # that of the coarse statistics where the noise is `noise`; 0 if they do not show it
     contrast: float = 0.0  # how far a typical vessel stands out
     tails: tuple[float, ...] = NO_TAILS  # the share and the length of the filter that removes projection tails
     lumen_radius: float = 0.0  # of a typical vessel, if only its wall is stained

@@ -11,7 +11,7 @@ from vascdask.methods.contrast_map import contrast_map_of_bits
 from vascdask.methods.extraction.wide_vessels import WideVessels, coarse_mask, coarse_voxel
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.block import Segmenter, find_segmenter
-from vascdask.methods.segmentation.coarse_statistics import cell_shape
+from vascdask.methods.segmentation.coarse_statistics import MAP_NAMES, cell_shape
 from vascdask.methods.segmentation.stuck_pixels import STUCK_BLOCK, remove_stuck_pixels
 from vascdask.pipeline.workspace import Workspace
 from vascdask.settings import MASK, Settings
@@ -67,7 +67,7 @@ class Job:
 
     @property
     def statistics(self) -> list[StoredArray]:
-        return [StoredArray(self.calibration_work(f"{name}.zarr")) for name in ("level", "peak", "blank")]
+        return [StoredArray(self.calibration_work(f"{name}.zarr")) for name in MAP_NAMES]
 
     @property
     def contrast_map(self) -> StoredArray:

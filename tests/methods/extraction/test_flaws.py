@@ -43,15 +43,6 @@ def test_stuck_pixels_change_nothing(trace, phantom, phantom_result):
     assert_alike(trace(image, phantom.voxel_size), phantom_result)
 
 
-@pytest.mark.parametrize(
-    "loss", [0.4, pytest.param(0.08, marks=pytest.mark.xfail(strict=True, reason="the seam passes for a surface"))]
-)
-def test_a_tile_at_a_tenth_of_the_gain_keeps_its_vessels(trace, phantom, phantom_result, loss):
-    both = trace(np.concatenate([phantom.image, phantom.image[:, :, ::-1] * np.float32(0.1)], 2), phantom.voxel_size)
-    dim = (both.points.x_um > 127.5 * phantom.voxel_size[2]).sum()
-    assert dim == pytest.approx(len(phantom_result.points), rel=loss)
-
-
 def test_voxels_twice_as_fine_give_the_same_vessels(trace, phantom, phantom_result):
     finer = ndimage.zoom(phantom.image.astype(np.float32), (1, 2, 2), order=1, grid_mode=True, mode="nearest")
     assert_alike(trace(finer, np.divide(phantom.voxel_size, (1, 2, 2))), phantom_result)

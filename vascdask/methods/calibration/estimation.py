@@ -11,6 +11,7 @@ from vascdask.core.boxes import Box, Index
 from vascdask.methods.calibration import noise, sampling
 from vascdask.methods.calibration.blur import FEWEST_SECTIONS, Diameters, estimate_blur
 from vascdask.methods.calibration.clipping import clipping_level
+from vascdask.methods.calibration.dense_beds import allow_for_dense_bed
 from vascdask.methods.calibration.sampling import Patch
 from vascdask.methods.calibration.tails import estimate_tails
 from vascdask.methods.calibration.walls import estimate_lumen_radius
@@ -22,29 +23,32 @@ from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.background import (
+    WIDE_NOISE,
     Background,
     estimate_background,
-    local_noise_floor,
+    relative_roughness,
     tissue_level,
     wide_vessels,
 )
 from vascdask.methods.segmentation.block import segment
 from vascdask.methods.segmentation.coarse_statistics import PEAK, cell_shape, coarse_statistics
-from vascdask.methods.segmentation.contrast import contrast_codes
+from vascdask.methods.segmentation.contrast import contrast_codes, has_data
 from vascdask.methods.segmentation.crever import SEED_NOISE, half_widths
 from vascdask.methods.segmentation.level_set import otsu_code
 from vascdask.methods.segmentation.morphology import box_maximum
 
 SMOOTHINGS = (0.7, 0.9, 1.15, 1.5, 1.9)  # voxels, tried in turn
 CLEAR_VESSEL = 16.0  # noise units; a typical vessel this clear needs no more smoothing
+NEARLY_CLEAR = 13.0  # noise units; about one smoothing less than that, in white noise
 FAINT_VESSEL = 10.0  # noise units at which a typical vessel is put when it is fainter...
 LEAST_NOISE_SHARE = 0.65  # ...but the noise is never taken as less than this share of what was measured
 NOISY_CHOICES = 3  # if no smoothing makes an image clear, a mean of this many widest is used...
 CLARITY_POWER = 8  # ...weighted by this power of how clear each makes it
 SMOOTHING_COST = 0.6  # that clarity is first divided by this power of the smoothing, which loses detail
 BLUR_SMOOTHING = 0.75  # of the sideways blur is the least smoothing, so that finer voxels show no finer vessels
-SAME_SMOOTHING = 1.1  # a smoothing within this factor is not worth measuring the vessels again for
 FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
+PEAK_STEPS = 4  # times that those are left out; with many more, the estimate could slide down to the texture
+AXIAL_BLUR_VOXELS = 3.0  # assumed at least, when cutting sections, so that those of a blurred image close along z
 POOLED_ROWS = 12  # on each side
 TUBULAR_SHARE = 0.018  # the least share of an axis that is narrow and far from its ends; brain gives 0.1 to 0.6
 NON_VESSEL_PEAK = 2.0  # noise units at which the typical peak is put when it is not a vessel's
@@ -84,12 +88,19 @@ def calibrate(
     calibration = replace(
         calibration, clipping_level=level, zero_is_missing=level != 0 and noise.zero_is_missing(patches)
     )
+    patches = [patch.cropped(has_data(patch.image, calibration)) for patch in patches]
     calibration = replace(calibration, tails=given.get("tails") or estimate_tails(patches, calibration))
-    calibration, has_sections = _measure_vessels(patches, _choose_smoothing(patches, calibration, given), given)
-    least = BLUR_SMOOTHING * min(calibration.blur[1:])
-    if has_sections and "smoothing" not in given and least > SAME_SMOOTHING * calibration.smoothing:
-        smoother = _choose_smoothing(patches, calibration, given | {"smoothing": least})
-        calibration, has_sections = _measure_vessels(patches, smoother, given)
+
+    def measure(calibration: Calibration, given: dict[str, Any]) -> tuple[Calibration, bool]:
+        smoothed = _choose_smoothing(patches, calibration, given)
+        if "noise" not in given:
+            smoothed = replace(allow_for_dense_bed(patches, smoothed), **given)
+        return _measure_vessels(patches, smoothed, given)
+
+    calibration, has_sections = measure(calibration, given)
+    least = BLUR_SMOOTHING * float(np.sqrt(np.prod(calibration.blur[1:])))
+    if has_sections and "smoothing" not in given and least > calibration.smoothing:
+        calibration, has_sections = measure(calibration, given | {"smoothing": least})
     calibration = replace(_allow_for_hollow_vessels(patches, calibration, given), **given)
     codes = [
         contrast_codes(patch.image, patch.box, _patch_background(patch, calibration), calibration)
@@ -123,15 +134,17 @@ def _allow_for_lone_vessel(windows: list[np.ndarray], shape: Index, calibration:
     """
     for maps in windows:
         around = float(np.median(tissue_level(maps, calibration.zero_is_missing)))
+        gain = min(float(np.median(relative_roughness(maps, calibration))), 1.0)
         lone = replace(
             calibration,
             coarse_level=around,
             background=calibration.sign * around,
             contrast=calibration.coarse_level - around,
-            noise=min(calibration.noise, float(np.median(local_noise_floor(maps, calibration)))),
+            noise=calibration.noise * gain,
+            roughness=calibration.roughness * gain,
             noise_growth=0.0,
         )
-        if lone.contrast > 0 and _widest_vessel_radius(maps, shape, lone):
+        if lone.contrast > WIDE_NOISE * lone.noise and _widest_vessel_radius(maps, shape, lone):
             return lone
     return calibration
 
@@ -153,7 +166,7 @@ def _patch_background(patch: Patch, calibration: Calibration) -> Background:
 def _choose_smoothing(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> Calibration:
     """The least smoothing that makes a typical vessel clear, or else about that which makes it clearest.
 
-    It lies between those that were tried, so that a small change in the image never makes it jump.
+    It is a weighted mean of those that were tried, so that a small change in the image never makes it jump.
     """
 
     def calibrate_at(smoothing: float) -> Calibration:
@@ -163,31 +176,38 @@ def _choose_smoothing(patches: list[Patch], calibration: Calibration, given: dic
     if "smoothing" in given:
         return calibrate_at(given["smoothing"])
     smoothings, clarity = np.multiply(SMOOTHINGS, min(calibration.voxel_size)), list[float]()
-    for step, smoothing in enumerate(smoothings):
+    chosen, undecided = 0.0, 1.0
+    for smoothing in smoothings:
         trial = calibrate_at(smoothing)
         clarity.append(trial.contrast / trial.noise)
-        if clarity[-1] >= CLEAR_VESSEL:
-            return (
-                calibrate_at(np.interp(CLEAR_VESSEL, clarity[-2:], smoothings[step - 1 : step + 1])) if step else trial
-            )
+        share = undecided * np.interp(clarity[-1], (NEARLY_CLEAR, CLEAR_VESSEL), (0, 1))
+        chosen, undecided = chosen + share * smoothing, undecided - share
+        if not undecided:
+            return trial if chosen == smoothing else calibrate_at(chosen)
     merit = (clarity / smoothings**SMOOTHING_COST)[-NOISY_CHOICES:]
     weights = (merit / merit.max()) ** CLARITY_POWER
-    return calibrate_at(np.average(smoothings[-NOISY_CHOICES:], weights=weights))
+    return calibrate_at(chosen + undecided * np.average(smoothings[-NOISY_CHOICES:], weights=weights))
 
 
 def _typical_peak(patches: list[Patch], calibration: Calibration) -> float:
-    """The median contrast of the local maxima, leaving out those that noise or texture explains."""
+    """The typical contrast of the local maxima, leaving out those that noise or texture explains."""
     peaks = []
     for patch in patches:
         codes = contrast_codes(patch.image, patch.box, _patch_background(patch, calibration), calibration)
         nearby = np.empty_like(codes)
         box_maximum(codes, half_widths(calibration), nearby)
         peaks.append(codes[(codes == nearby) & (codes >= code_of(SEED_NOISE))])
-    every = CONTRAST[np.concatenate(peaks)]
-    typical = np.quantile(every, 0.9) if len(every) else SEED_NOISE
-    for _ in range(8 * bool(len(every))):
-        typical = np.median(every[every >= FAINT_PEAK * typical])
-    return float(typical)
+    if not len(octaves := np.log2(CONTRAST[np.concatenate(peaks)])):
+        return SEED_NOISE
+    typical = _trimmed_mean(octaves[octaves >= np.quantile(octaves, 0.8)])
+    for _ in range(PEAK_STEPS):
+        typical = np.average(octaves, weights=np.clip(octaves - typical - np.log2(FAINT_PEAK) + 0.5, 0, 1))
+    return float(2**typical)
+
+
+def _trimmed_mean(values: np.ndarray) -> float:
+    """Unlike the median, it does not jump from one cluster of values to another."""
+    return float(values.clip(*np.quantile(values, [0.25, 0.75])).mean())
 
 
 def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> tuple[Calibration, bool]:
@@ -195,6 +215,9 @@ def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict
     # Smoothing would round the shoulders of a clipped profile, whose shape is all that tells the blur.
     is_smoothed = calibration.smoothing > min(calibration.voxel_size) and calibration.clipping_level is None
     sharp = replace(calibration, smoothing=calibration.smoothing / 2 * is_smoothed)
+    blurred = replace(
+        calibration, blur=tuple(np.maximum(calibration.blur, calibration.spacing * (AXIAL_BLUR_VOXELS, 1, 1)))
+    )
     found, peaks, traced, tubular = [], [], 0, 0
     for patch in patches:
         contrast_map = segment(patch.image, patch.box, _patch_background(patch, calibration), calibration)
@@ -202,6 +225,7 @@ def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict
         skeleton = prune_skeleton(
             SkeletonGraph.of_axis(medial_axis(contrast_map >= VESSEL, calibration.voxel_size), context), context
         )
+        context = BlockContext.whole(contrast_map, blurred)
         sections, offsets = profiles.measure_sections(skeleton, context), skeleton.chains.offsets
         raw, smooth = (noise.residuals(patch, o)[1] for o in (sharp, calibration))
         # Each section is placed and sized by its neighbours, or its own noise would make its profile look sharp.
@@ -239,7 +263,7 @@ def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict
     calibration = replace(calibration, blur=given.get("blur") or estimate_blur(diameters, sharp))
     radii = disc_radius(diameters.half_width[:, 0], *blur_along(diameters.direction, calibration.total_blur).T)
     smallest, largest = np.maximum(np.quantile(radii, [0.2, 0.995]), min(calibration.blur)).tolist()
-    contrast = float(np.median(np.concatenate(peaks)))
+    contrast = _trimmed_mean(np.concatenate(peaks))
     # Vessels have been seen. If they are hardly above the noise, risk some false ones rather than lose them.
     trusted = float(np.clip(contrast / FAINT_VESSEL, LEAST_NOISE_SHARE * calibration.noise, calibration.noise))
     calibration = replace(

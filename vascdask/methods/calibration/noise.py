@@ -8,15 +8,17 @@ from scipy import ndimage
 
 from vascdask.methods.calibration.sampling import Patch
 from vascdask.methods.image_model import Calibration
-from vascdask.methods.segmentation.background import Background, tissue_level
+from vascdask.methods.segmentation.background import DIMMEST_REGION, Background, local_roughness, tissue_level
 from vascdask.methods.segmentation.coarse_statistics import BLANK, LEVEL, PEAK, cell_shape
 from vascdask.methods.segmentation.contrast import contrast_values, has_data
 
 STRIDE = 4  # voxels between samples, whose noise is correlated anyway
 LEVEL_BINS = 5
+MODE_STEPS = 8  # of the mean shift
 INTERIOR_SHARE = 0.25  # of the cells that are not zero lie well inside tissue; vessels alone have no such inside
 LEAST_TISSUE = 0.15  # of the sample, whose patches were chosen for having structure
-LEAST_LAG = 4  # voxels, beyond the smoothing; about the width of a stripe
+LEAST_LAG = 6  # voxels; more than the width of a stripe
+SMOOTHING_LAGS = 3  # the lag is at least this many times the smoothing
 DYNAMIC_RANGE = 1500  # of a contrast map; the noise is taken as at least the brightest contrast over this
 ROUNDING = 0.2  # grey levels; an integer image is never quieter than its rounding
 
@@ -36,13 +38,13 @@ def zero_is_missing(patches: list[Patch]) -> bool:
 def estimate_noise(patches: list[Patch], calibration: Calibration) -> Calibration:
     """Measure the noise from second differences of the smoothed image, between its vessels.
 
-    The lag is long enough for the smoothing, and any correlation of the noise, to have died away. A slow error in the
-    background cancels. Only the darker triples of voxels count: their sum is independent of their second difference.
+    The lag is long enough for any correlation of the noise to have died away. A slow error in the background
+    cancels. Only the darker triples of voxels count: their sum is independent of their second difference.
     """
     triples = [
         np.concatenate(found, axis=1) for found in zip(*(_triples(p, calibration) for p in patches), strict=True)
     ]
-    level, total, difference = np.concatenate(triples, axis=1)
+    level, roughness, value, total, difference = np.concatenate(triples, axis=1)
     along_x = np.arange(len(level)) >= triples[0].shape[1]
     if len(level) < 2 * LEVEL_BINS:
         return calibration
@@ -54,8 +56,10 @@ def estimate_noise(patches: list[Patch], calibration: Calibration) -> Calibratio
             for part in (dark[along_x[dark]], dark[~along_x[dark]])
             if len(part)
         ]
-        rows.append((np.median(level[group]), max(deviations) / np.sqrt(6)))  # stripes show along one axis only
-    middle, deviation = np.array(rows).T
+        rows.append(
+            (np.median(level[group]), np.median(roughness[dark]), max(deviations))
+        )  # stripes show along one axis only
+    middle, rough, deviation = np.array(rows).T
     lit = level > np.quantile(level, 0.05) + 2 * deviation.min()  # the darkest even level may be the empty space around
     typical = float(np.median(level[lit] if lit.mean() > LEAST_TISSUE else level))
     low, high = np.triu_indices(LEVEL_BINS, 1)
@@ -65,12 +69,19 @@ def estimate_noise(patches: list[Patch], calibration: Calibration) -> Calibratio
     ]
     growth = float(calibration.sign * max(calibration.sign * np.median(slopes), 0)) if len(slopes) else 0.0
     noise = np.sqrt(max(np.median(deviation**2 - growth * (middle - typical)), 0))
-    least = max(total.max() / 3 / DYNAMIC_RANGE, 1e-6 * abs(typical), 1e-30)
-    if patches[0].image.dtype.kind != "f":
-        least = max(least, ROUNDING * calibration.white_gain)
-    background = calibration.sign * (typical + _dark_centre(total / 3))
-    noise = float(max(noise, least))
-    return replace(calibration, background=background, coarse_level=typical, noise=noise, noise_growth=growth)
+    typical_roughness = float(noise * np.median(rough / np.where(deviation > 0, deviation, np.inf)))
+    rounding = ROUNDING * calibration.white_gain * (patches[0].image.dtype.kind != "f")
+    noise = float(max(noise, rounding, total.max() / 3 / DYNAMIC_RANGE, 1e-6 * abs(typical), 1e-30))
+    gain = np.maximum(roughness / typical_roughness, DIMMEST_REGION) if typical_roughness else 1.0
+    return replace(
+        calibration,
+        background=calibration.sign * (typical + _mode(value / gain, noise)),
+        coarse_level=typical,
+        noise=noise,
+        noise_growth=growth,
+        rounding_noise=rounding,
+        roughness=typical_roughness,
+    )
 
 
 def residuals(patch: Patch, calibration: Calibration) -> tuple[np.ndarray, np.ndarray]:
@@ -80,25 +91,31 @@ def residuals(patch: Patch, calibration: Calibration) -> tuple[np.ndarray, np.nd
 
 
 def _triples(patch: Patch, calibration: Calibration) -> Iterator[np.ndarray]:
-    """For triples of voxels along y, then x: their background level, and the sum and second difference above it."""
+    """For triples of voxels along y, then x: the level and the roughness there, and three figures of their contrast.
+
+    Those are the middle voxel's, the sum, and the second difference, scaled to have the deviation of the noise.
+    """
     level, values = residuals(patch, calibration)
+    roughness = local_roughness(patch.maps, calibration.zero_is_missing)
     known = has_data(patch.image, calibration)
     lattice = patch.box.start, cell_shape(calibration.voxel_size), patch.cells.start
     for axis in (1, 2):
-        lags = int(3 * calibration.smoothing / calibration.voxel_size[axis] + LEAST_LAG) * (np.arange(3) == axis)
+        sigma = calibration.smoothing / calibration.voxel_size[axis]
+        lag = max(int(np.ceil(SMOOTHING_LAGS * sigma)), LEAST_LAG)
+        near, far = np.exp(-np.square([lag, 2 * lag]) / max(4 * sigma**2, 1e-6))  # the smoothing's correlation
+        lags = lag * (np.arange(3) == axis)
         middles = [np.arange(lag, size - lag, STRIDE) for lag, size in zip(lags, values.shape, strict=True)]
         grids = [np.ix_(*map(np.add, middles, way * lags)) for way in (-1, 0, 1)]
         before, middle, after = (values[grid] for grid in grids)
         cells = np.ix_(*((m + start) // edge - first for m, start, edge, first in zip(middles, *lattice, strict=True)))
-        found = np.stack([level[cells], before + middle + after, before - 2 * middle + after])
+        difference = (before - 2 * middle + after) / np.sqrt(6 - 8 * near + 2 * far)
+        found = np.stack([level[cells], roughness[cells], middle, before + middle + after, difference])
         yield found[:, known[grids[0]] & known[grids[2]]]
 
 
-def _dark_centre(values: np.ndarray) -> float:
-    """The centre of the normal part of values that have a bright tail."""
-    values, count = np.sort(values), len(values)
-    for _ in range(6):
-        centre = values[count // 2]
-        deviation = centre - values[int(0.1587 * count)]
-        count = max(int(np.searchsorted(values, centre + 2.5 * deviation, "right")), 1)
+def _mode(values: np.ndarray, width: float) -> float:
+    """The commonest value, by mean shift from the median. The bright tail of the vessels does not move it."""
+    centre = np.median(values)
+    for _ in range(MODE_STEPS):
+        centre = np.average(values, weights=np.exp(-0.5 * np.minimum(((values - centre) / width) ** 2, 100)))
     return float(centre)

@@ -1,8 +1,9 @@
 """Choose the patches to calibrate from: on a lattice fixed to the volume, and in the tissue."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from vascdask.core.boxes import Box, Grid, Index
 from vascdask.methods.segmentation.coarse_statistics import LEVEL, PEAK
@@ -26,6 +27,14 @@ class Patch:
     box: Box
     maps: np.ndarray
     cells: Box
+
+    def cropped(self, known: np.ndarray) -> "Patch":
+        """Without the outer planes in which no voxel is known, so that padding is treated as a face."""
+        if known.all() or not known.any():
+            return self
+        (slices,) = ndimage.find_objects(known.view(np.uint8))
+        image = np.ascontiguousarray(self.image[slices])
+        return replace(self, image=image, box=Box.of(image.shape, np.add(self.box.start, [s.start for s in slices])))
 
 
 def find_candidate_patches(maps: np.ndarray, box: Box, shape: Index, cell: Index) -> np.ndarray:

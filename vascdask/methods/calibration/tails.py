@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from vascdask.methods.calibration.sampling import Patch
 from vascdask.methods.image_model import NO_TAILS, Calibration
+from vascdask.methods.segmentation.contrast import has_data
 from vascdask.methods.segmentation.tails import remove_tails
 
 FEWEST_PLANES = 32  # in a thinner stack a tail cannot be told from a vessel's own depth
@@ -22,7 +23,9 @@ MOST_SHARE = 0.97  # so that something is left of a vessel that runs along z
 
 def estimate_tails(patches: list[Patch], calibration: Calibration) -> tuple[float, ...]:
     """The share and the length for `remove_tails`: those that make the image most alike above and below its vessels."""
-    deep = [patch for patch in patches if len(patch.image) >= FEWEST_PLANES and np.isfinite(patch.image).all()]
+    deep = [
+        patch for patch in patches if len(patch.image) >= FEWEST_PLANES and has_data(patch.image, calibration).all()
+    ]
     samples = [_columns(patch.image, calibration.sign) for patch in deep[:: len(deep) // MOST_PATCHES + 1]]
     skew = max(np.median([_skews(sample) for sample in samples], axis=0), key=abs) if samples else 0
     if abs(skew) < LEAST_SKEW:

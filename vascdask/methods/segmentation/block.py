@@ -10,11 +10,9 @@ from vascdask.errors import VascdaskError
 from vascdask.methods.contrast_map import mark_clipped
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.background import Background
-from vascdask.methods.segmentation.contrast import contrast_codes
+from vascdask.methods.segmentation.contrast import contrast_codes, contrast_reach
 from vascdask.methods.segmentation.crever import apply_crever, crever_reach
 from vascdask.methods.segmentation.level_set import LEVEL_SET_STEPS, apply_level_set
-from vascdask.methods.segmentation.tails import tail_reach
-from vascdask.methods.segmentation.walls import closing_reach
 from vascdask.settings import Settings
 
 
@@ -45,9 +43,7 @@ def find_segmenter(name: str | Segmenter) -> Segmenter:
 def segmentation_halo(calibration: Calibration) -> Index:
     """With any segmenter, a voxel of the contrast map depends on the image no further away than this."""
     reaches = np.max([segmenter.reach(calibration) for segmenter in SEGMENTERS.values()], axis=0)
-    reaches = (reaches + np.multiply(closing_reach(calibration), 2)).tolist()
-    reaches[0] += tail_reach(calibration.tails, calibration.voxel_size[0])
-    return tuple(len(calibration.smoothing_taps(axis)) // 2 + reach for axis, reach in enumerate(reaches))
+    return tuple((contrast_reach(calibration) + reaches).tolist())
 
 
 def segment(

@@ -8,7 +8,8 @@ from vascdask.core.boxes import Box, Index
 from vascdask.core.jit import kernel
 
 CELL_VOXELS = 8  # along the finest axis: wider than a capillary, finer than uneven light
-LEVEL, PEAK, BLANK = range(3)  # the three maps of the coarse statistics
+MAP_NAMES = ("level", "peak", "blank", "roughness")
+LEVEL, PEAK, BLANK, ROUGHNESS = range(len(MAP_NAMES))
 
 
 def cell_shape(voxel_size: Sequence[float]) -> Index:
@@ -24,12 +25,14 @@ def as_samples(image: np.ndarray) -> np.ndarray:
 
 
 def coarse_statistics(image: np.ndarray, cell: Index, sign: float) -> np.ndarray:
-    """Three maps, with an entry per cell, made from the means of its eight octants.
+    """Four maps, with an entry per cell, made from the means of its eight octants.
 
     LEVEL is the third darkest, which a capillary does not reach, and PEAK the brightest. BLANK is the share of the
-    octants that are all zero. Cells with no finite octant are NaN. `sign` is -1 where vessels are dark.
+    octants that are all zero. ROUGHNESS is how far the darkest lies below LEVEL, which follows the noise and the
+    tissue's texture but not the vessels. Cells with no finite octant are NaN. `sign` is -1 where vessels are dark.
     """
-    maps, samples = np.zeros((3, *Box.of(image.shape).coarsened(cell).shape), np.float32), as_samples(image)
+    maps = np.zeros((len(MAP_NAMES), *Box.of(image.shape).coarsened(cell).shape), np.float32)
+    samples = as_samples(image)
     if samples.flat[0] or samples.view(np.uint8).max():
         _rank_octants(_octant_means(samples, *(edge // 2 for edge in cell)), np.float32(sign), maps)
     else:
@@ -81,4 +84,5 @@ def _rank_octants(means: np.ndarray, sign: np.float32, maps: np.ndarray) -> None
                 known = peak > -infinite
                 maps[LEVEL, k, j, i] = min(third, peak) if known else np.nan
                 maps[PEAK, k, j, i] = peak if known else np.nan
+                maps[ROUGHNESS, k, j, i] = min(third, peak) - first if known else np.nan
                 maps[BLANK, k, j, i] = zeros / 8

@@ -8,38 +8,70 @@ from vascdask.methods.contrast_map import OUTSIDE, encode
 from vascdask.methods.image_model import NO_TAILS, Calibration
 from vascdask.methods.segmentation.background import Background
 from vascdask.methods.segmentation.coarse_statistics import as_samples, cell_shape
-from vascdask.methods.segmentation.tails import remove_tails
-from vascdask.methods.segmentation.walls import close_lumens
+from vascdask.methods.segmentation.morphology import box_maximum
+from vascdask.methods.segmentation.tails import remove_tails, tail_reach
+from vascdask.methods.segmentation.walls import close_lumens, closing_reach
+
+ZERO_SQUARE = (0, 2, 2)  # voxels on each side, which must all be zero for the zeros there to be missing data...
+ZERO_REACH = (0, 4, 4)  # ...as are the zeros this near, in the corners and crevices of a mask
 
 
 def has_data(image: np.ndarray, calibration: Calibration) -> np.ndarray:
-    return np.isfinite(image) & (image != 0) if calibration.zero_is_missing else np.isfinite(image)
+    """Which voxels are not missing. Scattered zeros are data even in a padded image: they are its darkest voxels."""
+    known = np.isfinite(image, order="C")
+    if calibration.zero_is_missing and not (nonzero := np.not_equal(image, 0, order="C")).all():
+        near = np.empty(image.shape, np.uint8)
+        box_maximum(nonzero.view(np.uint8), ZERO_SQUARE, near)
+        box_maximum(1 - near, ZERO_REACH, near)
+        known &= nonzero | (near == 0)
+    return known
+
+
+def contrast_reach(calibration: Calibration) -> np.ndarray:
+    """The voxels on each side that a voxel's contrast depends on."""
+    reach = np.array([len(calibration.smoothing_taps(axis)) // 2 for axis in range(3)])
+    reach[0] += tail_reach(calibration.tails, calibration.voxel_size[0])
+    reach += np.multiply(closing_reach(calibration), 2)
+    return reach + calibration.zero_is_missing * np.add(ZERO_SQUARE, ZERO_REACH)
 
 
 def contrast_codes(image: np.ndarray, box: Box, background: Background, calibration: Calibration) -> np.ndarray:
     """The contrast map's codes for an image that fills `box`."""
-    codes = np.empty(image.shape, np.uint8)
+    codes, known = np.empty(image.shape, np.uint8), _known_voxels(image, calibration)
     if calibration.tails == NO_TAILS:
-        _filter_image(image, box, background, calibration, codes, np.empty((0, 0, 0), np.float32))
+        _filter_image(image, known, box, background, calibration, codes, np.empty((0, 0, 0), np.float32))
     else:
         values = contrast_values(image, box, background, calibration).ravel()
         encode(values.clip(0, out=values).view(np.int32), codes.ravel())  # the filter's dark lobes are not OUTSIDE
     close_lumens(codes, calibration)
-    if calibration.zero_is_missing or image.dtype.kind == "f":
-        codes[~has_data(image, calibration)] = OUTSIDE
+    if known.size:
+        codes[~known] = OUTSIDE
     return codes
 
 
 def contrast_values(image: np.ndarray, box: Box, background: Background, calibration: Calibration) -> np.ndarray:
     """The contrast before it is rounded to codes, negative values included."""
-    values = np.empty(image.shape, np.float32)
-    _filter_image(image, box, background, calibration, np.empty((0, 0, 0), np.uint8), values)
+    values, known = np.empty(image.shape, np.float32), _known_voxels(image, calibration)
+    _filter_image(image, known, box, background, calibration, np.empty((0, 0, 0), np.uint8), values)
     remove_tails(values, calibration.tails, calibration.voxel_size[0])
     return values
 
 
+def _known_voxels(image: np.ndarray, calibration: Calibration) -> np.ndarray:
+    """The result of `has_data`, or an empty array if no voxel is missing."""
+    if (calibration.zero_is_missing or image.dtype.kind == "f") and not (known := has_data(image, calibration)).all():
+        return known
+    return np.empty((0, 0, 0), bool)
+
+
 def _filter_image(
-    image: np.ndarray, box: Box, background: Background, calibration: Calibration, codes: np.ndarray, values: np.ndarray
+    image: np.ndarray,
+    known: np.ndarray,
+    box: Box,
+    background: Background,
+    calibration: Calibration,
+    codes: np.ndarray,
+    values: np.ndarray,
 ) -> None:
     cell, cells = cell_shape(calibration.voxel_size), background.cells
     tables = tuple(
@@ -48,10 +80,7 @@ def _filter_image(
     taps = tuple(calibration.smoothing_taps(axis) for axis in range(3))
     gains = tuple(_edge_gains(taps[axis], image.shape[axis]) for axis in range(3))
     maps = np.stack([background.level * np.float32(calibration.sign), np.float32(calibration.sign) / background.noise])
-    missing = np.float32(0 if calibration.zero_is_missing else np.inf)
-    _filter_planes(
-        as_samples(image), np.ascontiguousarray(maps, np.float32), tables, taps, gains, missing, codes, values
-    )
+    _filter_planes(as_samples(image), np.ascontiguousarray(maps, np.float32), tables, taps, gains, known, codes, values)
 
 
 def _interpolation_table(start: int, stop: int, cell: int, first: int, last: int) -> np.ndarray:
@@ -75,7 +104,7 @@ def _filter_planes(
     tables: tuple,
     taps: tuple,
     gains: tuple,
-    missing: np.float32,
+    known: np.ndarray,
     codes: np.ndarray,
     values: np.ndarray,
 ) -> None:
@@ -96,7 +125,9 @@ def _filter_planes(
             for y in range(ny + ry):
                 row = rows[y % len(rows)]
                 if y < ny:
-                    _subtract(image[z, y], plane, tables[1], y, missing, middle)
+                    _subtract(image[z, y], plane, tables[1], y, middle)
+                    if known.size:
+                        _scale(middle, known[z, y])
                     _weigh(row, middle, taps[2][rx])
                     for k in range(rx):
                         _add_pair(row, padded[k:], padded[2 * rx - k :], taps[2][k])
@@ -134,16 +165,14 @@ def _blend(low: np.ndarray, high: np.ndarray, share: np.float32, out: np.ndarray
 
 
 @kernel
-def _subtract(
-    row: np.ndarray, plane: np.ndarray, tables: np.ndarray, y: int, missing: np.float32, out: np.ndarray
-) -> None:
+def _subtract(row: np.ndarray, plane: np.ndarray, tables: np.ndarray, y: int, out: np.ndarray) -> None:
     low, high, share = int(tables[0, y]), int(tables[1, y]), tables[2, y]
     level_low, level_high, scale_low, scale_high = plane[0, low], plane[0, high], plane[1, low], plane[1, high]
     for x in range(len(row)):
         value = np.float32(row[x])
         level = level_low[x] + share * (level_high[x] - level_low[x])
         contrast = (value - level) * (scale_low[x] + share * (scale_high[x] - scale_low[x]))
-        out[x] = contrast if (abs(value) < np.float32(np.inf)) & (value != missing) else np.float32(0)
+        out[x] = contrast if abs(value) < np.float32(np.inf) else np.float32(0)
 
 
 @kernel

@@ -8,21 +8,22 @@ from scipy import ndimage
 
 from vascdask.core.boxes import Box, Index
 from vascdask.methods.image_model import Calibration
-from vascdask.methods.segmentation.background import CONTRAST_CELLS, local_noise_floor
+from vascdask.methods.segmentation.background import CONTRAST_CELLS, local_noise_floor, relative_roughness
+from vascdask.methods.segmentation.cell_filters import FILL_CELLS, MEDIAN_CELLS
 from vascdask.methods.segmentation.coarse_statistics import BLANK, LEVEL, PEAK
 
 FAINTEST_SIGNAL = 2.0  # noise units; about what a thin vessel that is just bright enough to seed adds to an octant
 LOCAL_MARGIN = 2.0  # on a quiet region's own noise floor, whose noise alone would otherwise reach that
 MARGIN_CELLS = 4  # around any such signal: more than the longest bridge, whose glow is read from the contrast map
-EMPTY_SPACE_REACH = MARGIN_CELLS + CONTRAST_CELLS // 2 + 1  # the cells on each side that decide whether a cell is empty
+# The cells on each side that decide whether a cell is empty.
+EMPTY_SPACE_REACH = MARGIN_CELLS + max(CONTRAST_CELLS // 2, FILL_CELLS + MEDIAN_CELLS // 2 + 2)
 
 
 def find_empty_cells(maps: np.ndarray, calibration: Calibration) -> np.ndarray:
     """The cells near which nothing stands out, either of its surroundings or, as a wide lumen does, of the tissue."""
     floor = ndimage.minimum_filter(np.fmin(maps[LEVEL], calibration.coarse_level), 3, mode="nearest")
-    occupied = maps[PEAK] > floor + FAINTEST_SIGNAL * np.minimum(
-        LOCAL_MARGIN * local_noise_floor(maps, calibration), calibration.noise_floor
-    )
+    local = local_noise_floor(maps, relative_roughness(maps, calibration), calibration)
+    occupied = maps[PEAK] > floor + FAINTEST_SIGNAL * np.minimum(LOCAL_MARGIN * local, calibration.noise_floor)
     if calibration.zero_is_missing:
         occupied &= maps[BLANK] < 1
     return ~ndimage.maximum_filter(occupied, 2 * MARGIN_CELLS + 1) if occupied.any() else ~occupied
