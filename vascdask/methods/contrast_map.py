@@ -75,17 +75,22 @@ def contrast_map_of_mask(mask: np.ndarray) -> np.ndarray:
     return np.negative(mask.view(np.uint8))
 
 
-def contrast_map_of_bits(bits: np.ndarray) -> np.ndarray:
-    """The contrast map of a mask that is packed along x, eight voxels to a byte."""
-    contrast_map = np.empty(bits.shape, np.uint64)
-    _expand(bits.ravel(), _BYTES_OF_BITS, contrast_map.ravel())
-    return contrast_map.view(np.uint8)
+def contrast_map_of_bits(bits: np.ndarray, first: int, width: int) -> np.ndarray:
+    """The contrast map of `width` voxels from `first` on, in a mask that is packed along x, eight voxels to a byte."""
+    contrast_map = np.empty((*bits.shape[:2], width), np.uint8)
+    _expand(bits.reshape(-1, bits.shape[2]), _BYTES_OF_BITS, first, contrast_map.reshape(-1, width))
+    return contrast_map
 
 
 _BYTES_OF_BITS = contrast_map_of_mask(np.unpackbits(np.arange(256, dtype=np.uint8))).view(np.uint64)
 
 
 @kernel
-def _expand(bits: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(bits)):
-        out[i] = table[bits[i]]
+def _expand(bits: np.ndarray, table: np.ndarray, first: int, out: np.ndarray) -> None:
+    words = np.empty(bits.shape[1], np.uint64)
+    row = words.view(np.uint8)[first:]
+    for y in range(len(bits)):
+        for i in range(len(words)):
+            words[i] = table[bits[y, i]]
+        for x in range(out.shape[1]):
+            out[y, x] = row[x]

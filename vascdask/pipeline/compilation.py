@@ -58,6 +58,7 @@ def _exercise() -> None:
     from vascdask.methods.calibration.sampling import find_candidate_patches
     from vascdask.methods.contrast_map import VESSEL, contrast_map_of_bits
     from vascdask.methods.extraction.block import extract
+    from vascdask.methods.extraction.program import BinaryProgram, solve
     from vascdask.methods.extraction.skeleton import BlockContext
     from vascdask.methods.extraction.thinning import medial_axis, resume_thinning, thin_mask
     from vascdask.methods.image_model import Calibration
@@ -83,7 +84,7 @@ def _exercise() -> None:
         contrast_map = segment(
             image.astype(kind), box, estimate_background(maps, Box.of(maps.shape[1:]), calibration), calibration
         )
-    contrast_map_of_bits(np.packbits(contrast_map, axis=2))
+    contrast_map_of_bits(np.packbits(contrast_map, axis=2), 0, 8)
     resume_thinning(thin_mask(contrast_map >= VESSEL, box, size), box, size, 1)
     medial_axis(np.pad(np.ones((4, 24, 24), bool), 4), size)  # a flat wide vessel
     extract(
@@ -93,6 +94,8 @@ def _exercise() -> None:
         np.inf,
         "convexity",
     )
+    ends, pairs = np.zeros((2, 2), np.int64), np.array([(0, 0), (0, 1)])
+    solve(BinaryProgram(ends, np.ones(2), np.zeros(2, bool), np.zeros((1, 4)), pairs[:0], pairs))
     fill_balls(contrast_map, box, lumen_balls(contrast_map, box, size), size)
     capsules = capsules_along(np.ones((2, 4), np.float32), np.zeros(2, np.int64))
     paint_mask(capsules_by_chunk(capsules, Grid.of(box.shape, 32), size)[0], box, size)

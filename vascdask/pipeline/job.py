@@ -124,5 +124,4 @@ class Job:
     def read_contrast_map(self, box: Box) -> np.ndarray:
         if not self.settings.segmented:
             return self.contrast_map[box.slices]
-        first, bits = box.start[2] % BYTE[2], self.bits[box.coarsened(BYTE).slices]
-        return np.ascontiguousarray(contrast_map_of_bits(bits)[:, :, first : first + box.shape[2]])
+        return contrast_map_of_bits(self.bits[box.coarsened(BYTE).slices], box.start[2] % BYTE[2], box.shape[2])

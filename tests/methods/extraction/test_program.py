@@ -9,6 +9,13 @@ from vascdask.methods.extraction.program import NOWHERE, BinaryProgram, solve
 NONE = np.empty((0, 2), int)
 
 
+@pytest.fixture(autouse=True, params=["search", "OR-Tools"])
+def _solver(request, monkeypatch):
+    """Each of the two must be able to solve a small program alone."""
+    unused = "enumerate_components" if request.param == "OR-Tools" else "_solve_batch"
+    monkeypatch.setattr(f"vascdask.methods.extraction.program.{unused}", lambda *_: None)
+
+
 def program(ends, utility, certain=(), tip=0.0, junction=0.0, needs=NONE, exclusive=NONE):
     costs = np.tile([0, tip, 0, junction], (np.max(ends) + 1, 1))
     sure = np.isin(np.arange(len(ends)), certain)

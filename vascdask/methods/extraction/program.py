@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from vascdask.graph.proximity import adjacency
+from vascdask.methods.extraction.enumeration import DROPPED, FREE, KEPT, enumerate_components
 
 SCALE = 2**20  # utilities are rounded to integers this fine
 BATCH_EDGES = 400  # a solve has a fixed cost, so small components go to the solver together
 EFFORT = 1.0  # CP-SAT's deterministic time: the same work on any machine
 NOWHERE = -1
-DROPPED, KEPT, FREE = range(3)
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,31 @@ class BinaryProgram:
 
 
 def solve(program: BinaryProgram) -> np.ndarray:
-    """Which edges to keep. Those that no other choice affects are fixed, and OR-Tools solves the rest in parts."""
+    """Which edges to keep.
+
+    Those that no other choice affects are fixed, small components are searched, and OR-Tools solves the rest in parts.
+    """
     state = _fix_edges(program)
-    free = np.flatnonzero(state == FREE)
-    if len(free):
-        label = _components(program, state)[free]
-        order = np.argsort(label, kind="stable")
-        batch = np.searchsorted(label[order], label[order]) // BATCH_EDGES
-        fixed_degree = program.degrees(state == KEPT)
-        for edges in np.split(free[order], np.flatnonzero(np.diff(batch)) + 1):
-            state[edges] = _solve_batch(program, edges, fixed_degree)
+    if len(free := np.flatnonzero(state == FREE)):
+        label, fixed_degree = _components(program, state), program.degrees(state == KEPT)
+        free = free[np.argsort(label[free], kind="stable")]
+        offsets = np.flatnonzero(np.diff(label[free], prepend=-1, append=-1))
+        enumerate_components(free, offsets, _as_arrays(program, state), np.append(fixed_degree, 0), state)
+        if len(free := free[state[free] == FREE]):
+            batch = np.searchsorted(label[free], label[free]) // BATCH_EDGES
+            for edges in np.split(free, np.flatnonzero(np.diff(batch)) + 1):
+                state[edges] = _solve_batch(program, edges, fixed_degree)
     return state == KEPT
+
+
+def _as_arrays(program: BinaryProgram, state: np.ndarray) -> tuple:
+    """As `enumerate_components` takes it."""
+    needs = program.needs[(state[program.needs] == FREE).all(1)]
+    group, member = program.exclusive[state[program.exclusive[:, 1]] == FREE].T
+    members = csr_array((np.ones(len(group)), (group, member)), (group.max(initial=0) + 1, len(state)))
+    rivals = np.column_stack((members.T @ members).nonzero()).astype(np.int64)
+    pairs = tuple(rows[rows[:, 0] > rows[:, 1]] for rows in (needs, needs[:, ::-1].copy(), rivals))
+    return np.ascontiguousarray(program.ends), program.utility, np.vstack([program.costs, np.zeros(4)]), pairs
 
 
 def _fix_edges(program: BinaryProgram) -> np.ndarray:
