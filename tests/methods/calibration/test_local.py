@@ -51,6 +51,11 @@ def test_a_box_of_padding_gives_what_the_bare_stack_gives(trace, phantom, phanto
         assert result.summary["settings"][name] == pytest.approx(phantom_result.summary["settings"][name], rel=0.08)
 
 
+def test_chunks_change_nothing_in_a_padded_stack_of_uneven_gain(trace, phantom, same_tables):
+    image = np.pad(phantom.image[:40, :64] * np.geomspace(1, 0.1, 128, dtype=np.float32), ((0, 3), (9, 12), (7, 3)))
+    same_tables(*(trace(image, phantom.voxel_size, chunk=chunk) for chunk in (32, 256)), 0.05)
+
+
 def test_scattered_zeros_are_data_beside_padding():
     image = np.pad(np.random.default_rng(0).poisson(1.5, (4, 32, 32)), ((1, 0), (0, 3), (7, 0)))
     known = has_data(image, Calibration((1, 1, 1), zero_is_missing=True))

@@ -10,11 +10,11 @@ from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.background import estimate_background
 from vascdask.methods.segmentation.contrast import contrast_values, has_data
 
-UNCLEAR = (6.5, 9.0)  # noise units; typical peaks this low are only those that reach the threshold, and the rest do not
+UNCLEAR = (7.5, 9.0)  # noise units; typical peaks this low are only those that reach the threshold, and the rest do not
 TAIL_NOISE = 2.0  # noise units, beyond which voxels count as bright or as dark
 BRIGHT_EXCESS = (0.02, 0.05)  # the share of bright voxels less that of dark ones, which is 0 for noise or texture
 WHITE_SHARES = (0.1, 0.2)  # of the noise is white; in a detector's, about all of it is
-VESSEL_SHARE = 0.65  # of the measured noise is taken for vessels in a bed that is wholly dense
+VESSEL_SHARE = 0.75  # of the measured noise is taken for vessels in a bed that is wholly dense
 
 
 def allow_for_dense_bed(patches: list[Patch], calibration: Calibration) -> Calibration:
