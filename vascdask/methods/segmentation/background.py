@@ -24,6 +24,7 @@ NOISIER = 1.25  # a region's roughness may differ from what its level predicts b
 QUIETER = 1.5  # ...and this one downwards, before the noise follows it
 DIMMEST_REGION = 0.08  # of the volume's noise; no region's is taken as less
 CONTRAST_CELLS = 9  # the window in which the brightest cell stands for a vessel's contrast
+LEAST_CONTRAST = 0.7  # of what its noise implies; a region with no vessels must not lower its thresholds without end
 STEP_UNCERTAINTY = 0.15  # of the height of a shoulder in the background, counted as noise: the median rounds it off
 STEEPEST_FALL = 1.0  # noise units; a cell's level is at most this far under its neighbour's
 SURFACE_CELLS = 7  # the window in which empty space and brighter tissue together mark the specimen's surface
@@ -112,12 +113,11 @@ def relative_roughness(maps: np.ndarray, calibration: Calibration) -> np.ndarray
 def local_noise_floor(maps: np.ndarray, gain: np.ndarray, calibration: Calibration) -> np.ndarray:
     """The calibration's noise floor as each region would have it alone, given `gain` times the volume's noise.
 
-    The brightest thing nearby stands for a vessel's contrast. It is held between the volume's and `gain` times that.
+    The brightest thing nearby stands for a vessel's contrast. It may be far off, so `gain` bounds it.
     """
     brightest = window_maximum(np.nan_to_num(maps[PEAK] - maps[LEVEL]), CONTRAST_CELLS)
-    contrast = np.clip(
-        brightest, calibration.contrast * np.minimum(gain, 1), calibration.contrast * np.maximum(gain, 1)
-    )
+    least, most = LEAST_CONTRAST * np.minimum(gain, 1), np.maximum(gain, 1)
+    contrast = np.clip(brightest, least * calibration.contrast, most * calibration.contrast)
     return np.maximum(calibration.noise * gain, TEXTURE * contrast).astype(np.float32)
 
 
