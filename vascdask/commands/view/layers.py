@@ -15,35 +15,36 @@ from vascdask.graph.tables import POSITION
 from vascdask.volumes.rasters import Frame
 
 AXES: dict[str, Any] = {"units": ("um",) * 3, "axis_labels": ("z", "y", "x")}
-CONTRAST_PERCENTILES = (1, 99.9)
+CONTRAST_PERCENTILES = (1, 99.8)
 CONTRAST_SAMPLES = 2**20
-BRIGHTEST = 0.7  # the grey of the upper percentile; lines are hard to see on white
+BRIGHTEST = 0.6  # of the range, for the upper percentile; lines are hard to see on white
+GAMMA = 0.7  # brings out capillaries, which are often far dimmer than wide vessels
 MASK_COLOUR, MARK_COLOUR, SELECTED_COLOUR, TRIAL_COLOUR = "#00c0ff", "#ffd040", "white", "#ff40ff"
 LINE_PIXELS, JUNCTION_PIXELS, MARK_PIXELS = 3, 8, 15  # on the screen, at any zoom
 JUNCTION_VOXELS = 6  # at most, or from afar they would hide the vessels
 
 
 class Layers:
-    """All take positions in µm. They hold them in voxels, as napari's sliders step by the finest scale of any layer."""
+    """Positions are in µm. napari's sliders step by the finest scale of any layer, so none is under a voxel."""
 
     def __init__(self, viewer: Any, frame: Frame, volumes: Volumes) -> None:
         self._viewer, self._frame, self._has_contrast = viewer, frame, False
-        self._placed = {"scale": frame.voxel_size, "translate": frame.origin, **AXES}
+        self._unit = float(frame.voxel_size.max())  # of lines and points, which are as wide along any axis
+        self._placed = {"scale": (self._unit,) * 3, "translate": frame.origin, **AXES}
+        in_voxels = self._placed | {"scale": frame.voxel_size}
         # The sliders span the layers, so one of them has to span the whole volume.
         corners = np.array(list(product(*[(0, size - 1) for size in frame.shape])), float)
         edges = np.array([(a, b - a) for a, b in combinations(corners, 2) if np.count_nonzero(b - a) == 1])
-        self.outline = viewer.add_vectors(edges, name="outline", edge_color="grey", vector_style="line", **self._placed)
+        self.outline = viewer.add_vectors(edges, name="outline", edge_color="grey", vector_style="line", **in_voxels)
         self.volumes, nothing = dict[str, Any](), np.zeros((2, 2, 2), np.uint8)
         if image := volumes.by_name.get("image"):
-            projection, rendering = ("min", "minip") if image.backdrop.dark_vessels else ("max", "mip")
+            projection, rendering, gamma = ("min", "minip", 1) if image.backdrop.dark_vessels else ("max", "mip", GAMMA)
             self.volumes["image"] = viewer.add_image(
-                nothing, name="image", projection_mode=projection, rendering=rendering, **self._placed
+                nothing, name="image", projection_mode=projection, rendering=rendering, gamma=gamma, **in_voxels
             )
         if "mask" in volumes.by_name:
             colours = CyclicLabelColormap(colors=["transparent", MASK_COLOUR])
-            self.volumes["mask"] = viewer.add_labels(
-                nothing, name="mask", colormap=colours, opacity=0.2, **self._placed
-            )
+            self.volumes["mask"] = viewer.add_labels(nothing, name="mask", colormap=colours, opacity=0.2, **in_voxels)
         self.lines = self._add_lines("centrelines")
         self.junctions = self._add_points("junctions", border_color="black", border_width=0.15)
         self.marks = self._add_points("marks", face_color="transparent", border_width=0.2)
@@ -79,6 +80,9 @@ class Layers:
         text = {"string": names, "color": "white", "size": 9, "anchor": "lower_left"}
         self._show_points(self.marks, places, border_color=colours, text=text)
 
+    def show_trial(self, number: int, steps: np.ndarray) -> None:
+        self.trials[number].data = self._to_vectors(steps)
+
     def add_trial(self, steps: np.ndarray, command: str) -> Any:
         """Earlier trials are hidden."""
         for earlier in self.trials:
@@ -88,13 +92,13 @@ class Layers:
         return layer
 
     def keep_sizes(self, um_per_pixel: float) -> None:
-        voxels = um_per_pixel / self._frame.voxel_size[1:].mean()
+        per_pixel, widest = um_per_pixel / self._unit, JUNCTION_VOXELS * self._frame.voxel_size.min() / self._unit
         widths = [(self.outline, 1), (self.lines, LINE_PIXELS), *((each, LINE_PIXELS / 2) for each in self.trials)]
         for layer, pixels in widths:
-            if not np.isclose(layer.edge_width, pixels * voxels):
-                layer.edge_width = pixels * voxels
-        self.junctions.size = min(JUNCTION_PIXELS * voxels, JUNCTION_VOXELS)
-        self.marks.size = MARK_PIXELS * voxels
+            if not np.isclose(layer.edge_width, pixels * per_pixel):
+                layer.edge_width = pixels * per_pixel
+        self.junctions.size = min(JUNCTION_PIXELS * per_pixel, widest)
+        self.marks.size = MARK_PIXELS * per_pixel
 
     def _add_lines(self, name: str, vectors: np.ndarray | None = None) -> Any:
         style = {"vector_style": "line", "opacity": 1, "blending": "translucent_no_depth", "edge_color": TRIAL_COLOUR}
@@ -105,17 +109,18 @@ class Layers:
         return self._viewer.add_points(ndim=3, name=name, **style, **self._placed)
 
     def _show_points(self, layer: Any, places: np.ndarray, **style: Any) -> None:
-        layer.data = self._to_voxels(places)
+        layer.data = self._to_units(places)
         layer.selected_data, layer.editable = set(), False
         for name, value in style.items() if len(places) else ():
             setattr(layer, name, value)
 
-    def _to_voxels(self, places: np.ndarray) -> np.ndarray:
+    def _to_units(self, places: np.ndarray) -> np.ndarray:
         """No place lies beyond the outermost voxels' centres, where it would shift the sliders off the planes."""
-        return ((places - self._frame.origin) / self._frame.voxel_size).clip(0, np.subtract(self._frame.shape, 1))
+        frame = self._frame
+        return (places - frame.origin).clip(0, np.subtract(frame.shape, 1) * frame.voxel_size) / self._unit
 
     def _to_vectors(self, steps: np.ndarray) -> np.ndarray:
-        return np.diff(self._to_voxels(steps), axis=1, prepend=0)
+        return np.diff(self._to_units(steps), axis=1, prepend=0)
 
     def _choose_contrast(self, layer: Any, voxels: np.ndarray) -> None:
         """From the first voxels that are not all alike. After that, the contrast is the user's."""

@@ -19,6 +19,7 @@ from qtpy.QtWidgets import (
     QListWidgetItem,
     QPlainTextEdit,
     QPushButton,
+    QSizePolicy,
     QWidget,
 )
 
@@ -37,6 +38,7 @@ class ColourMenu(QWidget):
 
     def __init__(self, columns: Sequence[str], first: str) -> None:
         super().__init__()
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.menu, self.scale = QComboBox(), ColourScale(first)
         self.menu.addItems(list(columns))
         self.menu.setCurrentText(first)
@@ -62,7 +64,8 @@ class ColourMenu(QWidget):
         limits, labels = self.scale.limits, self.scale.labels
         self._low.setText(f"≤ {limits[0]:.3g}" if limits else "")
         self._high.setText(f"≥ {limits[1]:.3g}" if limits else "")
-        self._bar.setVisible(bool(limits))
+        for widget in (self._low, self._bar, self._high):
+            widget.setVisible(bool(limits))
         self._key.setVisible(bool(labels))
         self._key.clear()
         for name, colour in labels.items():

@@ -67,7 +67,9 @@ class Proofreading:
     def undo(self) -> StorePath:
         """Take back the last mark that was made here, and return its file."""
         if not self._additions:
-            raise VascdaskError("there is no mark of this sitting to undo; remove older rows from their file")
+            raise VascdaskError(
+                "no mark is left to undo; to take back one from before the result was opened, delete its row"
+            )
         self._additions[-1].undo()
         file = self._additions.pop().file
         self.reload()

@@ -24,6 +24,7 @@ class Scene:
     def __init__(self, camera: Camera, layers: Layers, proofreading: Proofreading, volumes: Volumes) -> None:
         self._camera, self._layers, self._proofreading, self._volumes = camera, layers, proofreading, volumes
         self._patches: dict[str, Patch] = {}
+        self.trials: list[Drawing] = []
         self._graph_box: Box | None = None
         self._junctions, self.painted_slab = pd.DataFrame(), np.empty(0)
         self.drawing = Drawing.of(proofreading.graph.empty, proofreading.frame.bounds)
@@ -61,20 +62,25 @@ class Scene:
             .assign(**{name: column.to_numpy() for name, column in self.drawing.junctions.items()})
         )
 
-    def find_seen(self) -> np.ndarray:
-        """Which steps of the drawing are of vessels that show in the slab."""
-        return self.drawing.find_seen(self._camera.slab, blur_reach(self._proofreading.result.summary["settings"]))
+    def find_seen(self, drawing: Drawing) -> np.ndarray:
+        """Which steps are of vessels that show in the slab."""
+        return drawing.find_seen(self._camera.slab, blur_reach(self._proofreading.result.summary["settings"]))
 
     def paint(self, lines: ColourScale, junctions: ColourScale, selected: int | None) -> None:
         """The segment in the row `selected` of the drawing is white."""
-        colours = lines.colours(self.drawing.values(lines.column))
+        colours, self.painted_slab = lines.colours(self.drawing.values(lines.column)), self._camera.slab
         colours[self.drawing.owners == selected] = 1
-        # napari shows a step only if it starts in the slab. A vessel just beyond it would then look missed.
-        self.painted_slab, steps, is_seen = self._camera.slab, self.drawing.steps, self.find_seen()
-        inset = SLAB_INSET * self._proofreading.frame.voxel_size * [[1], [-1]]
-        steps[is_seen] = steps[is_seen].clip(*(self.painted_slab + inset))
-        self._layers.show_lines(steps, colours)
+        self._layers.show_lines(self._move_into_slab(self.drawing), colours)
         self._layers.show_junctions(self._junctions, junctions.colours(self._junctions[junctions.column]))
+        for number, trial in enumerate(self.trials):
+            self._layers.show_trial(number, self._move_into_slab(trial))
+
+    def _move_into_slab(self, drawing: Drawing) -> np.ndarray:
+        """napari shows a step only if it starts in the slab, and a vessel just beyond that would look missed."""
+        steps, is_seen = drawing.steps, self.find_seen(drawing)
+        inset = SLAB_INSET * self._proofreading.frame.voxel_size * [[1], [-1]]
+        steps[is_seen] = steps[is_seen].clip(*(self._camera.slab + inset))
+        return steps
 
     def _with_margin(self, box: Box, factor: np.ndarray | int) -> Box:
         margins = np.ceil(self._camera.choose_by_axis(*MARGINS) * factor).astype(int)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -18,9 +19,9 @@ EVERYWHERE = np.outer([-np.inf, np.inf], np.ones(3))
 
 
 class Tracer:
-    """It traces into a temporary folder, and hands the steps of the centrelines to `show`, in µm in this `frame`."""
+    """It traces into a temporary folder, and hands the centrelines to `show`, in µm in this `frame`."""
 
-    def __init__(self, frame: Frame, show: Callable[[np.ndarray, str], None], say: Callable[[str], None]) -> None:
+    def __init__(self, frame: Frame, show: Callable[[Drawing, str], None], say: Callable[[str], None]) -> None:
         self._frame, self._show, self._say, self._process = frame, show, say, QProcess()
         environment = QProcessEnvironment.systemEnvironment()
         environment.remove("DASK_SCHEDULER_ADDRESS")  # a cluster could not reach the folder
@@ -38,8 +39,12 @@ class Tracer:
         self._say(f"Tracing {trial.box}...\n{trial.command}")
 
     def stop(self) -> None:
+        """For good, and with no message, as the panel may be gone."""
+        self._process.blockSignals(True)
         self._process.kill()
         self._process.waitForFinished()
+        if self._running:
+            self._running[1].cleanup()
 
     def _finish(self, *_: object) -> None:
         assert self._running
@@ -53,9 +58,9 @@ class Tracer:
 
     def _read(self, trial: Trial, folder: str) -> None:
         result, frame = open_result(folder), self._frame
-        steps = Drawing.of(StoredGraph(result.folder).touching(EVERYWHERE), EVERYWHERE).steps
+        traced = StoredGraph(result.folder).touching(EVERYWHERE)
         # A copy of the image may state another origin than the one that the result has.
         shift = frame.origin + trial.box.start * frame.voxel_size - result.summary["settings"]["origin"]
-        self._show(steps + shift, trial.command)
+        self._show(Drawing.of(replace(traced, points=traced.points + np.append(shift, 0)), EVERYWHERE), trial.command)
         totals = result.summary["totals"]
         self._say(f"Trial: {totals['segments']:,} segments, {totals['length_um'] / 1000:,.3f} mm.\n{trial.command}")

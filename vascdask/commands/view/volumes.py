@@ -57,12 +57,12 @@ class Volumes:
 
 
 def open_volumes(result: Result, image: Any) -> Volumes:
-    """No voxels are read. An input that was a mask is shown as the mask."""
+    """No voxels are read. An input that was a mask is both the image and the mask."""
     found, source, note = dict[str, Volume](), None, ""
     try:
         source = open_traced(result.summary, image)
         backdrop = Backdrop.of_input(None, result.summary)
-        found["mask" if backdrop.is_mask else "image"] = Volume(open_levels(source), backdrop)
+        found = dict.fromkeys(["image", *["mask"] * backdrop.is_mask], Volume(open_levels(source), backdrop))
     except VascdaskError as error:
         if image is not None:
             raise

@@ -1,6 +1,7 @@
 """Tie a result to a napari window: what a move of the view, a click and each key do."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication
 
 from vascdask.commands.view.camera import Camera
+from vascdask.commands.view.drawing import Drawing
 from vascdask.commands.view.layers import Layers
 from vascdask.commands.view.panel import Action, ColourMenu, Panel
 from vascdask.commands.view.proofreading import Proofreading
@@ -49,7 +51,7 @@ class Window:
         }
         self.panel, self._doubt = self._make_panel(), -1
         self.tracer = Tracer(frame, self._show_trial, self.panel.say)
-        self._dock = viewer.window.add_dock_widget(self.panel, name=proofreading.result.folder.name, tabify=True)
+        viewer.window.add_dock_widget(self.panel, name=proofreading.result.folder.name, tabify=True)
         self.timer = QTimer(self.panel)
         self.timer.setSingleShot(True)
         self.timer.timeout.connect(partial(self._attempt, self._follow_view))
@@ -168,7 +170,7 @@ class Window:
             return
         camera, drawing = self.camera, self.scene.drawing
         position, reach = np.array(event.position[-3:]), PICK_PIXELS * camera.um_per_pixel
-        hit = drawing.pick(position, camera.direction(event), self.scene.find_seen(), reach)
+        hit = drawing.pick(position, camera.direction(event), self.scene.find_seen(drawing), reach)
         self.selection.choose(drawing.segments, *hit) if hit else self.selection.clear()
         self._paint()
 
@@ -177,15 +179,17 @@ class Window:
         if event.value is self.layers.lines:
             for moved in self._moves:
                 moved.disconnect(self._on_move)
-            self.timer.stop()
             self.tracer.stop()
-            QTimer.singleShot(0, self._close)
+            self.timer.timeout.disconnect()
+            self.timer.timeout.connect(self._close)  # once napari has finished removing this layer
+            self.timer.start(0)
 
     def _close(self) -> None:
         for layer in self.layers.all:
             if layer in self.viewer.layers:
                 self.viewer.layers.remove(layer)
-        self.viewer.window.remove_dock_widget(self._dock)
+        with suppress(LookupError):  # the user may have closed it
+            self.viewer.window.remove_dock_widget(self.panel)
 
     def _show_marks(self, message: str) -> None:
         self.selection.clear()
@@ -193,9 +197,10 @@ class Window:
         self._paint()
         self.panel.say(message)
 
-    def _show_trial(self, steps: np.ndarray, command: str) -> None:
-        self._bind(self.layers.add_trial(steps, command))
-        self.layers.keep_sizes(self.camera.um_per_pixel)
+    def _show_trial(self, drawing: Drawing, command: str) -> None:
+        self._bind(self.layers.add_trial(drawing.steps, command))
+        self.scene.trials.append(drawing)
+        self._paint()
 
     def _paint(self) -> None:
         panel = self.panel
