@@ -59,6 +59,7 @@ class ColourMenu(QWidget):
         layout.addRow(self.menu)
         layout.addRow(scale)
         layout.addRow(self._key)
+        self.show_scale()
 
     def show_scale(self) -> None:
         limits, labels = self.scale.limits, self.scale.labels
