@@ -4,7 +4,7 @@ import pytest
 import vascdask
 from vascdask import VascdaskError
 from vascdask.cli import main
-from vascdask.commands.run.command import read_settings
+from vascdask.commands.run.settings_file import read_settings
 from vascdask.engine.slurm import Slurm
 
 

@@ -126,6 +126,13 @@ def test_each_command_reads_its_own_table_of_a_settings_file(network, tubes, tmp
     measures, tracks, comparison, registration = (json.loads((tmp_path / f"{name}.json").read_text()) for name in names)
     assert tracks["settings"]["false-discovery-rate"] == registration["settings"]["false-discovery-rate"] == 0.2
     assert (measures["surface"], comparison["test"]) == ("z = 0 µm", "permutation")
+    for rate, given in ((0.2, None), (0.05, 0.05)):  # the call wins, even with the default
+        for found in (
+            vascdask.track([network, network], settings_file=file, false_discovery_rate=given),
+            vascdask.register(network, network, settings_file=file, false_discovery_rate=given),
+        ):
+            assert found.summary["settings"]["false-discovery-rate"] == rate
+    assert vascdask.measure(network, tmp_path / "again", settings_file=file).summary["surface"] == "z = 0 µm"
     mask = tubes((20, 20, 40), (3, (9, 9, -9), (9, 9, 50)))
     assert (
         len(vascdask.run(mask, tmp_path / "run", settings_file=file, voxel_size=(1, 1, 1), segmented=True).segments)

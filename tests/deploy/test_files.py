@@ -18,7 +18,7 @@ import yaml
 from distributed.cli import dask_scheduler, dask_worker
 
 from vascdask.cli import app
-from vascdask.commands.run.command import read_settings
+from vascdask.commands.run.settings_file import read_settings
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 import vascdask
-from vascdask.cli.options import MaskVoxelSize, SettingsFile, Triple, options_with_table
+from vascdask.cli.options import MaskVoxelSize, SettingsFile, Triple, given_options
 from vascdask.settings import NO_SHRINKAGE
 
 HEADLINES = (
@@ -51,7 +51,7 @@ def measure(
     csv: Annotated[bool, Option("--csv", help="Also write the segments and junctions as CSV.")] = False,
 ) -> None:
     """Measure a graph's segments, junctions and regions."""
-    measures = vascdask.measure(**options_with_table(context, "measure"))
+    measures = vascdask.measure(**given_options(context))
     figures = measures.summary["totals"] | measures.summary["network"]
     for name in HEADLINES:
         if figures[name] is not None:

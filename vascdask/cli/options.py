@@ -47,13 +47,3 @@ def given_options(context: Context, *without: str) -> dict[str, Any]:
     if address := options.pop("dashboard_address", None):
         options["dashboard"] = address
     return options
-
-
-def options_with_table(context: Context, title: str) -> dict[str, Any]:
-    """The same, over those in the command's table of any settings file."""
-    options = given_options(context)
-    if file := options.pop("settings_file", None):
-        from vascdask.commands.run.command import gather_table
-
-        return gather_table(title, file, options)
-    return options

@@ -15,7 +15,7 @@ from vascdask.cli.options import (
     Scheduler,
     SettingsFile,
     Workers,
-    options_with_table,
+    given_options,
 )
 from vascdask.settings import FALSE_DISCOVERY_RATE
 
@@ -48,7 +48,7 @@ def register(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier registration.")] = False,
 ) -> None:
     """Match two graphs vessel by vessel, and list what changed."""
-    _print_summary(vascdask.register(**options_with_table(context, "register")).summary, output)
+    _print_summary(vascdask.register(**given_options(context)).summary, output)
 
 
 def print_registration(result: "Result") -> None:

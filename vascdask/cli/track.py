@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 import vascdask
-from vascdask.cli.options import FalseDiscoveryRate, MaskVoxelSize, Output, SettingsFile, options_with_table
+from vascdask.cli.options import FalseDiscoveryRate, MaskVoxelSize, Output, SettingsFile, given_options
 from vascdask.settings import FALSE_DISCOVERY_RATE
 
 
@@ -23,7 +23,7 @@ def track(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier tracks.")] = False,
 ) -> None:
     """Follow each vessel of one field through any number of time points."""
-    summary = vascdask.track(**options_with_table(context, "track")).summary
+    summary = vascdask.track(**given_options(context)).summary
     for time, scan in enumerate(summary["times"]):
         print(f"time {time}:", ", ".join(f"{count:,} {state}" for state, count in scan["states"].items()))
     if not all(scan["image_checked"] for scan in summary["times"]):

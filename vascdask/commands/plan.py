@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from vascdask.commands.run.command import gather_options
 from vascdask.commands.run.segmenters import check_inputs
+from vascdask.commands.run.settings_file import gather_options
 from vascdask.commands.run.tracing import announce, open_request
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.copying import copy_layout

@@ -48,6 +48,13 @@ def test_different_settings_are_flagged_and_estimates_are_not(phantom, phantom_r
     assert set(read_sheet(tmp_path / "out" / "differences.csv", ["setting"]).setting) == {"longest-bridge"}
 
 
+def test_a_filter_that_only_some_results_went_through_is_flagged(phantom_result, tmp_path):
+    vascdask.edit(phantom_result, tmp_path / "filtered", least_confidence=0.9, largest_piece=True)
+    (tmp_path / "samples.csv").write_text(f"result,animal,group\n{phantom_result.folder},1,a\nfiltered,2,b\n")
+    notes = vascdask.compare(tmp_path / "samples.csv", tmp_path / "out").notes
+    assert "results differ in least-confidence: none (a) and 0.9 (b)" in notes
+
+
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [

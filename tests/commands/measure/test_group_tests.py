@@ -54,9 +54,9 @@ def test_the_same_animals_in_two_groups_are_compared_in_pairs(test):
     before = np.array([100.0, 200, 300, 400, 500, 600])
     after = before - [9, 10, 11, 12, 10, 8]
     table = animals_of(np.array([[*before, *after[::-1], 5]]), ["before"] * 6 + ["after"] * 7, [*"abcdeffedcbag"])
-    tests, notes = compare_groups(table, ["x"], "before", test)
+    tests, notes = compare_groups(table, ["x"], "before", test, paired=True)
     assert tests.p_value[0] == approx(stats.ttest_rel(after, before).pvalue if test == "welch" else 2 / 64)
-    assert tests.difference[0] == approx(-10) and "in pairs; the 1 that" in notes[0]
+    assert tests.difference[0] == approx(-10) and "in pairs; the 1 with no pair" in notes[0]
 
 
 @pytest.fixture(scope="module")
@@ -122,3 +122,22 @@ def test_measures_of_an_earlier_definition_are_never_mixed_in(study, tmp_path):
 def test_bad_options_are_named(study, tmp_path, options, message):
     with pytest.raises(vascdask.VascdaskError, match=message):
         vascdask.compare(study / "samples.csv", tmp_path, **options)
+
+
+def test_names_that_two_groups_share_are_refused_until_their_meaning_is_given(study, tmp_path, capsys):
+    rows = [f"{study}/{group}{n}l,{i},{group}" for group in COUNTS for i, n in enumerate(COUNTS[group][:3], 1)]
+    (sheet := tmp_path / "s.csv").write_text("\n".join(["result,animal,group", *rows]))
+    words = ["compare", str(sheet), "-o", str(tmp_path / "out")]
+    assert main(words) != 0 and not (tmp_path / "out").exists()
+    assert "sham and stroke both have an animal named 1" in capsys.readouterr().err
+    sham, stroke = (COUNTS[group][:3] for group in COUNTS)
+    expected = {
+        "--paired": stats.ttest_rel(stroke, sham),
+        "--no-paired": stats.ttest_ind(stroke, sham, equal_var=False),
+    }
+    for flag, test in expected.items():
+        assert main([*words, flag]) == 0
+        tests = pd.read_csv(tmp_path / "out/tests.csv").set_index(["measure", "vessel_class"]).p_value
+        assert tests[DENSITY, "capillary"] == approx(test.pvalue, rel=1e-3)
+    with pytest.raises(vascdask.VascdaskError, match="--paired needs"):
+        vascdask.compare(study / "samples.csv", tmp_path / "other", paired=True)

@@ -6,7 +6,7 @@ from typing import Any
 from vascdask.commands.classify.classifying import classify_graph
 from vascdask.commands.classify.options import ClassifyOptions
 from vascdask.commands.revision import Revision
-from vascdask.commands.run.command import gather_table
+from vascdask.commands.run.settings_file import gather_table
 from vascdask.core.storage import Location, StorePath
 from vascdask.graph.tables import Graph
 from vascdask.results.layouts import CLASSIFIED

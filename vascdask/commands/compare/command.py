@@ -13,9 +13,10 @@ from vascdask.commands.compare.completing import complete_measures, list_gaps
 from vascdask.commands.compare.curves import plot_depths, plot_diameters
 from vascdask.commands.compare.plots import choose_regions, plot_groups
 from vascdask.commands.compare.pooling import ANIMAL, WHOLE_ID, pool_depths, pool_diameters, pool_regions
-from vascdask.commands.compare.significance import compare_groups
+from vascdask.commands.compare.significance import check_pairing, compare_groups
 from vascdask.commands.measure.command import measure
 from vascdask.commands.measure.regions import IDENTITY, PLACE
+from vascdask.commands.run.settings_file import reads_own_table
 from vascdask.core.sheets import read_sheet, write_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
@@ -43,12 +44,15 @@ class Comparison:
     notes: list[str]
 
 
+@reads_own_table
 def compare(
     samples: Location | StorePath,
     output: Location | StorePath,
     *,
+    settings_file: Location | StorePath | None = None,
     control: str | None = None,
     test: str = GROUP_TESTS[0],
+    paired: bool | None = None,
     regions: Sequence[str] = (),
     measures: Sequence[str] = (),
 ) -> Comparison:
@@ -62,10 +66,15 @@ def compare(
         A CSV file with the columns `result` (a path from the sheet's folder), `animal` and `group`.
     output : path or URL
         The folder for the tables and the figures.
+    settings_file : path or URL, optional
+        A TOML file whose table [compare] has these options. Those of the call win.
     control : str, optional
         The group that the others are tested against. By default it is the first in the sheet.
     test : {"welch", "permutation"}
-        What gives the p-values. Groups of the same animals are compared in pairs.
+        What gives the p-values.
+    paired : bool, optional
+        Whether one name in two groups is one animal, so that those groups are compared in pairs. It must be given if
+        the control shares a name with another group.
     regions : list of str, optional
         The atlas regions to plot, by name, acronym or id.
     measures : list of str, optional
@@ -82,6 +91,7 @@ def compare(
     groups = list(sheet.group.unique())
     if (control := groups[0] if control is None else control) not in groups:
         raise VascdaskError(f"--control {control} is not a group of {samples}; choose from {', '.join(groups)}")
+    check_pairing(sheet, control, paired)
     destination = OutputFolder(folder, COMPARISON, [StorePath.of(samples)])
     destination.check()
     found = [open_measures(place) or measure(open_result(place)) for place in sheet.result]
@@ -95,7 +105,7 @@ def compare(
         curves = shown if regions else shown.loc[[WHOLE_ID]]
         diameters, depths = pool_diameters(sheet, found, curves.index), pool_depths(sheet, found, curves.index)
     names = list(dict.fromkeys(name for each in found for name in each.regions.columns.drop(IDENTITY)))
-    tests, untested = compare_groups(animals, names, control, test)
+    tests, untested = compare_groups(animals, names, control, test, bool(paired))
     notes = [*_notes(sheet, found, differences), *lacking, *list_gaps(sheet.result, found), *untested]
     tables = {"animals": animals, "groups": _by_group(animals, names), "tests": tests}
     tables |= {"diameters": diameters, "depths": depths, "differences": differences}
@@ -109,8 +119,8 @@ def compare(
             write_sheet(table, staging / name)
         for name, data in figures.items():
             (staging / name).write(data)
-        facts = {"samples": str(StorePath.of(samples)), "control": control, "test": test, "notes": notes}
-        write_record(staging / COMPARISON_RECORD_NAME, **facts, files=[*sheets, *figures])
+        facts = {"samples": str(StorePath.of(samples)), "control": control, "test": test, "paired": bool(paired)}
+        write_record(staging / COMPARISON_RECORD_NAME, **facts, notes=notes, files=[*sheets, *figures])
     return Comparison(folder, **tables, notes=notes)
 
 
@@ -149,7 +159,7 @@ def _settings(summary: dict[str, Any]) -> dict[str, str]:
     """Figures that a run estimated are expected to differ, so they all count as the one value "estimated"."""
     run = summary["run"] or {}
     given = {name: value for name, value in (run.get("settings") or {}).items() if name not in HARMLESS}
-    settings = given | dict.fromkeys(run.get("estimated") or (), "estimated")
+    settings = given | dict.fromkeys(run.get("estimated") or (), "estimated") | run.get("filters", {})
     settings |= {
         "traced with version": run.get("vascdask_version"),
         "measured with version": summary["vascdask_version"],

@@ -6,7 +6,7 @@ from typing import Any
 from vascdask.commands.edit.options import EditOptions
 from vascdask.commands.edit.writing import edit_in_memory, edit_into
 from vascdask.commands.revision import Revision
-from vascdask.commands.run.command import gather_table
+from vascdask.commands.run.settings_file import gather_table
 from vascdask.core.storage import Location, StorePath
 from vascdask.graph.tables import Graph
 from vascdask.results.layouts import EDITED

@@ -13,9 +13,8 @@ from vascdask.commands.ingest.inbox import Dataset, Inbox
 from vascdask.commands.ingest.ledger import DONE, FAILED, INTERRUPTED, RETRYING, RUNNING, Ledger, Record, now
 from vascdask.commands.ingest.overview import publish
 from vascdask.commands.ingest.processing import cause_of, is_small, is_transient, process, process_alone
-from vascdask.commands.run.command import gather_options
 from vascdask.commands.run.revising import describe_revision
-from vascdask.commands.run.settings_file import SEGMENTER_FILES, IngestPolicy
+from vascdask.commands.run.settings_file import SEGMENTER_FILES, IngestPolicy, gather_options
 from vascdask.commands.run.workflow import check_workflow, start_slurm
 from vascdask.core.devices import dask_resources
 from vascdask.core.lease import Busy

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
-from vascdask.commands.run.command import read_settings
 from vascdask.commands.run.settings_file import (
     CLUSTER,
     LATER_COMMANDS,
@@ -18,6 +17,7 @@ from vascdask.commands.run.settings_file import (
     list_named_files,
     merge_options,
     options_of_table,
+    read_settings,
 )
 from vascdask.core.paths import is_link
 from vascdask.core.storage import StorePath

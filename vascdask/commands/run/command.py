@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from vascdask.commands.run.settings_file import Options, merge_options, options_of_table, parse_settings_file
+from vascdask.commands.run.settings_file import gather_options
 from vascdask.commands.run.workflow import run_workflow, start_slurm
 from vascdask.core.storage import Location, StorePath
 from vascdask.results.loading import GraphLike
@@ -108,19 +108,3 @@ def run(
     named = {name: value for name, value in locals().items() if name not in ("input", "output", "settings")}
     with start_slurm(gather_options(**named, **settings)) as options:
         return run_workflow(input, output, options)
-
-
-def read_settings(file: Location | StorePath) -> Options:
-    """Read a settings file, whose keys are the options of `run`."""
-    return parse_settings_file(StorePath.of(file), run)
-
-
-def gather_options(settings_file: Location | StorePath | None, **given: Any) -> Options:
-    """Combine a settings file with the options of a call, which win over it. An option that is None is not given."""
-    given = {name: value for name, value in given.items() if value is not None}
-    return merge_options(read_settings(settings_file) if settings_file else {}, given)
-
-
-def gather_table(title: str, settings_file: Location | StorePath | None, given: Options) -> Options:
-    """The same for a command that has a table of its own in the file."""
-    return options_of_table(title, gather_options(settings_file)) | gather_options(None, **given)

@@ -6,22 +6,23 @@ import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, wraps
 from os import PathLike
+from pkgutil import resolve_name
 from types import UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any, TypeVar, Union, cast, get_args, get_origin
 
 from vascdask.commands.classify.options import ClassifyOptions
 from vascdask.commands.edit.options import EditOptions
-from vascdask.commands.measure.command import measure
 from vascdask.core.sheets import NO_BREAK
-from vascdask.core.storage import StorePath
+from vascdask.core.storage import Location, StorePath
 from vascdask.engine.slurm import Slurm
 from vascdask.errors import VascdaskError
 from vascdask.settings import SETTLE_SECONDS, Settings
 
 Options = dict[str, Any]  # by Python name; a table is a dictionary within it
 Schema = dict[str, dict[str, Any]]  # by the title of each table, its keys and their types
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 CLUSTER = ("workers", "scheduler", "slurm")
 TABLE_KEYS_AT_TOP = {"edit": ("edits", "exclude")}  # options of `run` that stand for those of another command
@@ -44,15 +45,16 @@ class IngestPolicy:
             raise VascdaskError("settle-seconds must be at least 0, and attempts at least 1")
 
 
-def parse_settings_file(file: StorePath, run: Callable[..., Any]) -> Options:
-    """Read the options in a file, and check their names and types against the signature of `run`.
+def read_settings(file: Location | StorePath) -> Options:
+    """Read the options in a file, and check their names and types against the signatures of the commands.
 
     Relative paths start from the file's own folder.
     """
+    file = StorePath.of(file)
     try:
         data = file.read()
         document = tomllib.loads(data.decode(json.detect_encoding(data)).replace(NO_BREAK, " "))
-        return _check_table(document, _TOP, _schema(run), file)
+        return _check_table(document, _TOP, _schema(), file)
     except (FileNotFoundError, IsADirectoryError):
         raise VascdaskError(f"there is no settings file {file}") from None
     except UnicodeDecodeError:
@@ -62,6 +64,27 @@ def parse_settings_file(file: StorePath, run: Callable[..., Any]) -> Options:
         raise VascdaskError(f"{file}: {error}; each line is like {example}") from None
     except ValueError as error:
         raise VascdaskError(f"{file}: {error}") from None
+
+
+def gather_options(settings_file: Location | StorePath | None, **given: Any) -> Options:
+    """Combine a settings file with the options of a call, which win over it. An option that is None is not given."""
+    given = {name: value for name, value in given.items() if value is not None}
+    return merge_options(read_settings(settings_file) if settings_file else {}, given)
+
+
+def gather_table(title: str, settings_file: Location | StorePath | None, given: Options) -> Options:
+    """The same for a command that has a table of its own in the file."""
+    return options_of_table(title, gather_options(settings_file)) | gather_options(None, **given)
+
+
+def reads_own_table(command: Command) -> Command:
+    """Give a command the options that its table in `settings_file` has, and that the call leaves out."""
+
+    @wraps(command)
+    def with_table(*arguments: Any, settings_file: Location | StorePath | None = None, **given: Any) -> Any:
+        return command(*arguments, **gather_table(command.__name__, settings_file, given))
+
+    return cast(Command, with_table)
 
 
 def merge_options(*layers: Options) -> Options:
@@ -138,19 +161,20 @@ def _keywords(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 @cache
-def _schema(run: Callable[..., Any]) -> Schema:
-    from vascdask.commands.compare.command import compare
-    from vascdask.commands.register.command import register
-    from vascdask.commands.track.command import track
+def _schema() -> Schema:
+    """The commands import this module to read their options, so they are looked up only when a file is read."""
+
+    def keywords_of(command: str) -> dict[str, Any]:
+        return _keywords(resolve_name(f"vascdask:{command}"))
 
     return {
-        "register": {name: kind for name, kind in _keywords(register).items() if name not in (*CLUSTER, "dashboard")},
-        "track": _keywords(track),
-        "compare": _keywords(compare),
+        "register": {k: kind for k, kind in keywords_of("register").items() if k not in (*CLUSTER, "dashboard")},
+        "track": keywords_of("track"),
+        "compare": keywords_of("compare"),
         "edit": _keywords(EditOptions),
         "classify": _keywords(ClassifyOptions),
-        "measure": _keywords(measure),
+        "measure": keywords_of("measure"),
         "slurm": _keywords(Slurm),
         "ingest": _keywords(IngestPolicy),
-        _TOP: _keywords(run) | _keywords(Settings) | {"exports": Sequence[str]},
+        _TOP: keywords_of("run") | _keywords(Settings) | {"exports": Sequence[str]},
     }

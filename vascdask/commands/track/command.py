@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from vascdask.commands.register.inputs import check_false_discovery_rate
+from vascdask.commands.run.settings_file import reads_own_table
 from vascdask.commands.track.figure import plot_tracks
 from vascdask.commands.track.series import Scan, follow_vessels
 from vascdask.commands.track.states import STATES, find_states
@@ -35,10 +36,12 @@ class Tracking:
         return f"<vascdask.Tracking of {self.summary['vessels']:,} vessels>"
 
 
+@reads_own_table
 def track(
     graphs: Sequence[GraphLike],
     output: Location | StorePath | None = None,
     *,
+    settings_file: Location | StorePath | None = None,
     images: Sequence[Any] = (),
     exclude: Any = None,
     mask_voxel_size: Sequence[float] | None = None,
@@ -53,6 +56,8 @@ def track(
         Two or more, in order of time. Each is aligned with the first.
     output : path or URL, optional
         The folder for the table and its figure. Without one, nothing is written.
+    settings_file : path or URL, optional
+        A TOML file whose table [track] has these options. Those of the call win.
     images : list of path, URL or array, optional
         One for each graph. They tell a lost vessel from a missed one. A result finds the one that it was traced from.
     exclude : path, URL or array, optional
