@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from vascdask.commands.classify.options import ClassifyOptions
 from vascdask.commands.edit.options import EditOptions
+from vascdask.commands.edit.repainting import repaint_mask
 from vascdask.commands.orient.loading import load_geometry
 from vascdask.commands.report import report
 from vascdask.commands.run.measuring import EARLIER_MEASURES, measure_new_result, recall_measures
@@ -71,7 +72,10 @@ class Revision:
         return result
 
     def _complete_result(self, source: StorePath, revised: Record, staging: StorePath) -> None:
-        summary = copy_volumes(source, revised, staging)
+        is_edit = revised["made_by"] == "edit"
+        summary = copy_volumes(source, revised, staging, with_mask=not is_edit)
+        if is_edit and "mask" not in summary:  # or else its volumes are lost, as its source's are
+            repaint_mask(staging, summary)
         if earlier := recall_measures(source, summary):
             summary[EARLIER_MEASURES] = earlier
         if identify_run(summary_of(source)) != identify_run(self.summary):

@@ -7,7 +7,7 @@ from vascdask.results.records import Record
 from vascdask.results.result import EXCLUSION_NAME, MASK_NAME, TISSUE_NAME, locate_volumes, open_result
 
 
-def copy_volumes(source: StorePath, revised: Record, target: StorePath) -> Record:
+def copy_volumes(source: StorePath, revised: Record, target: StorePath, *, with_mask: bool = True) -> Record:
     """Copy the volumes that `target` lacks. Returns the `revised` summary, as that of a copy."""
     copied, summary = revised | {"request": None}, open_result(source).summary
     wanted = [source / EXCLUSION_NAME]
@@ -17,7 +17,8 @@ def copy_volumes(source: StorePath, revised: Record, target: StorePath) -> Recor
         pass  # they are lost, which the copy will say as its source does
     else:
         copied.pop("mask", None)
-        wanted += [] if summary["settings"]["segmented"] else [volumes / MASK_NAME, volumes / TISSUE_NAME]
+        if not summary["settings"]["segmented"]:
+            wanted += [volumes / TISSUE_NAME, *[volumes / MASK_NAME] * with_mask]
     for volume in wanted:
         if volume.names() and volume.name not in target.names():
             copy_folder(volume, target / volume.name)

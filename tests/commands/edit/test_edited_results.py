@@ -49,10 +49,36 @@ def test_the_output_is_a_whole_result_that_outlasts_its_untouched_source(phantom
         edited.summary["edits"][0]["length_um"]["largest-piece"]
     )
     assert list(edited.segments) == list(phantom_result.segments)
-    assert (edited.mask.values == phantom_result.mask.values).all()
+    assert 0 < edited.mask.values.sum() < phantom_result.mask.values.sum()
     assert totals(edited)["tissue_volume_mm3"] == totals(phantom_result)["tissue_volume_mm3"]
     assert edited.segments.equals(vascdask.orient(edited).segments)
     assert "shorter than 40 µm were pruned" in (tmp_path / "out/report.html").read_text()
+
+
+def test_an_edit_that_changes_nothing_paints_the_same_mask(phantom_result, tmp_path):
+    vascdask.edit(phantom_result, tmp_path / "out")
+    masks = [folder / "mask.ome.zarr" for folder in (phantom_result.folder.path, tmp_path / "out")]
+    first, second = ({path.relative_to(mask): data for path, data in contents(mask).items()} for mask in masks)
+    assert first == second and not (tmp_path / "out/painting").exists()
+
+
+def test_the_mask_follows_the_edits_in_a_run_too(tee, sheet, tmp_path):
+    image, size = np.random.default_rng(0).normal(100 + 200.0 * tee, 5), {"voxel_size": (1, 1, 1)}
+    edits = sheet(BRANCH, ("join", 12, 12, 70, 12, 3, 20))
+    plain = vascdask.run(image, tmp_path / "plain", **size)
+    edited = vascdask.edit(plain, tmp_path / "edited", edits=edits)
+    assert [(each.mask.values[BRANCH[1:]], each.mask.values[12, 5, 31]) for each in (plain, edited)] == [(1, 0), (0, 1)]
+    assert (vascdask.run(image, tmp_path / "run", edits=edits, **size).mask.values == edited.mask.values).all()
+    assert not vascdask.edit(plain, tmp_path / "empty", shortest_piece=1000).mask.values.any()
+
+    (seeds := tmp_path / "seeds.csv").write_text("z_um,y_um,x_um,kind\n0,60,0,artery")
+    (file := tmp_path / "s.toml").write_text(f"[classify]\nseeds = '{seeds}'")
+    with pytest.raises(VascdaskError, match="row 2"):
+        vascdask.run(image, tmp_path / "resumed", edits=edits, settings_file=file, **size)
+    file.write_text("[classify]")
+    assert (
+        vascdask.run(image, tmp_path / "resumed", settings_file=file, **size).mask.values == plain.mask.values
+    ).all()
 
 
 def test_a_vessel_that_leaves_the_image_is_no_spur(traced):

@@ -19,6 +19,7 @@ from vascdask.volumes import Source
 from vascdask.volumes.rasters import Frame
 
 REVISING_OPTIONS = ("edits", "exclude", "edit", "classify")
+REPAINTED_NAME = "repainted"  # beside the traced tables, an empty file that says that the mask is no longer theirs
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class RunRevision:
 
     def apply(self, traced: StorePath, staging: StorePath, summary: Record) -> Record:
         from vascdask.commands.classify.classifying import classify_graph
+        from vascdask.commands.edit.repainting import repaint_mask
         from vascdask.commands.edit.writing import edit_into
 
         for name in (EXCLUSION_NAME, *(f"{table}.parquet" for table in TABLES)):
@@ -64,6 +66,9 @@ class RunRevision:
             )
         else:
             StreamedGraph.read(traced).write(staging)
+        if self.edit or (traced / REPAINTED_NAME).is_file():
+            (traced / REPAINTED_NAME).write(b"")
+            repaint_mask(staging, summary)
         if self.classify:
             segments, summary = classify_graph(StreamedGraph.read(staging), self.classify, summary)
             write_table(segments, staging / "segments.parquet")
