@@ -61,8 +61,8 @@ def make_volume(folder, name):
 
 def make_graph(folder, segments):
     """A graph of about so many segments, an atlas with names, and an exclusion mask."""
-    edge = int(np.ceil((segments / 1.5) ** (1 / 3) + 1 / 3))
-    _write_lattice(folder / "truth", edge)
+    edge = lattice_edge(segments)
+    write_lattice(folder / "truth", edge)
     _write_atlas(folder, edge)
     if segments <= MOST_MOVED:
         _write_moved_copy(folder)
@@ -72,12 +72,16 @@ def _write_moved_copy(folder):
     distort(read_graph(folder / "truth"), np.random.default_rng(SEED), 1, scale=1).graph.write(folder / "moved")
 
 
-def _write_lattice(folder, edge):
+def lattice_edge(segments):
+    return int(np.ceil((segments / 1.5) ** (1 / 3) + 1 / 3))
+
+
+def write_lattice(folder, edge, points_per_segment=POINTS_PER_SEGMENT):
     """A jittered lattice with half of its links, so that nodes have three as in a capillary bed."""
     random, grid = np.random.default_rng(0), Grid.of((edge,) * 3, PART_NODES)
     index = np.indices(grid.shape).reshape(3, -1).T
     nodes = np.column_stack([(index + random.uniform(0.3, 0.7, index.shape)) * PITCH_UM, np.full(len(index), 2.5)])
-    along, first = np.linspace(0, 1, POINTS_PER_SEGMENT)[:, None], 0
+    along, first = np.linspace(0, 1, points_per_segment)[:, None], 0
     for number in grid:
         own = np.arange(edge**3).reshape(grid.shape)[grid.box(number).slices].ravel()
         linked = (index[own] + 1 < edge) & ((index[own].sum(1, keepdims=True) + np.array([0, 0, 1])) % 2 == 0)
@@ -86,7 +90,7 @@ def _write_lattice(folder, edge):
         bends = random.normal(0, (4, 4, 4, 0.4), (len(ends), 1, 4)).clip(-2 * np.array([5, 5, 5, 1]), 10)
         points = nodes[ends[:, :1]] * (1 - along) + nodes[ends[:, 1:]] * along + bends * np.sin(np.pi * along)
         ids = first + np.arange(len(ends))
-        part = Graph.from_arrays(ends, points, np.arange(len(ends) + 1) * POINTS_PER_SEGMENT, ids)
+        part = Graph.from_arrays(ends, points, np.arange(len(ends) + 1) * points_per_segment, ids)
         segments = part.segments.assign(contrast_to_noise=20.0, bridged_um=0.0)
         tables = pd.DataFrame(nodes[own], columns=POINT).assign(node_id=own), segments, part.points
         for name, table in zip(TABLES, tables, strict=True):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
-from vascdask.graph.completion import check_columns, find_rows
+from vascdask.graph.completion import check_columns, check_unique, find_rows
 from vascdask.graph.tables import POINT, Graph, read_table, write_table
 from vascdask.methods.measures.steps import Steps
 from vascdask.results.loading import GraphLike, load_graph
@@ -39,6 +39,8 @@ class StreamedGraph(Graph):
             nodes = check_columns(read_table(place, "nodes"), ["node_id"], POINT, f"the nodes of {place}")
             ids = ["segment_id", "source", "target"]
             segments = check_columns(read_table(place, "segments"), ids, [], f"the segments of {place}")
+            for column in (nodes.node_id, segments.segment_id):
+                check_unique(column, place)
             return cls.with_stored_points(nodes, segments, place)
         whole = load_graph(graph)
         return cls(whole.nodes, whole.segments, whole.points)

@@ -7,7 +7,7 @@ import numpy as np
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph import polylines
-from vascdask.graph.completion import check_columns, check_unique
+from vascdask.graph.completion import check_columns
 from vascdask.graph.tables import POSITION, Graph
 from vascdask.methods.orientation.geometry import SEGMENT_GEOMETRY, add_shapes, inside_graph, summarise_segments
 from vascdask.results.loading import GraphLike, load_graph
@@ -28,8 +28,6 @@ def load_geometry(graph: GraphLike, place: StorePath | None, inside: np.ndarray 
 def _stream_geometry(stream: StreamedGraph, place: StorePath, inside: np.ndarray | None) -> tuple[Graph, np.ndarray]:
     nodes, segments = stream.nodes, stream.segments
     inside, positions = inside_graph(nodes) if inside is None else inside, nodes[POSITION].to_numpy()
-    for ids in (nodes.node_id, segments.segment_id):
-        check_unique(ids, place)
     geometry = np.empty(len(segments), SEGMENT_GEOMETRY)
     sizes = segments.reindex(columns=SIZES).to_numpy(float, copy=True)
     geometry["ends"], ends = segments[["source", "target"]], stream.ends

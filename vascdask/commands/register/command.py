@@ -13,9 +13,16 @@ import pandas as pd
 from vascdask.commands.register.images import write_resampled
 from vascdask.commands.register.inputs import RegistrationInput, check_false_discovery_rate, read_landmarks
 from vascdask.commands.register.matching import match_regions
-from vascdask.commands.register.outputs import CHANGE_COLUMNS, Registration, move_graph, write_registration
+from vascdask.commands.register.outputs import (
+    CHANGE_COLUMNS,
+    Registration,
+    move_graph,
+    read_moved_graph,
+    write_registration,
+)
 from vascdask.commands.register.overlay import overlay_png
 from vascdask.commands.report import keep_report_current
+from vascdask.commands.run.settings_file import reads_own_table
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.cluster import Workers
 from vascdask.errors import VascdaskError
@@ -30,7 +37,7 @@ from vascdask.methods.registration.transforms import Transform
 from vascdask.methods.registration.vessels import match_segments
 from vascdask.pipeline.sizing import start_workers
 from vascdask.results.guard import OutputFolder, check_outside
-from vascdask.results.layouts import MOVED_IMAGE_NAME, REGISTRATION, REGISTRATION_NAME
+from vascdask.results.layouts import MOVED_GRAPH_NAME, MOVED_IMAGE_NAME, REGISTRATION, REGISTRATION_NAME
 from vascdask.results.loading import GraphLike, list_graph_files
 from vascdask.results.result import Result
 from vascdask.settings import FALSE_DISCOVERY_RATE
@@ -39,11 +46,13 @@ from vascdask.volumes.source import name_of, path_of
 VOXELS_PER_NODE = (32, 32)  # matching a node costs about as much as tracing so many voxels
 
 
+@reads_own_table
 def register(
     fixed: GraphLike,
     moving: GraphLike,
     output: Location | StorePath | None = None,
     *,
+    settings_file: Location | StorePath | None = None,
     landmarks: Location | StorePath | None = None,
     mirrored: bool = False,
     max_distance: float | None = None,
@@ -71,6 +80,8 @@ def register(
         The graph to align with it.
     output : path or URL, optional
         The folder for the registration. Without one, nothing is written.
+    settings_file : path or URL, optional
+        A TOML file whose table [register] has these options. Those of the call win.
     landmarks : path or URL, optional
         A CSV file of three or more points in both frames. Without it, the pose is searched for.
     mirrored : bool
@@ -148,17 +159,17 @@ def register(
         "images_checked": len(images) == 2,
         **_totals(*tables),
     }
-    registration = Registration(*tables, transform, move_graph(pair[1].graph, transform), summary)
-    if destination:
-        centre = shared[norms(shared - shared.mean(0)).argmin()]
-        overlay = overlay_png(pair[0].graph, registration.moved, centre, spacing)
-        with keep_report_current(destination.folder), destination.replace() as staging:
-            write_registration(registration, pair[0].graph, staging, overlay)
-            if resample:
-                volume = destination.folder_for_volumes() / MOVED_IMAGE_NAME
-                with start_workers(images[0].array.shape, workers, scheduler, dashboard) as pool:
-                    write_resampled(images[1], images[0], transform, volume, 1, pool)
-    return registration
+    if not destination:
+        return Registration(*tables, transform, move_graph(pair[1].graph, transform), summary)
+    with keep_report_current(destination.folder), destination.replace() as staging:
+        graph = move_graph(pair[1].graph, transform, staging / MOVED_GRAPH_NAME)
+        overlay = overlay_png(pair[0].graph, graph, shared[norms(shared - shared.mean(0)).argmin()], spacing)
+        write_registration(Registration(*tables, transform, graph, summary), pair[0].graph, staging, overlay)
+        if resample:
+            volume = destination.folder_for_volumes() / MOVED_IMAGE_NAME
+            with start_workers(images[0].array.shape, workers, scheduler, dashboard) as pool:
+                write_resampled(images[1], images[0], transform, volume, 1, pool)
+    return Registration(*tables, transform, read_moved_graph(destination.folder), summary)
 
 
 def check_fixed(fixed: GraphLike, output: StorePath) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vascdask.commands.register.images import levels_at
+from vascdask.commands.register.outputs import MOVED_COLUMNS
 from vascdask.core.sheets import read_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
@@ -18,7 +19,7 @@ from vascdask.methods.registration.networks import build_network, evenly_spaced_
 from vascdask.methods.registration.transforms import Transform
 from vascdask.methods.registration.visibility import CORNERS, ImagedVolume
 from vascdask.results.exclusion import open_exclusion, read_exclusion
-from vascdask.results.loading import GraphLike, load_graph, place_of, summary_of
+from vascdask.results.loading import GraphLike, place_of, summary_of
 from vascdask.results.measures import open_measures, recorded_options
 from vascdask.results.streaming import StreamedGraph
 from vascdask.volumes.rasters import Frame, Raster
@@ -44,16 +45,18 @@ class RegistrationInput:
     exclusions: Sequence[Raster] = ()
 
     @classmethod
-    def of(cls, given: GraphLike, image: Any, role: str, is_streamed: bool = False) -> "RegistrationInput":
-        """With `is_streamed`, the points of a result or of a large graph are never held in memory."""
+    def of(cls, given: GraphLike, image: Any, role: str) -> "RegistrationInput":
+        """The points of a result or of a large graph are never held in memory."""
         place, summary = place_of(given), summary_of(given)
-        graph = StreamedGraph.of(given, place) if is_streamed else StreamedGraph.of(load_graph(given), None)
+        graph = StreamedGraph.of(given, place)
+        graph = graph.with_segments(graph.segments.filter([*MOVED_COLUMNS, "mean_radius_um"]))
         name = f"the {role} graph" + (f" ({place})" if place else "")
         if (count := len(graph.segments)) < FEWEST_SEGMENTS:
             raise VascdaskError(
                 f"{name} is too small to register: it has {count} segments, of {FEWEST_SEGMENTS} needed"
             )
-        nodes, points = graph.nodes[POSITION].to_numpy()[np.unique(graph.ends)], next(graph.batches())[1].points[:3].T
+        nodes = graph.nodes[POSITION].to_numpy()[np.flatnonzero(np.bincount(graph.ends.ravel()))]
+        points = next(graph.batches())[1].points[:3].T
         sample = np.vstack([part[evenly_spaced_rows(len(part), SAMPLE_POINTS)] for part in (nodes, points)])
         if _is_thin(sample):
             raise VascdaskError(f"{name} lies along one line, which leaves its rotation open")

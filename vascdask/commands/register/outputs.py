@@ -26,7 +26,10 @@ from vascdask.results.layouts import (
     RESAMPLED_IMAGE,
     TRANSFORM_NAME,
 )
+from vascdask.results.streaming import StreamedGraph, is_large
 
+# Those of the segments that hold in any frame.
+MOVED_COLUMNS = ["segment_id", "source", "target", "outward", "flow", "confidence", "aspect_ratio", "vessel_class"]
 MEASURES = [*POSITION, "length_um", "fixed_radius_um", "moving_radius_um", "visibility", "radius_error_um", "q_value"]
 CHANGE_COLUMNS = {"change": str, "fixed_id": int, "moving_id": int} | dict.fromkeys(MEASURES, float)
 
@@ -120,34 +123,68 @@ def open_registration(folder: Location | StorePath) -> Registration:
         segments,
         changes,
         transform,
-        read_graph(place / MOVED_GRAPH_NAME),
+        read_moved_graph(place),
         (place / REGISTRATION_RECORD_NAME).read_json(),
     )
 
 
-def write_registration(registration: Registration, fixed: Graph, folder: StorePath, overlay: bytes) -> None:
+def read_moved_graph(registration: StorePath) -> Graph:
+    """The points of a large one are read when they are first used."""
+    folder = registration / MOVED_GRAPH_NAME
+    return StreamedGraph.read(folder) if is_large(folder) else read_graph(folder)
+
+
+def write_registration(registration: Registration, fixed: StreamedGraph, folder: StorePath, overlay: bytes) -> None:
+    """All but the moved graph, which `move_graph` writes."""
     for name in MATCH_TABLES:
         write_table(getattr(registration, name), folder / f"{name}.parquet")
     parts = {part.name: np.asarray(getattr(registration.transform, part.name)).tolist() for part in fields(Transform)}
     (folder / TRANSFORM_NAME).write(json.dumps(parts).encode())
     write_sheet(registration.changes, folder / CHANGES_NAME)
-    is_changed = fixed.points.segment_id.isin(registration.changes.fixed_id.dropna().to_numpy(np.int64))
-    write_table(fixed.points.loc[is_changed, ["segment_id", *POINT]], folder / CHANGED_FIXED_NAME)
-    registration.moved.write(folder / MOVED_GRAPH_NAME)
+    changed = _read_points(fixed, registration.changes.fixed_id.dropna().to_numpy(np.int64))
+    write_table(changed, folder / CHANGED_FIXED_NAME)
     (folder / OVERLAY_NAME).write(overlay)
     (folder / REGISTRATION_RECORD_NAME).write_json(registration.summary)
 
 
-def move_graph(graph: Graph, transform: Transform) -> Graph:
-    """A graph in the fixed frame. Ids and directions are kept; other measures would be stale, and are left out."""
-    nodes, points = (
-        table[[name]]
-        .assign(**dict(zip(POSITION, transform(table[POSITION].to_numpy()).T, strict=True)))
-        .assign(radius_um=table.radius_um * transform.scale)
-        for table, name in ((graph.nodes, "node_id"), (graph.points, "segment_id"))
+def move_graph(graph: Graph, transform: Transform, folder: StorePath | None = None) -> StreamedGraph:
+    """A graph in the fixed frame. Of its further columns, those that would be stale are left out.
+
+    With a `folder`, it is written there, and its points are not held in memory.
+    """
+
+    def columns(points: np.ndarray) -> dict[str, np.ndarray]:
+        return dict(zip(POINT, (*transform(points[:, :3]).T, points[:, 3] * transform.scale), strict=True))
+
+    nodes = graph.nodes[["node_id"]].assign(**columns(graph.nodes[POINT].to_numpy()))
+    segments, parts = graph.segments.filter(MOVED_COLUMNS), []
+    ids, (length, radius) = segments.segment_id.to_numpy(), np.empty((2, len(segments)))
+    source = graph if isinstance(graph, StreamedGraph) else StreamedGraph.of(graph, None)
+    for number, (rows, steps) in enumerate(source.batches()):
+        part = pd.DataFrame({"segment_id": ids[rows].repeat(np.diff(steps.offsets)), **columns(steps.points.T)})
+        length[rows] = polylines.lengths(part[POSITION].to_numpy(), steps.offsets)
+        radius[rows] = polylines.means(steps.points[3], steps.points.T, steps.offsets)
+        if folder:
+            write_table(part, folder / f"points.parquet/part-{number:08d}.parquet")
+        else:
+            parts.append(part)
+    segments = segments.assign(
+        length_um=length,
+        mean_radius_um=graph.segments.get("mean_radius_um", radius) * transform.scale,
+        **{name: np.int8(0) for name in ("outward", "flow") if name not in segments},
     )
-    segments = graph.segments[["segment_id", "source", "target", "length_um", "mean_radius_um", "outward", "flow"]]
-    lengths = polylines.lengths(points[POSITION].to_numpy(), graph.offsets)
-    return Graph(
-        nodes, segments.assign(length_um=lengths, mean_radius_um=segments.mean_radius_um * transform.scale), points
-    )
+    if not folder:
+        return StreamedGraph(nodes, segments, pd.concat(parts, ignore_index=True))
+    for name, table in (("nodes", nodes), ("segments", segments)):
+        write_table(table, folder / f"{name}.parquet")
+    return StreamedGraph.with_stored_points(nodes, segments, folder)
+
+
+def _read_points(graph: StreamedGraph, segment_ids: np.ndarray) -> pd.DataFrame:
+    ids, parts = graph.segments.segment_id.to_numpy(), []
+    is_chosen = np.isin(ids, segment_ids)
+    for rows, steps in graph.batches():
+        owners = rows.start + polylines.owners(steps.offsets)
+        points = dict(zip(POINT, steps.points[:, is_chosen[owners]], strict=True))
+        parts.append(pd.DataFrame({"segment_id": ids[owners[is_chosen[owners]]], **points}))
+    return pd.concat(parts, ignore_index=True)

@@ -3,16 +3,16 @@
 import numpy as np
 from imagecodecs import png_encode
 
-from vascdask.graph.tables import POSITION, Graph
 from vascdask.methods.registration.networks import norms
 from vascdask.methods.registration.sampling import equal_pieces
+from vascdask.results.streaming import StreamedGraph
 
 PANEL_PIXELS, MARGIN_PIXELS, LINE_PIXELS = 900, 30, 3
 WIDEST, DEEPEST = 40.0, 10.0  # in spacings: any more vessels would hide each other
 INKS = ((0, 255, 0), (255, 0, 255))  # taken from white paper: fixed is magenta, moving is green, both are black
 
 
-def overlay_png(fixed: Graph, moved: Graph, centre: np.ndarray, spacing: float) -> bytes:
+def overlay_png(fixed: StreamedGraph, moved: StreamedGraph, centre: np.ndarray, spacing: float) -> bytes:
     """Three views side by side, along z, y and x, at one scale. Of a large graph, they show slabs through `centre`."""
     strokes = [_strokes(graph, centre, WIDEST * spacing / 2) for graph in (fixed, moved)]
     corners = np.concatenate([centre[None], *(ends.reshape(-1, 3) for ends in strokes)])
@@ -30,12 +30,14 @@ def overlay_png(fixed: Graph, moved: Graph, centre: np.ndarray, spacing: float) 
     return bytes(png_encode(np.hstack(panels)))
 
 
-def _strokes(graph: Graph, centre: np.ndarray, reach: float) -> np.ndarray:
+def _strokes(graph: StreamedGraph, centre: np.ndarray, reach: float) -> np.ndarray:
     """The two ends of each straight step that starts within a cube, shape (n, 2, 3)."""
-    points = graph.points[POSITION].to_numpy()
-    shown = (np.abs(points - centre) < reach).all(1)
-    shown[graph.offsets[1:] - 1] = False
-    return points[np.flatnonzero(shown)[:, None] + [0, 1]]
+    strokes = []
+    for _, steps in graph.batches():
+        shown = (np.abs(steps.points[:3] - centre[:, None]) < reach).all(0)
+        shown[steps.offsets[1:] - 1] = False
+        strokes.append(steps.points[:3].T[np.flatnonzero(shown)[:, None] + [0, 1]])
+    return np.concatenate(strokes)
 
 
 def _dots(strokes: np.ndarray, pixel: float) -> np.ndarray:

@@ -48,7 +48,7 @@ def follow_vessels(
     """Each graph is read three times, so that no more than two are ever in memory."""
 
     def open_graph(time: int) -> RegistrationInput:
-        opened = RegistrationInput.of(graphs[time], images[time], f"time {time}", is_streamed=True)
+        opened = RegistrationInput.of(graphs[time], images[time], f"time {time}")
         return opened.excluding(None if time else exclude, mask_voxel_size, LOST_MASK)
 
     opened, times = open_graph(0), range(len(graphs))

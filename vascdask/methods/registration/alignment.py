@@ -123,7 +123,8 @@ def _mirror_strength(source: PreparedGraph, target: PreparedGraph, centre: np.nd
     """How well a patch fits in mirror image. A stack taken back to front can half fit by its symmetric parts."""
     patch = _patch(source[1], centre)
     near = norms(source[0].nodes - centre) <= norms(patch.points[-1] - centre)
-    mirrored = source[0].select_around(near)[0].apply_transform(MIRROR), patch.apply_transform(MIRROR)
+    network = source[0].select(np.flatnonzero(near[source[0].ends].any(1)))[0]
+    mirrored = network.apply_transform(MIRROR), patch.apply_transform(MIRROR)
     candidates = next(_candidate_poses(mirrored, target))[0][:2]
     return max(
         (scored.evidence.strength for scored in _refine_distinct_poses(candidates, True, [], mirrored[1], target[1])),

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from vascdask.graph import polylines
 from vascdask.methods.registration.sampling import POSITION_COLUMNS, RADIUS_COLUMN, equal_pieces, make_interpolator
-from vascdask.methods.registration.transforms import POINTS_AT_ONCE, Transform
+from vascdask.methods.registration.transforms import Transform, in_parts
 
 SPACING_RANK = 4  # the spacing is the distance to this nearest node: past the tight clusters that tracing leaves
 SPACING_SAMPLE = 5000  # nodes; enough for a median
@@ -19,11 +19,12 @@ HEADING_REACH = 0.5  # spacings from a node, over which a vessel's heading is ta
 SAMPLE_STEP = 0.3  # spacings between samples of the centrelines; chords this short follow a vessel's bends
 NEAREST_SAMPLES = 3  # the nearest sample may belong to a crossing vessel
 ANGLE_TOLERANCE = 0.45  # the sine of the angle between two tangents that counts as one tolerance
+LEAF_POINTS = 32  # of a k-d tree, which then takes a third of the memory that SciPy's 10 do
 COMPACT_FLOAT = np.float32  # for what is bulky and need not be exact: a whole brain has tens of millions of samples
 
 
 def tree_of(points: np.ndarray) -> KDTree:
-    return KDTree(points, balanced_tree=False, compact_nodes=False)
+    return KDTree(points, LEAF_POINTS, balanced_tree=False, compact_nodes=False)
 
 
 def norms(vectors: np.ndarray) -> np.ndarray:
@@ -69,13 +70,12 @@ class Network:
         return tree_of(self.nodes)
 
     def apply_transform(self, transform: Transform) -> "Network":
-        positions = {name: transform(getattr(self, name)).astype(COMPACT_FLOAT) for name in ("stations", "headings")}
+        positions = {name: transform(getattr(self, name), COMPACT_FLOAT) for name in ("stations", "headings")}
         sizes = {name: getattr(self, name) * transform.scale for name in ("length", "radius", "spacing")}
         return replace(self, nodes=transform(self.nodes), **positions, **sizes)  # type: ignore[arg-type]
 
-    def select_around(self, chosen: np.ndarray) -> tuple["Network", np.ndarray]:
-        """The segments that touch the nodes of a boolean mask, and the row here of each node of that network."""
-        kept = np.flatnonzero(chosen[self.ends].any(1))
+    def select(self, kept: np.ndarray) -> tuple["Network", np.ndarray]:
+        """The network of these rows of segments, and the row here of each of its nodes."""
         rows, ends = np.unique(self.ends[kept], return_inverse=True)
         parts = {name: getattr(self, name)[kept] for name in ("stations", "headings", "length", "radius")}
         return replace(self, nodes=self.nodes[rows], ends=ends.reshape(-1, 2), **parts), rows
@@ -118,15 +118,14 @@ class CentrelineSamples:
         The misfit is the squared distance in tolerances, plus the squared angle in `ANGLE_TOLERANCE`s.
         """
         shape, tolerance = points.shape[:-1], np.broadcast_to(tolerance, points.shape[:-1]).reshape(-1, 1)
-        points, tangents = points.reshape(-1, 1, 3), unit_vectors(chords.reshape(-1, 1, 3))
+        points, chords = points.reshape(-1, 1, 3), chords.reshape(-1, 1, 3)
         rows, closest, misfits = np.zeros(len(points), np.int64), np.zeros((len(points), 3)), np.zeros(len(points))
-        for start in range(0, len(points), POINTS_AT_ONCE):
-            part = slice(start, start + POINTS_AT_ONCE)
+        for part in in_parts(len(points)):
             near = self.tree.query(points[part, 0], list(range(1, min(count, len(self)) + 1)))[1]
             gap, chord = points[part] - self.points[near], self.chords[near].astype(float)
             squared = np.einsum("...i,...i", chord, chord) + 1e-24
             gap -= chord * np.clip(np.einsum("...i,...i", gap, chord) / squared, -0.5, 0.5)[..., None]
-            turn = 1 - np.einsum("...i,...i", chord, tangents[part]) ** 2 / squared
+            turn = 1 - np.einsum("...i,...i", chord, unit_vectors(chords[part])) ** 2 / squared
             misfit = np.einsum("...i,...i", gap, gap) / tolerance[part] ** 2 + turn / ANGLE_TOLERANCE**2
             best = np.arange(len(near)), misfit.argmin(1)
             rows[part], closest[part], misfits[part] = near[best], points[part, 0] - gap[best], misfit[best]
@@ -138,7 +137,11 @@ def build_network(
 ) -> tuple[Network, CentrelineSamples]:
     """A graph made ready to match. Each batch has the `points` (z, y, x, radius) and `offsets` of the next segments."""
     spacing, parts = spacing_of(nodes[np.bincount(ends.ravel(), minlength=len(nodes)) > 0]), defaultdict(list)
+    ends, done = ends.copy(), 0
     for points, offsets in batches:
+        own = ends[done : (done := done + len(offsets) - 1)]
+        away = norms(nodes[own] - points[offsets[:-1], None, :3])
+        own[away[:, 1] < away[:, 0]] = own[away[:, 1] < away[:, 0], ::-1]  # its points start at its target
         for name, values in _sample_segments(points, offsets, spacing).items():
             parts[name].append(values)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from vascdask.methods.registration.evidence import AGREEING_MISFIT
 from vascdask.methods.registration.networks import COMPACT_FLOAT, CentrelineSamples, evenly_spaced_rows, norms
-from vascdask.methods.registration.transforms import POINTS_AT_ONCE
+from vascdask.methods.registration.transforms import in_parts
 from vascdask.methods.registration.vessels import (
     LEAST_SHARED,
     TOLERANCE_LIMITS,
@@ -48,8 +48,7 @@ def find_tolerance(lines: CentrelineSamples, other: CentrelineSamples) -> float:
 
 def find_counterparts(lines: CentrelineSamples, other: CentrelineSamples, tolerance: float) -> Counterparts:
     found = Counterparts(*(np.empty(len(lines), kind) for kind in (np.int32, COMPACT_FLOAT, bool)))
-    for start in range(0, len(lines), POINTS_AT_ONCE):
-        part = slice(start, start + POINTS_AT_ONCE)
+    for part in in_parts(len(lines)):
         points, reach = lines.points[part], np.fmax(tolerance, lines.radius[part])  # a wide centreline is less sure
         rows, closest, misfit = other.nearest(points, lines.chords[part], reach)
         found.segment[part], found.radius[part] = (

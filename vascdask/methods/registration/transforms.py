@@ -1,5 +1,6 @@
 """Maps from the moving frame to the fixed one, and how to fit them to pairs of points."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,8 +11,9 @@ SHEAR_PRIOR_POINTS = 20.0  # a similarity is trusted as much as this many pairs,
 MOST_DISPLACEMENT_CELLS = 50**3  # of the displacement grid; keeps a fit under a second
 EMPTY_WEIGHT = 0.5  # pairs' worth of belief in no further displacement, under each smoothing kernel
 SMOOTHING_SWEEPS = 3  # per smoothing width; each recovers what the one before flattened
-POINTS_AT_ONCE = 2**18  # points handled at once, to bound memory
+POINTS_AT_ONCE = 2**16  # points handled at once, to bound memory
 INVERSE_STEPS = 12  # each shrinks the error by the local strain, which is well under a half
+SETTLED = 1e-4  # of a cell of the displacement grid; a step of the inverse that moves no point further is the last
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,21 +29,23 @@ class Transform:
     origin: np.ndarray = field(default_factory=lambda: np.zeros(3))
     step: float = 1.0
 
-    def __call__(self, points: Any) -> np.ndarray:
+    def __call__(self, points: Any, dtype: type = float) -> np.ndarray:
         """Moving points of shape (..., 3), in the fixed frame."""
-        points = np.asarray(points, float)
-        moved = self._displacement_at(points)
-        moved += points @ self.matrix.T
-        moved += self.shift
-        return moved
+        return _map_points(lambda part: part @ self.matrix.T + self.shift + self._displacement_at(part), points, dtype)
 
     def inverse(self, points: Any) -> np.ndarray:
         """Fixed points of shape (..., 3), in the moving frame."""
-        back, unshifted = np.linalg.inv(self.matrix).T, np.asarray(points, float) - self.shift
-        found = unshifted @ back
-        for _ in range(INVERSE_STEPS * self.is_warped):
-            found = (unshifted - self._displacement_at(found)) @ back
-        return found
+        back = np.linalg.inv(self.matrix).T
+
+        def invert(part: np.ndarray) -> np.ndarray:
+            found = (part - self.shift) @ back
+            for _ in range(INVERSE_STEPS * self.is_warped):
+                before, found = found, (part - self.shift - self._displacement_at(found)) @ back
+                if np.abs(found - before).max() < SETTLED * self.step:
+                    break
+            return found
+
+        return _map_points(invert, points, float)
 
     @property
     def is_warped(self) -> bool:
@@ -56,13 +60,24 @@ class Transform:
         displacement = np.tensordot(matrix, self.displacement, 1)
         return replace(self, matrix=matrix @ self.matrix, shift=matrix @ self.shift, displacement=displacement)
 
-    def _displacement_at(self, points: np.ndarray) -> np.ndarray:
-        flat, moves = points.reshape(-1, 3), np.zeros((points.size // 3, 3))
-        for start in range(0, len(flat) * self.is_warped, POINTS_AT_ONCE):
-            index = (flat[start : start + POINTS_AT_ONCE] - self.origin).T / self.step
-            for axis, part in enumerate(self.displacement):
-                moves[start : start + POINTS_AT_ONCE, axis] = map_coordinates(part, index, order=1, mode="nearest")
-        return moves.reshape(points.shape)
+    def _displacement_at(self, points: np.ndarray) -> np.ndarray | float:
+        if not self.is_warped:
+            return 0.0
+        index = (points - self.origin).T / self.step
+        return np.column_stack([map_coordinates(part, index, float, 1, "nearest") for part in self.displacement])
+
+
+def in_parts(count: int) -> Iterator[slice]:
+    """Successive rows of so many points."""
+    return (slice(start, start + POINTS_AT_ONCE) for start in range(0, count, POINTS_AT_ONCE))
+
+
+def _map_points(function: Callable[[np.ndarray], np.ndarray], points: Any, dtype: type) -> np.ndarray:
+    flat = np.asarray(points).reshape(-1, 3)
+    mapped: np.ndarray = np.empty(flat.shape, dtype)
+    for part in in_parts(len(flat)):
+        mapped[part] = function(flat[part].astype(float))
+    return mapped.reshape(np.shape(points))
 
 
 def fit_similarities(
