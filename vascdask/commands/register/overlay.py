@@ -36,7 +36,7 @@ def _strokes(graph: StreamedGraph, centre: np.ndarray, reach: float) -> np.ndarr
     for _, steps in graph.batches():
         shown = (np.abs(steps.points[:3] - centre[:, None]) < reach).all(0)
         shown[steps.offsets[1:] - 1] = False
-        strokes.append(steps.points[:3].T[np.flatnonzero(shown)[:, None] + [0, 1]])
+        strokes.append(steps.points[:3].T[np.flatnonzero(shown)[:, None] + np.arange(2)])
     return np.concatenate(strokes)
 
 
