@@ -62,3 +62,13 @@ def test_a_window_inside_a_giant_vessel_gets_the_depth_that_the_whole_volume_giv
     middle = np.full((1, 3), 128)
     np.testing.assert_array_equal(part.sizes_at(middle, 112), whole.sizes_at(middle, 112))
     np.testing.assert_allclose(whole.sizes_at(middle, 112), 112, rtol=0.03)
+
+
+def test_a_dim_flat_vein_beside_a_bright_one_is_one_line(trace):
+    z, y, x = np.indices((10, 320, 256)) * np.reshape([5, 1, 1], (3, 1, 1, 1))
+    bright, dim = (np.hypot((z - 22) / 16, (y - middle - 0.1 * x) / 30) < 1 for middle in (60, 230))
+    capillary = np.hypot(z - 20, y - 150 - 6 * np.sin(x / 30)) < 3
+    dye = ndimage.gaussian_filter(bright + capillary + 0.2 * dim, (0.5, 1, 1))
+    result = trace(100 + 200 * dye + np.random.default_rng(0).normal(0, 10, dye.shape), (5, 1, 1))
+    assert result.segments.length_um.tolist() == pytest.approx([257] * 3, rel=0.08)
+    assert (result.segments.mean_radius_um > 15).sum() == 2

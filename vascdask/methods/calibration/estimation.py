@@ -21,6 +21,7 @@ from vascdask.methods.extraction.discs import blur_along, disc_radius
 from vascdask.methods.extraction.selection import prune_skeleton
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.thinning import medial_axis
+from vascdask.methods.extraction.wide_vessels import FLATTEST
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.background import (
     WIDE_NOISE,
@@ -275,7 +276,7 @@ def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict
 
 
 def _widest_vessel_radius(maps: np.ndarray, shape: Index, calibration: Calibration) -> float:
-    """The radius of the widest plateau that holds no brighter vessels, and so is itself a vessel."""
+    """The half-width of the widest plateau that holds no brighter vessels, and so is itself a vessel."""
     edges = calibration.spacing * cell_shape(calibration.voxel_size)
     level = tissue_level(maps, calibration.zero_is_missing)
     limit = min(np.median(shape * calibration.spacing) / 8, WIDE_WINDOW * edges.min() / 2)
@@ -289,5 +290,6 @@ def _widest_vessel_radius(maps: np.ndarray, shape: Index, calibration: Calibrati
             core = wall_distance >= wall_distance.max() / 2
             is_long = (inside.shape * edges).max() > ELONGATED * wall_distance.max()
             if is_long and ((maps[PEAK][near] - level[near] > (level - floor)[near] / 2)[core]).mean() < TISSUE_SHARE:
-                widest = max(widest, float(wall_distance.max()))
+                flat = [ndimage.distance_transform_edt(plane, edges[1:]).max() for plane in inside if not plane.all()]
+                widest = float(max(widest, wall_distance.max(), min(max(flat), FLATTEST * wall_distance.max())))
     return widest

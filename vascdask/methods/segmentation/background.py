@@ -62,7 +62,7 @@ def estimate_background(maps: np.ndarray, cells: Box, calibration: Calibration) 
     level, peak = tissue_level(maps, calibration.zero_is_missing), np.nan_to_num(maps[PEAK], nan=-np.inf)
     wide, floor = wide_vessels(level, calibration.largest_radius, calibration)
     wide = window_maximum(wide, 3)
-    level = np.where(wide, floor, level)
+    level = np.where(wide, floor, np.minimum(level, _without_tubes(level, calibration) + np.float32(calibration.noise)))
     # The level predicts the noise more precisely than the roughness shows it, but not across tiles or in texture.
     growth = 1 + calibration.noise_growth / calibration.noise**2 * (level - calibration.coarse_level)
     predicted, shown = np.sqrt(np.maximum(growth, LEAST_GROWTH**2)), relative_roughness(maps, calibration)
@@ -152,6 +152,17 @@ def wide_vessels(level: np.ndarray, radius: float, calibration: Calibration) -> 
         wall = window_maximum(window_maximum(level, 3) + window_maximum(-level, 3), size)
         wide &= wall > WALL_STEEPNESS * height
     return wide, floor
+
+
+def _without_tubes(level: np.ndarray, calibration: Calibration) -> np.ndarray:
+    """The level less all that is narrower than a confluence of the widest vessels along two axes, however dim.
+
+    A sheet of tissue stays. A plate that is deeper than the stack would fit into any vessel, and is not tried.
+    """
+    size = _opening_cells(calibration.largest_radius, calibration)
+    plates = [(*size[:axis], 1, *size[axis + 1 :]) for axis in range(3)]
+    opened = [_open(level, plate) for plate in plates if np.less_equal(plate, level.shape).all()]
+    return np.max(opened, axis=0) if opened else level
 
 
 def _open(values: np.ndarray, size: Index) -> np.ndarray:
