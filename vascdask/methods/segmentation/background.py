@@ -19,6 +19,8 @@ WIDE_CONTRAST = 0.35  # of a typical vessel's; a plateau dimmer than this is tis
 WIDE_NOISE = 10.0  # ...and so is one within this many times the noise
 WALL_STEEPNESS = 0.5  # of a plateau's height, within two cells; a gentler rise is uneven light
 WALL_CELLS = 5  # the window in which the wall of a wide vessel makes the cells rough
+LUMEN_SHARE = 0.7  # of the highest plateau nearby; a lower one is its slope or its haze
+LUMEN_SPREAD = 0.4  # of a plateau's height: the range within its cells, above which it holds other things
 LEAST_GROWTH = 0.85  # of the typical noise; a dark background alone never predicts less
 NOISIER = 1.25  # a region's roughness may differ from what its level predicts by this factor upwards...
 QUIETER = 1.5  # ...and this one downwards, before the noise follows it
@@ -42,11 +44,12 @@ class Background:
     noise: np.ndarray
     local_maximum: np.ndarray  # the contrast of the brightest thing nearby, in noise units
     surface_glow: np.ndarray  # near the specimen's surface, the mean contrast of that surface, in noise units
+    lumen: np.ndarray  # the contrast of a wide vessel's even lumen, in noise units, or 0
     cells: Box
 
     @classmethod
     def of_level(cls, level: np.ndarray, cells: Box) -> "Background":
-        return cls(level, np.ones_like(level), np.zeros_like(level), np.zeros_like(level), cells)
+        return cls(level, np.ones_like(level), np.zeros_like(level), np.zeros_like(level), np.zeros_like(level), cells)
 
 
 def background_reach(calibration: Calibration) -> Index:
@@ -62,7 +65,8 @@ def estimate_background(maps: np.ndarray, cells: Box, calibration: Calibration) 
     level, peak = tissue_level(maps, calibration.zero_is_missing), np.nan_to_num(maps[PEAK], nan=-np.inf)
     wide, floor = wide_vessels(level, calibration.largest_radius, calibration)
     wide = window_maximum(wide, 3)
-    level = np.where(wide, floor, np.minimum(level, _without_tubes(level, calibration) + np.float32(calibration.noise)))
+    lumen = np.maximum(level - _without_tubes(level, calibration) - np.float32(calibration.noise), 0)
+    level = np.where(wide, floor, level - lumen)
     # The level predicts the noise more precisely than the roughness shows it, but not across tiles or in texture.
     growth = 1 + calibration.noise_growth / calibration.noise**2 * (level - calibration.coarse_level)
     predicted, shown = np.sqrt(np.maximum(growth, LEAST_GROWTH**2)), relative_roughness(maps, calibration)
@@ -76,9 +80,20 @@ def estimate_background(maps: np.ndarray, cells: Box, calibration: Calibration) 
     # Cells cannot say where in them a step lies, so the brighter side's level is carried over it.
     level = np.maximum(level, window_maximum(level, 3) - STEEPEST_FALL * noise)
     noise = np.hypot(noise, STEP_UNCERTAINTY * shoulder)
-    glow = _surface_glow(maps, level, noise, wide, calibration)
+    glow, lumen = _surface_glow(maps, level, noise, wide, calibration), _even_lumens(maps, lumen)
     shift = np.float32(calibration.sign * calibration.background - calibration.coarse_level)
-    return Background(level + shift * gain, noise, (window_maximum(peak, 3) - level) / noise, glow, cells)
+    return Background(
+        level + shift * gain, noise, (window_maximum(peak, 3) - level) / noise, glow, lumen / noise, cells
+    )
+
+
+def _even_lumens(maps: np.ndarray, lumen: np.ndarray) -> np.ndarray:
+    """The contrast of a plateau, in and beside it, if it is even and is not the slope of a brighter one."""
+    if not lumen.any():
+        return lumen
+    spread = window_median(maps[PEAK] - maps[LEVEL], np.isnan(maps[LEVEL]))
+    is_even = (lumen > LUMEN_SHARE * window_maximum(lumen, SURFACE_CELLS)) & (spread < LUMEN_SPREAD * lumen)
+    return window_maximum(lumen * is_even, 3)
 
 
 def _surface_glow(

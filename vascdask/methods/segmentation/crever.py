@@ -53,15 +53,16 @@ def apply_crever(codes: np.ndarray, box: Box, background: Background, calibratio
     bright = np.maximum(
         BRIGHT_SHARE * calibration.contrast / calibration.noise_floor, LOCAL_MAXIMUM_SHARE * local_maximum
     )
-    levels = code_of(np.stack([seed * FLOOR_NOISE / SEED_NOISE, seed, bright], axis=2))
+    lumen = background.lumen[cells.within(background.cells)]  # which is no ridge, and is as long as any stripe
+    bright = np.where(lumen > FLOOR_NOISE, np.minimum(bright, RIDGE_SHARE * lumen), bright)
+    stripe = np.where(lumen > FLOOR_NOISE, 0, STRIPE_NOISE)
+    levels = code_of(np.stack([seed * FLOOR_NOISE / SEED_NOISE, seed, bright, stripe], axis=2))
     lattice = zip(box.start, box.stop, cell, cells.start, strict=True)
     z, y, x = (np.arange(start, stop) // edge - first for start, stop, edge, first in lattice)
     state = np.empty_like(codes)
     box_maximum(codes, half_widths(calibration), state)
     shares = np.rint(-CODES_PER_OCTAVE * np.log2([EDGE_SHARE, RIDGE_SHARE])).astype(np.uint8)
-    _classify_voxels(
-        codes, state, np.take(levels, x, axis=3), z, y, (*shares, code_of(STRIPE_NOISE)), half_widths(calibration)
-    )
+    _classify_voxels(codes, state, np.take(levels, x, axis=3), z, y, tuple(shares), half_widths(calibration))
     _grow_seeds(state, GROWTH_STEPS)
     _mark_vessels(codes.ravel(), state.ravel())
 
@@ -76,22 +77,22 @@ def _classify_voxels(
     limits: tuple,
     widths: tuple,
 ) -> None:
-    """Replace the nearby peak in `state` by 0, ALLOWED or SEED. `levels` has three rows for each row of cells."""
-    undecided, (edge, ridge, stripe) = SEED + 1, limits
+    """Replace the nearby peak in `state` by 0, ALLOWED or SEED. `levels` has four rows for each row of cells."""
+    undecided, (edge, ridge) = SEED + 1, limits
     for z in range(codes.shape[0]):
         for y in range(codes.shape[1]):
             row, out, level = codes[z, y], state[z, y], levels[cell_z[z], cell_y[y]]
-            floor, seed, bright = level[0], level[1], level[2]
+            floor, seed, bright, stripe = level[0], level[1], level[2], level[3]
             any_tests = np.uint8(0)
             for x in range(len(row)):
                 code, fall = row[x], np.uint8(out[x] - row[x])
                 allowed, crest = (code >= floor[x]) & (fall <= edge), (code >= seed[x]) & (fall <= ridge)
-                needs_test = np.uint8(crest & (code < max(bright[x], stripe)))
+                needs_test = np.uint8(crest & (code < max(bright[x], stripe[x])))
                 out[x], any_tests = np.uint8(allowed) + np.uint8(crest) + needs_test, np.uint8(any_tests | needs_test)
             for x in range(len(row) if any_tests else 0):
                 if out[x] == undecided:
                     shaped = row[x] >= bright[x] or on_ridge(codes, z, y, x, widths)
-                    out[x] = SEED if shaped and not (row[x] < stripe and on_stripe(codes, z, y, x)) else ALLOWED
+                    out[x] = SEED if shaped and not (row[x] < stripe[x] and on_stripe(codes, z, y, x)) else ALLOWED
 
 
 @kernel
