@@ -23,7 +23,7 @@ def estimate_lumen_radius(contrast_maps: Iterable[np.ndarray], voxel_size: tuple
         axis, near = medial_axis(filled >= VESSEL, voxel_size)["voxel"], np.zeros_like(filled)
         fill_balls(near, box, balls + np.array([0, 0, 0, WALL_VOXELS]), voxel_size)
         radii.append(balls[:, 3])
-        hollow, length = hollow + np.count_nonzero(near[tuple(axis.T)]), length + len(axis)
+        hollow, length = hollow + int(np.count_nonzero(near[tuple(axis.T)])), length + len(axis)
     if hollow <= HOLLOW_SHARE * length or (radius := np.median(np.concatenate(radii))) > WIDEST_CLOSED:
         return 0.0
     return float(radius * min(voxel_size))
