@@ -19,6 +19,7 @@ WIDE_CONTRAST = 0.35  # of a typical vessel's; a plateau dimmer than this is tis
 WIDE_NOISE = 10.0  # ...and so is one within this many times the noise
 WALL_STEEPNESS = 0.5  # of a plateau's height, within two cells; a gentler rise is uneven light
 WALL_CELLS = 5  # the window in which the wall of a wide vessel makes the cells rough
+LUMEN_NOISE = (5, 7)  # noise units; a higher plateau is a vessel, and a lower one is tissue unless it is even
 LUMEN_SHARE = 0.7  # of the highest plateau nearby; a lower one is its slope or its haze
 LUMEN_SPREAD = 0.4  # of a plateau's height: the range within its cells, above which it holds other things
 LEAST_GROWTH = 0.85  # of the typical noise; a dark background alone never predicts less
@@ -66,6 +67,8 @@ def estimate_background(maps: np.ndarray, cells: Box, calibration: Calibration) 
     wide, floor = wide_vessels(level, calibration.largest_radius, calibration)
     wide = window_maximum(wide, 3)
     lumen = np.maximum(level - _without_tubes(level, calibration) - np.float32(calibration.noise), 0)
+    even = _even_lumens(maps, lumen)
+    lumen *= np.maximum(np.interp(window_maximum(lumen, 3) / calibration.noise_floor, LUMEN_NOISE, (0, 1)), even > 0)
     level = np.where(wide, floor, level - lumen)
     # The level predicts the noise more precisely than the roughness shows it, but not across tiles or in texture.
     growth = 1 + calibration.noise_growth / calibration.noise**2 * (level - calibration.coarse_level)
@@ -80,11 +83,9 @@ def estimate_background(maps: np.ndarray, cells: Box, calibration: Calibration) 
     # Cells cannot say where in them a step lies, so the brighter side's level is carried over it.
     level = np.maximum(level, window_maximum(level, 3) - STEEPEST_FALL * noise)
     noise = np.hypot(noise, STEP_UNCERTAINTY * shoulder)
-    glow, lumen = _surface_glow(maps, level, noise, wide, calibration), _even_lumens(maps, lumen)
+    glow = _surface_glow(maps, level, noise, wide, calibration)
     shift = np.float32(calibration.sign * calibration.background - calibration.coarse_level)
-    return Background(
-        level + shift * gain, noise, (window_maximum(peak, 3) - level) / noise, glow, lumen / noise, cells
-    )
+    return Background(level + shift * gain, noise, (window_maximum(peak, 3) - level) / noise, glow, even / noise, cells)
 
 
 def _even_lumens(maps: np.ndarray, lumen: np.ndarray) -> np.ndarray:
