@@ -47,6 +47,8 @@ NOISY_CHOICES = 3  # if no smoothing makes an image clear, a mean of this many w
 CLARITY_POWER = 8  # ...weighted by this power of how clear each makes it
 SMOOTHING_COST = 0.6  # that clarity is first divided by this power of the smoothing, which loses detail
 BLUR_SMOOTHING = 0.75  # of the sideways blur is the least smoothing, so that finer voxels show no finer vessels
+RADIUS_SMOOTHING = 0.55  # and so is this share of the thin vessels' radius...
+PLANE_SMOOTHING = 0.4  # ...up to this share of a voxel's depth, which blurs no plane into the next
 FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
 PEAK_STEPS = 4  # times that those are left out; with many more, the estimate could slide down to the texture
 AXIAL_BLUR_VOXELS = 3.0  # assumed at least, when cutting sections, so that those of a blurred image close along z
@@ -100,6 +102,7 @@ def calibrate(
 
     calibration, has_sections = measure(calibration, given)
     least = BLUR_SMOOTHING * float(np.sqrt(np.prod(calibration.blur[1:])))
+    least = max(least, min(RADIUS_SMOOTHING * calibration.smallest_radius, PLANE_SMOOTHING * start.voxel_size[0]))
     if has_sections and "smoothing" not in given and least > calibration.smoothing:
         calibration, has_sections = measure(calibration, given | {"smoothing": least})
     calibration = replace(_allow_for_hollow_vessels(patches, calibration, given), **given)
