@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from vascdask.commands.report import report as report
     from vascdask.commands.run.command import run as run
     from vascdask.commands.score import score as score
+    from vascdask.commands.serve import serve as serve
     from vascdask.commands.synth import synth as synth
     from vascdask.commands.track.command import track as track
     from vascdask.commands.view.command import view as view
@@ -62,6 +63,7 @@ _HOMES = {
     "report": "commands.report",
     "run": "commands.run.command",
     "score": "commands.score",
+    "serve": "commands.serve",
     "status": "commands.ingest.overview",
     "synth": "commands.synth",
     "track": "commands.track.command",

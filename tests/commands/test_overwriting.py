@@ -167,7 +167,7 @@ def test_a_failure_at_any_step_leaves_the_old_output_or_a_finished_new_one(write
 
         return call
 
-    for name in ("_put", "move_to", "delete", "delete_file"):
+    for name in ("_put", "open_to_write", "move_to", "delete", "delete_file"):
         monkeypatch.setattr(StorePath, name, failing(getattr(StorePath, name)))
     for steps in count(0, 1 + len(old) // 10):
         shutil.rmtree(out)
@@ -188,12 +188,13 @@ def test_a_failure_at_any_step_leaves_the_old_output_or_a_finished_new_one(write
 
 @pytest.mark.parametrize("name", ["a.csv", "a.geff", "a.precomputed"])
 def test_a_failed_export_leaves_no_part_of_itself(networks, tmp_path, monkeypatch, name):
-    write, files = StorePath.write, count()
+    files = count()
 
-    def fail_at_the_second_file(path, data):
-        return fail() if "/new/" in path.url and next(files) else write(path, data)
+    def fail_at_the_second_file(method):
+        return lambda path, *data: fail() if "/new/" in path.url and next(files) else method(path, *data)
 
-    monkeypatch.setattr(StorePath, "write", fail_at_the_second_file)
+    for method in ("write", "open_to_write"):
+        monkeypatch.setattr(StorePath, method, fail_at_the_second_file(getattr(StorePath, method)))
     with pytest.raises(OSError, match="disk failed"):
         vascdask.export(networks[0], tmp_path / "all/exports" / name)
     assert not list(tmp_path.iterdir())

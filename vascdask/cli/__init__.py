@@ -27,6 +27,7 @@ COMMANDS = (
     "register",
     "track",
     "export",
+    "serve",
     "ingest",
     "status",
     "synth",

@@ -16,6 +16,7 @@ def export(
     ],
     world: Annotated[bool | None, Option(help="--no-world leaves out the image's affine, if it had one.")] = None,
     voxel_size: Annotated[Triple | None, Option(metavar="Z Y X", help="Micrometres, for a label volume.")] = None,
+    image: Annotated[str | None, Option(metavar="OME.ZARR", help="For Neuroglancer, if the input was not one.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace FILE.")] = False,
 ) -> None:
     """Write a graph for another tool, in the format of the extension."""

@@ -65,9 +65,9 @@ def write_sheet(table: pd.DataFrame, path: Location | StorePath) -> None:
 
 def format_sheet(table: pd.DataFrame) -> bytes:
     """The contents of the file that `write_sheet` writes."""
-    safe = table.rename(columns=_escape_formula)
+    safe = table.rename(columns=escape_formula)
     for name in (words := safe.select_dtypes(exclude="number").columns):
-        safe[name] = safe[name].map(_escape_formula)
+        safe[name] = safe[name].map(escape_formula)
     text = (safe if len(words) else safe.head(0)).to_csv(index=False, lineterminator="\r\n" if len(words) else "\n")
     data = text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark for UTF-8
     return data if len(words) else data + format_numeric_rows(table, ",")
@@ -80,7 +80,7 @@ def format_numeric_rows(table: pd.DataFrame, separator: str) -> bytes:
     return text.getvalue()
 
 
-def _escape_formula(value: object) -> object:
+def escape_formula(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal, NamedTuple
+from tempfile import TemporaryFile
+from typing import IO, Any, Literal, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 from uuid import uuid4
 
@@ -28,6 +29,8 @@ Location = str | os.PathLike[str]
 RETRY_SECONDS = 30  # for how long a request is repeated while a store is busy, broken or out of reach
 STALL_SECONDS = 20  # of silence, after which a request is given up and repeated
 SLOWEST_BYTES_PER_SECOND = 10_000  # of one upload, which may share a slow link with a hundred others
+UPLOAD_PARTS, LEAST_PART_BYTES = 9000, 2**23  # S3 takes a file in up to 10,000 parts of at least 5 MiB
+MOST_COPY_BYTES = 2**30  # S3 copies at most 5 GB in one request, and takes minutes over that
 _PARTIAL = ".partial-"  # starts the name of a file that is being written; table readers skip names with a dot first
 _WEB = ("http://", "https://")
 _PAGE_ATTRIBUTES = {"Content-Type": "text/html; charset=utf-8"}  # without which a browser downloads a page unseen
@@ -144,27 +147,60 @@ class StorePath:
                 attributes = _PAGE_ATTRIBUTES if self.url.endswith(".html") else None
                 obstore.put(*self.located(len(data)), data, attributes=attributes, mode=mode, use_multipart=False)
             return
+        with self._replacing(path, mode) as file:
+            file.write(data)
+
+    @contextmanager
+    def open_to_write(self) -> Iterator[IO[bytes]]:
+        """For what does not fit in memory. One for a store is gathered in a temporary file, and then sent in parts."""
+        if path := self.path:
+            with self._replacing(path, "overwrite") as file:
+                yield file
+            return
+        with self._explaining_disk(), TemporaryFile() as file:
+            yield file
+            size = file.seek(0, os.SEEK_END)
+            file.seek(0)
+            part_bytes = max(size // UPLOAD_PARTS, LEAST_PART_BYTES)
+            with self._asking("write"):
+                obstore.put(*self.located(min(size, part_bytes)), file, chunk_size=part_bytes)
+
+    @contextmanager
+    def _replacing(self, path: Path, mode: Literal["create", "overwrite"]) -> Iterator[IO[bytes]]:
         partial = path.with_name(_PARTIAL + uuid4().hex)
-        try:
+        with self._explaining_disk():
             if not path.parent.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                partial.write_bytes(data)
+                with partial.open("w+b") as file:
+                    yield file
                 if mode == "create":
                     path.touch(exist_ok=False)  # not a hard link, which exFAT and many shares lack
                 partial.replace(path)
             finally:
                 partial.unlink(missing_ok=True)
+
+    @contextmanager
+    def _explaining_disk(self) -> Iterator[None]:
+        try:
+            yield
         except FileExistsError:
             raise
         except OSError as error:
             raise VascdaskError(f"cannot write {self}: {error.strerror}") from error
 
-    def move_to(self, target: "StorePath") -> None:
-        """Rename this file within its store, replacing any file there. On a disk it may be a folder."""
+    def move_to(self, target: "StorePath", size: int = 0) -> None:
+        """Rename this file within its store, replacing any file there. On a disk it may be a folder.
+
+        An object store renames by copying. A file whose `size` is too large for that passes through this machine.
+        """
         if self.path and target.path:
             target.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.replace(target.path)
+        elif size > MOST_COPY_BYTES:
+            with target.open_to_write() as file, self._asking("read"):
+                file.writelines(obstore.get(*self.located()).stream())
+            self.delete_file()
         else:
             with target._asking("write"):
                 obstore.rename(*self.located(), target.located()[1])

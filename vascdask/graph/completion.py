@@ -67,9 +67,9 @@ def check_unique(ids: pd.Series, source: object) -> pd.Series:
     return ids
 
 
-def find_rows(wanted: np.ndarray, ids: pd.Series, complaint: str) -> np.ndarray:
+def find_rows(wanted: np.ndarray, ids: pd.Series | pd.Index, complaint: str) -> np.ndarray:
     """Where each wanted id is among `ids`, which are unique."""
-    rows = pd.Index(ids).get_indexer(wanted.ravel())
+    rows = (ids if isinstance(ids, pd.Index) else pd.Index(ids)).get_indexer(wanted.ravel())
     if (rows < 0).any():
         raise VascdaskError(f"{complaint} {wanted.ravel()[rows.argmin()]}, which is not listed")
     return rows.reshape(wanted.shape)

@@ -99,6 +99,7 @@ def move_contents(source: StorePath, target: StorePath, last: str = "") -> None:
     Metadata follows the data that it describes, and the file or folder named `last` follows everything.
     """
     names = _list(source)
+    sizes = {} if source.path else {entry.name: entry.size for entry in source.entries()}
     late = [name for name in dict.fromkeys((*METADATA_NAMES, last)) if name in names]
 
     def move(name: str) -> None:
@@ -106,7 +107,7 @@ def move_contents(source: StorePath, target: StorePath, last: str = "") -> None:
         if names[name] and (not target.path or (target.path / name).exists()):
             move_contents(source / name, target / name)
         else:
-            (source / name).move_to(target / name)
+            (source / name).move_to(target / name, sizes.get(name, 0))
 
     for name in (name for name in names if names[name] and name not in late):
         move(name)

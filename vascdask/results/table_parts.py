@@ -40,6 +40,17 @@ def read_batches(folder: StorePath, table: str, names: list[str], rows: int) -> 
                 yield [batch[name].to_numpy(zero_copy_only=False) for name in names]
 
 
+def read_frames(folder: StorePath, table: str, rows: int, without: list[str]) -> Iterator[pd.DataFrame]:
+    """Yield all but the named columns of a table, at most `rows` rows at a time. An empty part gives an empty frame."""
+    for part in parts_of(folder, table).values():
+        with _open_part(part) as file:
+            names = [name for name in file.schema_arrow.names if name not in without]
+            if not file.metadata.num_rows:
+                yield file.read(names, use_threads=False).to_pandas()
+            for batch in file.iter_batches(rows, columns=names, use_threads=False):
+                yield batch.to_pandas(use_threads=False)
+
+
 def read_ranges(part: StorePath, names: list[str]) -> tuple[int, np.ndarray]:
     """From a part's footer alone: its number of rows, and the least and greatest value of each named column."""
     footer = _read_footer(part)

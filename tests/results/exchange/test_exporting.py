@@ -175,7 +175,9 @@ def test_overwriting_a_folder_leaves_nothing_of_the_old_one(network, tmp_path):
     vascdask.export(network, tmp_path / "a.precomputed")
     single = Graph.from_arrays([0, 1], [[0, 0, 0, 1], [0, 0, 5, 1]], np.array([0, 2]))
     vascdask.export(single, tmp_path / "a.precomputed", overwrite=True)
-    assert sorted(path.name for path in (tmp_path / "a.precomputed").iterdir()) == ["1", "info", "properties"]
+    vascdask.export(single, tmp_path / "b.precomputed")
+    old, new = ({path.relative_to(top) for path in top.rglob("*")} for top in tmp_path.iterdir())
+    assert old == new and not (tmp_path / "a.precomputed/2").exists()
 
 
 def test_overwrite_spares_the_rest_of_the_input_and_a_precomputed_image(network, tmp_path):
@@ -191,12 +193,5 @@ def test_overwrite_spares_the_rest_of_the_input_and_a_precomputed_image(network,
 
 def test_a_result_too_large_for_memory_is_refused_before_it_is_read(tmp_path):
     (tmp_path / "summary.json").write_text('{"format_version": 1, "vascdask_version": "", "totals": {"points": 1e13}}')
-    with pytest.raises(VascdaskError, match="PiB of memory"):
-        vascdask.export(tmp_path, tmp_path / "a.vtp")
-
-
-def test_graphml_is_the_same_whatever_its_batches(network, tmp_path, monkeypatch):
-    vascdask.export(network, tmp_path / "a.graphml")
-    monkeypatch.setattr("vascdask.results.formats.graphml.BATCH_SEGMENTS", 4)
-    vascdask.export(network, tmp_path / "b.graphml")
-    assert (tmp_path / "a.graphml").read_bytes() == (tmp_path / "b.graphml").read_bytes()
+    with pytest.raises(VascdaskError, match=r"PiB of memory.*choose \.csv"):
+        vascdask.export(tmp_path, tmp_path / "a.swc")

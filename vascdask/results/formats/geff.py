@@ -28,7 +28,7 @@ CONTENTS = (
 
 def write(world: WorldGraph, folder: StorePath) -> list[str]:
     graph, vertices, (links, owners) = world.graph, world.vertices, world.links()
-    kept, unit = is_first(links), UNITS.get(world.unit or "")
+    kept, unit = is_first(links), UNITS.get(world.coordinates.unit or "")
     nodes = dict(zip(XYZR, vertices.T, strict=True))
     nodes["node_id"] = np.pad(graph.nodes.node_id, (0, len(vertices) - len(graph.nodes)))
     names = [name for name in graph.segments.columns.drop(["source", "target"]) if re.fullmatch(EDGE_NAME, str(name))]

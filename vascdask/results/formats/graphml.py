@@ -1,8 +1,11 @@
 """GraphML: one edge for each segment, with its centreline as text."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
+from typing import Any
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape, quoteattr
 
@@ -15,50 +18,75 @@ from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import Graph
 from vascdask.results.formats import foreign
-from vascdask.results.formats.coordinates import XYZR, WorldGraph
+from vascdask.results.formats.batches import Batch, BatchedGraph
+from vascdask.results.formats.coordinates import XYZR, Coordinates
+from vascdask.results.formats.texts import TEXT, concatenate, join_rows, spell_numbers, spell_values
 
 TYPES = {"i": "long", "u": "long", "f": "double", "b": "boolean"}  # by NumPy's kind
-BATCH_SEGMENTS = 4096  # made into text at once, which takes several copies of it
+ATTRIBUTES = {"node": {"id": "node_id"}, "edge": {"source": "source", "target": "target"}}  # and their columns
+NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # XML 1.0 has no way to write these
 PATH = "points"  # x, y, z and radius of each point in turn, between spaces
 FIRST = "source_node"  # for readers that forget which way round an undirected edge was written
 
 
-def write(world: WorldGraph, file: StorePath) -> list[str]:
-    keys, rows = _elements("node", world.table("nodes"), {"id": "node_id"})
-    graph, pieces = world.graph, ["\n".join(rows).encode()]
-    for start in range(0, max(len(graph.segments), 1), BATCH_SEGMENTS):
-        segments, offsets = graph.segments[start : start + BATCH_SEGMENTS], graph.offsets[start:][: BATCH_SEGMENTS + 1]
-        numbers = pa.array(world.to_world(graph.points[offsets[0] : offsets[-1]]).ravel()).cast(pa.large_string())
-        lists = pa.LargeListArray.from_arrays(len(XYZR) * (offsets - offsets[0]), numbers)
-        paths = pc.binary_join(lists, pa.scalar(" ", pa.large_string())).to_numpy(zero_copy_only=False)
-        edges = segments.assign(**{FIRST: segments.source, PATH: paths})
-        edge_keys, rows = _elements("edge", edges, {"source": "source", "target": "target"})
-        pieces.append("\n".join(rows).encode())
+def stream(graph: BatchedGraph, coordinates: Coordinates, file: StorePath) -> list[str]:
+    nodes = map(coordinates.move_table, graph.nodes())
+    edges = (_edge_table(batch, coordinates) for batch in graph.batches())
+    first_nodes, first_edges = next(nodes), next(edges)
     head = [
         '<?xml version="1.0" encoding="UTF-8"?>',
         '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">',
         '<key id="unit" for="graph" attr.name="unit" attr.type="string"/>',
-        *keys,
-        *edge_keys,
-        f'<graph edgedefault="undirected"><data key="unit">{world.unit or "unknown"}</data>',
+        *_declare_keys("node", first_nodes),
+        *_declare_keys("edge", first_edges),
+        f'<graph edgedefault="undirected"><data key="unit">{coordinates.unit or "unknown"}</data>\n',
     ]
-    file.write(b"\n".join([*map(str.encode, head), *pieces, b"</graph></graphml>\n"]))
+    with file.open_to_write() as output:
+        output.write("\n".join(head).encode())
+        output.writelines(_format_elements("node", table) for table in chain([first_nodes], nodes))
+        output.writelines(_format_elements("edge", table) for table in chain([first_edges], edges))
+        output.write(b"</graph></graphml>\n")
     return []
 
 
-def _elements(tag: str, table: pd.DataFrame, attributes: dict[str, str]) -> tuple[list[str], Iterable[str]]:
-    """The declarations of a table's columns, and its rows. A value that is missing is left out."""
-    keys, rows = [], pd.Series(f"<{tag}", table.index, dtype=str)
-    for attribute, name in attributes.items():
-        rows += f' {attribute}="' + table[name].astype(str) + '"'
-    rows += ">"
-    for number, (name, column) in enumerate(table.drop(columns=list(attributes.values())).items()):
-        key, kind = f"{tag[0]}{number}", TYPES.get(column.dtype.kind, "string")
-        keys.append(f'<key id="{key}" for="{tag}" attr.name={quoteattr(str(name))} attr.type="{kind}"/>')
-        text = column.astype(str)
-        text = text.map(escape, na_action="ignore").astype(str) if kind == "string" else text.str.lower()
-        rows += (f'<data key="{key}">' + text + "</data>").where(column.notna(), "")
-    return keys, rows + f"</{tag}>"
+def _edge_table(batch: Batch, coordinates: Coordinates) -> pd.DataFrame:
+    numbers = pa.array(coordinates.to_world(batch.points).ravel()).cast(TEXT)
+    paths = pc.binary_join(pa.LargeListArray.from_arrays(len(XYZR) * batch.offsets, numbers), pa.scalar(" ", TEXT))
+    return batch.segments.assign(**{FIRST: batch.segments.source, PATH: pd.arrays.ArrowExtensionArray(paths)})
+
+
+def _list_data(tag: str, table: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
+    """The key, name and type of each column that is not an attribute of the element itself."""
+    for number, (name, dtype) in enumerate(table.dtypes.drop(list(ATTRIBUTES[tag].values())).items()):
+        yield f"{tag[0]}{number}", name, TYPES.get(dtype.kind, "string")
+
+
+def _declare_keys(tag: str, table: pd.DataFrame) -> Iterator[str]:
+    for key, name, kind in _list_data(tag, table):
+        yield f'<key id="{key}" for="{tag}" attr.name={quoteattr(_check_text(str(name)))} attr.type="{kind}"/>'
+
+
+def _format_elements(tag: str, table: pd.DataFrame) -> bytes:
+    """A line for each row. A value that is missing is left out."""
+    pieces: list[Any] = [f"<{tag}"]
+    for attribute, name in ATTRIBUTES[tag].items():
+        pieces += [f' {attribute}="', spell_numbers(table[name]), '"']
+    pieces.append(">")
+    for key, name, kind in _list_data(tag, table):
+        is_text = kind == "string" and (tag, name) != ("edge", PATH)
+        values = spell_values(table[name], _escape_text) if is_text else spell_numbers(table[name])
+        pieces.append(concatenate(f'<data key="{key}">', values, "</data>").fill_null(""))
+    return join_rows(concatenate(*pieces, f"</{tag}>\n"))
+
+
+def _escape_text(value: object) -> str:
+    return escape(_check_text(str(value)), {"\r": "&#13;"})  # a reader would take a bare return for a newline
+
+
+def _check_text(text: str) -> str:
+    if found := NOT_XML.search(text):
+        raise VascdaskError(f"GraphML cannot hold the character {found[0]!r} in {text[:40]!r}; remove it, or use CSV")
+    return text
 
 
 def read(file: StorePath, unit: str | None) -> Graph:
@@ -69,15 +97,15 @@ def read(file: StorePath, unit: str | None) -> Graph:
     if (graph := root.find("{*}graph")) is None:
         raise VascdaskError(f"{file} is not GraphML: it has no graph")
     table = partial(_table, root.findall("{*}key"))
-    nodes = table(graph.findall("{*}node"), "node", {"id": "node_id"})
-    edges = table(graph.findall("{*}edge"), "edge", {"source": "source", "target": "target"})
+    nodes = table(graph.findall("{*}node"), "node", ATTRIBUTES["node"])
+    edges = table(graph.findall("{*}edge"), "edge", ATTRIBUTES["edge"])
     stated, points = table([graph], "graph", {}).get("unit", [None])[0], None
     if FIRST in edges:  # another tool may have written the ends the other way round
         first, turned = edges.pop(FIRST).astype(str), ["target", "source"]
         edges.loc[first == edges.target, ["source", "target"]] = edges.loc[first == edges.target, turned].to_numpy()
     if PATH in edges and "segment_id" in edges:
         try:
-            words = pc.utf8_split_whitespace(pa.array(edges.pop(PATH).str.strip(), pa.large_string()))
+            words = pc.utf8_split_whitespace(pa.array(edges.pop(PATH).str.strip(), TEXT))
             rows = words.flatten().cast(pa.float64()).to_numpy().reshape(-1, len(XYZR))
             points = foreign.points_table(rows, edges.segment_id.to_numpy(), np.diff(words.offsets) // len(XYZR))
         except ValueError:

@@ -9,6 +9,7 @@ from vascdask.core.jit import kernel
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph import polylines
+from vascdask.results.formats.grids import pair_with_cells
 from vascdask.results.owned_files import LEVEL_PATTERNS
 from vascdask.results.streaming import StreamedGraph
 from vascdask.volumes.arrays import StoredArray
@@ -41,7 +42,7 @@ def paint(graph: StreamedGraph, frame: Frame | None, voxel_size: Sequence[float]
     labels = labels.astype(np.uint32) if labels.max(initial=0) < 2**32 else labels
     stored = StoredArray.create(folder / "0", grid.shape, labels.dtype, grid.box(0).shape)
     first, last = (((ends - corner) // (size * CHUNK_VOXELS)).astype(int) for ends in (lows - size, highs + size))
-    chunks, segments = _pair_with_chunks(first, last, grid)
+    chunks, segments = pair_with_cells(first, last, grid.counts)
     numbers, starts = np.unique(chunks, return_index=True)
     for number, own in zip(numbers, np.split(segments, starts[1:]), strict=False):
         box, (rows, own_offsets) = grid.box(number), polylines.rows_of(offsets, own, np.zeros(len(own), bool))
@@ -61,19 +62,6 @@ def _read_points(graph: StreamedGraph) -> tuple[np.ndarray, np.ndarray]:
 def _bounding_boxes(points: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     low, high = (extreme.reduceat(points, offsets[:-1]) for extreme in (np.minimum, np.maximum))
     return low[:, :3] - high[:, 3:], high[:, :3] + high[:, 3:]
-
-
-def _pair_with_chunks(first: np.ndarray, last: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """Each chunk and segment that may meet, by chunk, given the z, y, x of each segment's first and last chunk."""
-    first, last = (ends.clip(0, np.subtract(grid.counts, 1)) for ends in (first, last))
-    counts = last - first + 1
-    segments = polylines.owners(offsets := polylines.offsets_of(counts.prod(1)))
-    rest, chunks = np.arange(len(segments)) - offsets[segments], np.zeros(len(segments), np.int64)
-    for axis, total in enumerate(grid.counts):
-        rest, step = np.divmod(rest, counts[segments, axis])
-        chunks = chunks * total + first[segments, axis] + step
-    order = np.argsort(chunks, kind="stable")
-    return chunks[order], segments[order]
 
 
 @kernel

@@ -7,10 +7,11 @@ from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import Graph
 
-# Each has `read(file, unit) -> Graph` and `write(world, file) -> notes`.
+# A writer has `stream(batched_graph, coordinates, file) -> notes` or, if it needs the whole graph in memory,
+# `write(world_graph, file) -> notes`. Each of these also has `read(file, unit) -> Graph`.
 FILES = {".csv": "csv_files", ".graphml": "graphml", ".swc": "swc", ".vtp": "vtp"}
-# Each has `write` or `paint`; a `MARK`, which is a file that a folder in its format holds and some of its text; and
-# `CONTENTS`, the patterns (see `owned_files`) of all that `write` puts there.
+# Each has a writer or `paint`; a `MARK`, which is a file that a folder in its format holds and some of its text; and
+# `CONTENTS`, the patterns (see `owned_files`) of all that it puts there.
 FOLDERS = {".geff": "geff", ".precomputed": "neuroglancer", ".zarr": "label_volume"}
 
 

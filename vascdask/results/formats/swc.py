@@ -57,11 +57,11 @@ def write(world: WorldGraph, file: StorePath) -> list[str]:
         order, parents = depth_first_order(forest, roots[0], directed=False)
     ids = np.full(len(vertices) + 1, -1)
     ids[order], parents[roots] = 1 + np.arange(len(order)), -1
-    decimals = DECIMALS_OF_UM - round(np.log10(world.scale))
+    decimals = DECIMALS_OF_UM - round(np.log10(world.coordinates.scale))
     columns = [ids[order], 0, *vertices[order].round(decimals).T, ids[parents[order]]]
     rows = format_numeric_rows(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))), " ")
     cuts = "".join(map(CUT.format, graph.segments.segment_id.to_numpy()[cut], ids[copies], ids[originals]))
-    file.write(f"# {' '.join(COLUMNS)}\n# unit: {world.unit or 'unknown'}\n{cuts}".encode() + rows)
+    file.write(f"# {' '.join(COLUMNS)}\n# unit: {world.coordinates.unit or 'unknown'}\n{cuts}".encode() + rows)
     note = f"SWC holds no loops, so {len(cut):,} of {len(graph.segments):,} segments were cut at one end"
     return [f"{note}; the file's header lists them"] if len(cut) else []
 

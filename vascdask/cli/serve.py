@@ -1,0 +1,16 @@
+"""`vascdask serve`."""
+
+import time
+from typing import Annotated
+
+from typer import Argument
+
+import vascdask
+
+
+def serve(export: Annotated[str, Argument(metavar="NAME.precomputed", help="A folder that `export` wrote.")]) -> None:
+    """Show an export beside its image in Neuroglancer, in a browser on this machine."""
+    with vascdask.serve(export) as address:
+        print(f"open {address}", "Ctrl-C stops the server", sep="\n", flush=True)
+        while True:
+            time.sleep(60)
