@@ -195,7 +195,7 @@ def test_a_failed_export_leaves_no_part_of_itself(networks, tmp_path, monkeypatc
 
     for method in ("write", "open_to_write"):
         monkeypatch.setattr(StorePath, method, fail_at_the_second_file(getattr(StorePath, method)))
-    with pytest.raises(OSError, match="disk failed"):
+    with pytest.raises((OSError, VascdaskError), match="disk failed"):
         vascdask.export(networks[0], tmp_path / "all/exports" / name)
     assert not list(tmp_path.iterdir())
 

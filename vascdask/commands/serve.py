@@ -22,10 +22,10 @@ def serve(export: Location | StorePath) -> Iterator[str]:
     export : path or URL
         A folder that `export` wrote, whose name ends in .precomputed. The browser reads what is in a bucket by itself.
 
-    Yields
-    ------
-    str
-        The address to open.
+    Returns
+    -------
+    context manager
+        It gives the address to open.
 
     Examples
     --------

@@ -187,7 +187,7 @@ class StorePath:
         except FileExistsError:
             raise
         except OSError as error:
-            raise VascdaskError(f"cannot write {self}: {error.strerror}") from error
+            raise VascdaskError(f"cannot write {self}: {error.strerror or error}") from error
 
     def move_to(self, target: "StorePath", size: int = 0) -> None:
         """Rename this file within its store, replacing any file there. On a disk it may be a folder.
