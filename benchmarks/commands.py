@@ -90,7 +90,7 @@ def command(function, arguments, options):
     os.execv(words[0], [*map(str, words)])
 
 
-def time_forked(action, log=None):
+def time_forked(action, log=None, sampling_seconds=SAMPLING_SECONDS):
     """Wall seconds, CPU seconds and peak MiB of a forked process and its workers; None if it fails."""
     sys.stdout.flush()
     start, peak = time.perf_counter(), 0
@@ -105,7 +105,7 @@ def time_forked(action, log=None):
         sys.stdout.flush()
         os._exit(0)
     process, ended = psutil.Process(child), os.pidfd_open(child)
-    while not select([ended], [], [], SAMPLING_SECONDS)[0]:
+    while not select([ended], [], [], sampling_seconds)[0]:
         with suppress(psutil.Error):
             peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
     os.close(ended)

@@ -2,7 +2,7 @@
 
     python benchmarks/large_graphs.py 5000000 --folder KEPT [--jobs register track] [--points 25]
 
-It forks, so it needs Linux. Five million segments of 8 points take about 12 GB of disk, with the outputs.
+It forks, so it needs Linux.
 """
 
 import argparse
@@ -20,6 +20,7 @@ from vascdask.graph.tables import POSITION, parts_of, read_table, write_table
 from vascdask.results.table_parts import read_part
 
 TRUNK_PERIOD, TRUNK_WIDENING = 8, 3.0  # every so many columns of the lattice, vessels are so many times as wide
+SAMPLING_SECONDS = 2.0  # of the memory of all processes together; the peak of the largest one is exact
 MARKS = 400  # cuts, and seeds
 MISSED_SHARE = 0.03  # of the segments, in the second scan
 TURN_DEGREES, SHIFT_UM = (5, -3, 20), (40, -25, 60)
@@ -91,5 +92,7 @@ if __name__ == "__main__":
     for name, (arguments, options) in jobs(home).items():
         if chosen.jobs is None or name in chosen.jobs:
             (home / name).delete()
-            figures = time_forked(partial(command, name, arguments, options | {"output": home / name}))
+            figures = time_forked(
+                partial(command, name, arguments, options | {"output": home / name}), None, SAMPLING_SECONDS
+            )
             print(name, "{:.0f} s, {:.0f} s of processor time, {:.0f} MiB".format(*figures) if figures else "failed")

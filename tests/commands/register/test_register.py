@@ -19,6 +19,7 @@ from vascdask.evaluation.distortion import (
 )
 from vascdask.evaluation.typed_graphs import graph_from_paths
 from vascdask.graph.tables import POINT, POSITION
+from vascdask.results import streaming
 
 
 @pytest.fixture
@@ -81,6 +82,24 @@ def test_regions_and_worker_processes_give_the_same_matches(rng, monkeypatch):
     parts = register(fixed, moving, workers=1).node_matches
     assert len(whole) == len(fixed.nodes)
     pd.testing.assert_frame_equal(whole[["fixed_id", "moving_id"]], parts[["fixed_id", "moving_id"]])
+
+
+def test_large_tables_are_streamed_and_give_the_same_registration(base, rng, tmp_path, monkeypatch):
+    moving = distort(base, rng, 1, scale=1.0).graph
+    moving.segments["confidence"] = rng.random(len(moving.segments))
+    expected = register(base, moving)
+    bare = moving.segments[["segment_id", "source", "target", "confidence"]]
+    Graph(moving.nodes, bare.rename(columns={"source": "target", "target": "source"}), moving.points).write(
+        tmp_path / "in"
+    )
+    monkeypatch.setattr(streaming, "MANY_SEGMENTS", 10)
+    monkeypatch.setattr(streaming, "BATCH_POINTS", 500)
+    found = register(base, tmp_path / "in", tmp_path / "out")
+    assert "points" not in vars(found.moved)
+    pd.testing.assert_frame_equal(found.segment_matches, expected.segment_matches)
+    pd.testing.assert_frame_equal(found.moved.points, expected.moved.points)
+    np.testing.assert_allclose(found.moved.segments.mean_radius_um, expected.moved.segments.mean_radius_um)
+    assert found.moved.segments.confidence.equals(moving.segments.confidence)
 
 
 def test_a_vessel_split_by_a_side_branch_matches_both_pieces(base, rng):

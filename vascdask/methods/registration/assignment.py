@@ -21,7 +21,8 @@ OUTCOME_PRIOR_ARMS = 20  # the weight of that guess
 CHANCE_NEIGHBOURS = 0.15  # how often two unrelated arms that look alike lead to nodes that match
 ANNEALING = (0.3, 0.45, 0.6, 0.8, 1.0, 1.0, 1.0, 1.0)  # 1 / β
 NORMALISATIONS = 3  # of rows and columns, at each temperature
-ASSIGNMENT_ROUNDS = 4  # of assignment, with the transform and the tolerances fitted between them
+ASSIGNMENT_ROUNDS = 4  # at most, with the transform and the tolerances fitted between them
+SETTLED_SHARE = 0.001  # of the matches; a round that changes no more is the last
 LARGEST_SCORE = 32.0  # keeps a sum of odds exact enough to take one term out again
 FEWEST_MATCHES = 4  # to fit anything to
 
@@ -82,7 +83,10 @@ def match_nodes(fixed: Network, moving: Network, scatter: float, farthest: float
         moved = replace(moved, radius=moved.radius * _radius_ratio(fixed, moved, found))
         apart = np.median(norms(fixed.nodes[found.fixed] - moved.nodes[found.moving])) / MEDIAN_SCATTERS
         model = replace(learned, scatter=max(apart, LEAST_SCATTER * fixed.spacing))
-        found, learned = _assign(fixed, moved, model)
+        before, (found, learned) = found, _assign(fixed, moved, model)
+        pairs = [each.fixed * len(moving.nodes) + each.moving for each in (before, found)]
+        if len(np.setxor1d(pairs[0], pairs[1], assume_unique=True)) <= SETTLED_SHARE * len(found):
+            break
     return found
 
 
