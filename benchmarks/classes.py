@@ -23,8 +23,8 @@ from vascdask.methods.orientation.geometry import inside_graph, summarise_segmen
 SIDE_UM = 300.0  # holds four trunks
 DRAWS = 80  # of classes and radii, on each bed
 SEEDED_SHARE = 0.8  # of the trees in the fit; a person overlooks some
-START = Weights(-4.0, 0.6, 3.0, 1.0, 1.0, -4.0)
-BOUNDS = [(-10, 10)] * 5 + [(-10, -1)]  # the last is the logarithm of a probability
+START = Weights(-4.0, 0.6, 3.0, 1.0, 1.0, -4.0, 0.2)
+BOUNDS = [(-10, 10)] * 5 + [(-10, -1), (0, 1)]  # `unseeded` is the logarithm of a probability
 SUREST = 1 - 1e-6  # keeps the likelihood finite
 
 

@@ -10,6 +10,7 @@ from vascdask.cli import main
 from vascdask.evaluation.rendering import render
 from vascdask.evaluation.typed_beds import bare_bed, class_f1, type_bed
 from vascdask.evaluation.typed_graphs import graph_from_paths
+from vascdask.methods.classification.evidence import gather_evidence
 
 # An artery and a vein run down along y from the first face. Two chains of capillaries lead from one to the other.
 ARTERY = [(7, (10, 0, 10), (10, 50, 10)), (5, (10, 100, 10), (10, 50, 10))]
@@ -146,3 +147,11 @@ def test_a_run_classifies_by_a_channel_of_its_image_as_classify_does(stain, tube
     assert "grown from an arterial stain" in (tmp_path / "again/report.html").read_text()
     edited = vascdask.edit(again, shortest_spur=1).segments
     assert "vessel_class" in edited and "order_from_vein" not in edited and not edited.flow.any()
+
+
+def test_each_segment_knows_how_wide_the_capillaries_around_it_are():
+    nodes = np.arange(201)[:, None] * [20.0, 0, 0]
+    ends, radius = np.arange(200)[:, None] + [0, 1], np.where(np.arange(200) < 140, 2.0, 3.0)
+    radius[[20, 180]] = 9  # a larger vessel says nothing of its neighbours
+    evidence = gather_evidence(ends, nodes, np.zeros((200, 2, 3), np.int8), radius, np.full(200, 20.0))
+    assert np.exp(evidence.nearby_width[[19, 20, 179, 180]]) == pytest.approx([1, 1, 1.5, 1.5])

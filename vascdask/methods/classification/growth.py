@@ -33,9 +33,10 @@ class Weights(NamedTuple):
     straightness: float  # times the cosine of its turn from its parent, at their junction
     alignment: float  # times that between their chords, to the power ALIGNMENT_POWER
     unseeded: float  # added if its parent is a capillary, or if it has none
+    nearby: float  # the share of the nearby capillaries' width that is first taken from its own
 
 
-WEIGHTS = Weights(bias=-3.49, spreads=0.4, width=3.02, straightness=0.9, alignment=0.78, unseeded=-3.19)
+WEIGHTS = Weights(bias=-3.49, spreads=0.4, width=3.14, straightness=0.9, alignment=0.78, unseeded=-3.19, nearby=0.2)
 
 
 def class_chances(
@@ -44,7 +45,8 @@ def class_chances(
     """For each segment: the kind of the seed that reaches it, or LARGE; the probability that it is part of that seed's
     tree; and the probability that it is no capillary. `seeds` is ARTERY, VEIN or 0 for each segment.
     """
-    ends, leaving, chords, width, _, spread = evidence
+    ends, leaving, chords, width, _, spread, nearby_width = evidence
+    width = width - weights.nearby * nearby_width
     own = weights.bias + weights.spreads * (width / spread).clip(-MOST_SPREADS, MOST_SPREADS)
     own += weights.width * width.clip(-2, 2)
     links, roots = incidence(ends, int(ends.max(initial=-1)) + 1), np.argsort(-width, kind="stable")
