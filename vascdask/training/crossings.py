@@ -61,7 +61,7 @@ def smooth_phantom(rng: np.random.Generator) -> Phantom:
     dye = stain_vessels(vessels, outside, owner, fields) + 0.03 * soft_step(outside)
     blur = fields.between(0.5, 1.2) * np.array([fields.scale_between(1, 2.5), 1, 1])
     image = fields.blur(dye, blur) + fields.scale_between(0.015, 0.15) * fields.white()
-    return Phantom(100 + 500 * image, np.ones(fields.shape, bool), vessels, tuple(map(float, size)))
+    return Phantom(100 + 500 * image, np.ones(fields.shape, bool), vessels, tuple(map(float, size)), outside < 0.5)
 
 
 def _grow_slender(radius: float, slenderness: float, rng: np.random.Generator) -> Vessels:

@@ -20,6 +20,7 @@ from vascdask.methods.extraction.patches import patch_features
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.extraction.tips import find_tips
+from vascdask.methods.extraction.utilities import bridge_utilities
 from vascdask.methods.segmentation.block import segment
 from vascdask.training.networks import Rows, fit_network, pick_rows
 from vascdask.training.phantoms import random_phantom
@@ -39,6 +40,7 @@ class TracedPhantom:
     skeleton: SkeletonGraph
     context: BlockContext
     truth: Truth
+    is_true: np.ndarray  # for each entry of the chains
 
 
 def fit_models(seed: int, workers: Executor) -> None:
@@ -74,25 +76,30 @@ def trace_phantom(seed: int, number: int) -> TracedPhantom | None:
     calibration, background = calibrate_in_memory(image, size)
     context = BlockContext.whole(segment(image, Box.of(image.shape), background, calibration), calibration)
     skeleton = measure_axis(medial_axis(context.contrast_map >= VESSEL, size), context)
+    if not len(skeleton.links):
+        return None
     truth = Truth.of(phantom.vessels, size, phantom.is_stained)
-    return TracedPhantom(skeleton, context, truth) if len(skeleton.links) else None
+    in_blood = phantom.is_blood[tuple(skeleton.voxel[skeleton.chains.vertices].T)]  # which a flat vessel spreads far
+    return TracedPhantom(skeleton, context, truth, in_blood | truth.nearest(skeleton.path)[1])
 
 
 def _patch_examples(phantom: TracedPhantom) -> Rows:
     skeleton = phantom.skeleton
     rows = np.sort(np.random.default_rng(0).permutation(len(skeleton.path))[: MOST_ROWS[PATCHES]])
     features = np.vstack(list(patch_features(skeleton, rows, phantom.context)))
-    return pick_rows(features, phantom.truth.nearest(skeleton.path[rows])[1], MOST_ROWS[PATCHES])
+    return pick_rows(features, phantom.is_true[rows], MOST_ROWS[PATCHES])
 
 
 def _bridge_examples(phantom: TracedPhantom) -> Rows | None:
-    """The candidate bridges."""
+    """The bridges that are no shortcuts, which needs no model to tell."""
     skeleton, context = cut_false_stretches(phantom.skeleton, phantom.context), phantom.context
     if not len(skeleton.links):
         return None
     bridges = find_bridges(skeleton, tips := find_tips(skeleton, context), context, np.inf)
     features, true = bridge_features(skeleton, tips, bridges, context), phantom.truth.judge_bridges(bridges)
-    return pick_rows(features, true, MOST_ROWS[BRIDGES])
+    as_mask = replace(context, calibration=replace(context.calibration, is_mask=True))
+    free = bridge_utilities(skeleton, tips, bridges, as_mask).shortcutting == 0
+    return pick_rows(features[free], true[free], MOST_ROWS[BRIDGES])
 
 
 def _point_examples(phantom: TracedPhantom) -> Rows | None:

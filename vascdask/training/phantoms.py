@@ -28,6 +28,7 @@ class Phantom:
     is_stained: np.ndarray  # where the vessels, if any, are there to be seen
     vessels: Vessels
     voxel_size: tuple[float, ...]
+    is_blood: np.ndarray
 
 
 def random_phantom(rng: np.random.Generator, grow: Callable[..., Vessels] = grow_vessels) -> Phantom:
@@ -64,4 +65,5 @@ def random_phantom(rng: np.random.Generator, grow: Callable[..., Vessels] = grow
     area = np.pi * max(np.hypot(radius, 1.4 * blur[0]) / depth, 0.6) * np.hypot(radius, 1.4 * blur[1])
     area *= min(vessels.pitch / (5 * np.hypot(radius, 1.4 * blur[1])), 1) ** 2  # a dense bed in noise is only texture
     image = microscope.detect(image * microscope.illuminate(coarse), contrast, area, coarse)
-    return Phantom(image, present[middle::planes] > 0.5, vessels, tuple(voxel_size.tolist()))
+    is_blood = (outside[middle::planes] < 0.5) & (present[middle::planes] > 0.5)
+    return Phantom(image, present[middle::planes] > 0.5, vessels, tuple(voxel_size.tolist()), is_blood)
