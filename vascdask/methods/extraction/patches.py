@@ -75,7 +75,7 @@ def _turned_patches(centres: np.ndarray, steps: np.ndarray, context: BlockContex
     _sample_patches(context.sampler, centres, steps, context.bounds, sections, columns)
     backwards = sections[:, :MIDDLE].sum((1, 2), float) < sections[:, MIDDLE + 1 :].sum((1, 2), float)
     sections[backwards], columns[backwards] = sections[backwards, ::-1], columns[backwards, ::-1]
-    upside_down = columns.sum(1, float) @ np.sign(Z_STEPS) > 0
+    upside_down = np.sqrt([2, 7, 3]) @ (columns - columns[..., ::-1]) @ Z_STEPS > 0  # weights that never tie
     columns[upside_down] = columns[upside_down, :, ::-1]
     level = sections[:, MIDDLE, :4].max(1, keepdims=True, initial=1)
     values = np.hstack([sections.reshape(count, -1), columns.reshape(count, -1)])
