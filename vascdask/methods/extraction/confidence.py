@@ -8,7 +8,7 @@ from vascdask.methods.extraction.networks import load_model, log_odds
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 
 POINTS = "points"  # the name of the model
-NEARBY_ROWS = 12  # on each side of a centreline point, over which the evidence for it is pooled
+NEARBY_ROWS = 12  # a tip or a junction that is further away tells nothing of a point
 
 
 def point_features(skeleton: SkeletonGraph) -> np.ndarray:
@@ -21,7 +21,7 @@ def point_features(skeleton: SkeletonGraph) -> np.ndarray:
     return np.column_stack(
         [
             skeleton.evidence[chains.vertices],
-            pool_evidence(skeleton, NEARBY_ROWS),
+            pool_evidence(skeleton),
             skeleton.bridged[chains.vertices],
             np.minimum(*to_tip),
             np.maximum(*to_tip),

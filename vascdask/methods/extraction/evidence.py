@@ -11,7 +11,8 @@ PATCHES = "patches"  # the name of the model
 MOST_EVIDENCE = 6.0  # log-odds; no point is surer than this, either way
 UNSEEN_WALLS = (10, 16)  # voxels of half-width, over which a vessel's wall passes out of the patch's sight...
 WIDE_EVIDENCE = 3.0  # ...and its least log-odds rise to these, as only a wide vessel is segmented so solidly
-POOLED_ROWS = 5  # on each side
+EVEN_ODDS = 0.9  # the evidence at which length is worth nothing; over 0, as a false branch also makes a false junction
+POOLED_ROWS = 12  # on each side
 
 
 def sampled_rows(skeleton: SkeletonGraph) -> np.ndarray:
@@ -34,15 +35,15 @@ def measure_evidence(skeleton: SkeletonGraph, context: BlockContext) -> Skeleton
     return skeleton.replace_values(evidence=evidence)
 
 
-def pool_evidence(skeleton: SkeletonGraph, rows: int) -> np.ndarray:
-    """For each entry of the chains, the evidence within this many rows of it."""
+def pool_evidence(skeleton: SkeletonGraph) -> np.ndarray:
+    """For each entry of the chains, the evidence along the stretch around it."""
     values = skeleton.evidence[skeleton.chains.vertices]
-    return lines.running_midmean(values, np.ones(len(values), bool), skeleton.chains.offsets, rows)
+    return lines.running_midmean(values, np.ones(len(values), bool), skeleton.chains.offsets, POOLED_ROWS)
 
 
 def cut_false_stretches(skeleton: SkeletonGraph, context: BlockContext) -> SkeletonGraph:
-    """Remove what is more likely not vessel, from chains of any length. The program judges the stubs that are left."""
+    """Remove what the evidence does not support, from chains of any length. The program judges what is left."""
     if context.calibration.is_mask or context.calibration.mask_is_given or not len(skeleton.links):
         return skeleton
-    is_false = skeleton.scatter(pool_evidence(skeleton, POOLED_ROWS), np.zeros(len(skeleton.key))) < 0
+    is_false = skeleton.scatter(pool_evidence(skeleton) < EVEN_ODDS, np.zeros(len(skeleton.key), bool))
     return skeleton.keep_links(~is_false[skeleton.links].any(1))

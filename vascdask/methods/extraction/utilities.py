@@ -15,6 +15,7 @@ from vascdask.methods.extraction import probes
 from vascdask.methods.extraction.bridge_features import BRIDGES, bridge_features
 from vascdask.methods.extraction.bridges import Bridges, winding_behind_tips
 from vascdask.methods.extraction.discs import blur_along, directions_across
+from vascdask.methods.extraction.evidence import EVEN_ODDS
 from vascdask.methods.extraction.given_masks import with_mask_contrast
 from vascdask.methods.extraction.networks import load_model, log_odds
 from vascdask.methods.extraction.protrusion import protruding_lengths
@@ -30,8 +31,7 @@ SHORTCUT = 50.0  # more than any evidence
 ANISOTROPIC_PINHOLE = 2.0  # times a voxel's longest side less its shortest: the extra way round a one-voxel hole
 
 LENGTH_UTILITY = 1.95  # per half-width of a clear vessel
-EVEN_ODDS = 1.0  # the evidence at which length is worth nothing; over 0, as a false branch also makes a false junction
-CLEAR_ODDS = 1.5  # this much more gives length its full utility...
+CLEAR_ODDS = 1.5  # this much more evidence than EVEN_ODDS gives length its full utility...
 MOST_DOUBT = 3.0  # ...and less takes away up to this many times as much
 PARENT_SHARE = 0.5  # of its parent's wall distance: the least that counts as the half-width of a spur
 SPUR_ALLOWANCE = 1.0  # half-widths of a spur that count although they lie in its parent's section
