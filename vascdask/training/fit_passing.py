@@ -8,7 +8,7 @@ import numpy as np
 
 from vascdask.core.boxes import Box
 from vascdask.methods.calibration.estimation import calibrate_in_memory
-from vascdask.methods.contrast_map import VESSEL, contrast_map_of_mask
+from vascdask.methods.contrast_map import contrast_map_of_mask
 from vascdask.methods.extraction.block import choose_vessels, measure_axis
 from vascdask.methods.extraction.contact_features import contact_features
 from vascdask.methods.extraction.contacts import Contacts, find_contacts
@@ -18,6 +18,7 @@ from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.block import segment
+from vascdask.methods.segmentation.lumens import filled_mask
 from vascdask.training.crossings import rough_mask, smooth_phantom, tortuous_phantom
 from vascdask.training.networks import Rows, fit_network, pick_rows
 from vascdask.training.truth import Truth
@@ -53,7 +54,7 @@ def _trace_phantom(seed: int, number: int) -> Iterator[tuple[SkeletonGraph, Bloc
     of_image = BlockContext.whole(segment(image, Box.of(image.shape), background, calibration), calibration)
     of_mask = BlockContext.whole(contrast_map_of_mask(rough_mask(phantom, rng)), Calibration(size))
     for context, is_seen in ((of_image, phantom.is_stained), (of_mask, np.ones(image.shape, bool))):
-        skeleton = measure_axis(medial_axis(context.contrast_map >= VESSEL, size), context)
+        skeleton = measure_axis(medial_axis(filled_mask(context.contrast_map, size), size), context)
         yield (
             choose_vessels(measure_evidence(skeleton, context), context),
             context,

@@ -9,7 +9,6 @@ import numpy as np
 
 from vascdask.core.boxes import Box
 from vascdask.methods.calibration.estimation import calibrate_in_memory
-from vascdask.methods.contrast_map import VESSEL
 from vascdask.methods.extraction import geometry, junctions, networks
 from vascdask.methods.extraction.block import choose_vessels, measure_axis
 from vascdask.methods.extraction.bridge_features import BRIDGES, bridge_features
@@ -22,6 +21,7 @@ from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.extraction.tips import find_tips
 from vascdask.methods.extraction.utilities import bridge_utilities
 from vascdask.methods.segmentation.block import segment
+from vascdask.methods.segmentation.lumens import filled_mask
 from vascdask.training.networks import Rows, fit_network, pick_rows
 from vascdask.training.phantoms import random_phantom
 from vascdask.training.truth import Truth
@@ -75,7 +75,7 @@ def trace_phantom(seed: int, number: int) -> TracedPhantom | None:
     image, size = phantom.image, phantom.voxel_size
     calibration, background = calibrate_in_memory(image, size)
     context = BlockContext.whole(segment(image, Box.of(image.shape), background, calibration), calibration)
-    skeleton = measure_axis(medial_axis(context.contrast_map >= VESSEL, size), context)
+    skeleton = measure_axis(medial_axis(filled_mask(context.contrast_map, size), size), context)
     if not len(skeleton.links):
         return None
     truth = Truth.of(phantom.vessels, size, phantom.is_stained)

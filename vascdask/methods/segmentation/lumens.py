@@ -38,6 +38,13 @@ def fill_balls(contrast_map: np.ndarray, box: Box, balls: np.ndarray, voxel_size
     _paint_balls(contrast_map, balls - np.append(box.start, 0), np.array(voxel_size) / min(voxel_size))
 
 
+def filled_mask(contrast_map: np.ndarray, voxel_size: tuple[float, ...]) -> np.ndarray:
+    """The mask that is thinned, of a whole small contrast map."""
+    box, filled = Box.of(contrast_map.shape), contrast_map.copy()
+    fill_balls(filled, box, lumen_balls(contrast_map, box, voxel_size), voxel_size)
+    return filled >= VESSEL
+
+
 @kernel
 def _find_lumens(contrast_map: np.ndarray, sides: np.ndarray, strides: np.ndarray, firsts: np.ndarray) -> np.ndarray:
     """Try the middle of each short gap along x and along y, on a lattice of lines."""
