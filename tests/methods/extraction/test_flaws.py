@@ -55,7 +55,7 @@ def test_an_oversampled_image_is_traced_binned_and_keeps_its_own_voxels_in_the_m
     result = trace(finer, size)
     assert result.summary["binning"] > 1
     assert "binning" not in plain.summary
-    assert totals(result) == pytest.approx(totals(plain), rel=0.08)
+    assert totals(result) == pytest.approx(totals(plain), rel=0.05, abs=1)
     places = result.points[["z_um", "y_um", "x_um"]].to_numpy()
     expected = plain.points[["z_um", "y_um", "x_um"]].to_numpy() + (phantom.voxel_size - size) / 2
     np.testing.assert_allclose(np.median(places - expected[KDTree(expected).query(places)[1]], axis=0), 0, atol=0.1)

@@ -49,7 +49,9 @@ def let_pass(skeleton: SkeletonGraph, contacts: Contacts) -> SkeletonGraph:
     shares[:, :, 1] = 1 - shares[:, :, 1]
     position, radius, wall_distance = skeleton.position.copy(), skeleton.radius.copy(), skeleton.wall_distance.copy()
     position[moved] = contacts.courses(shares.reshape(len(contacts), 2, -1)).reshape(*shares.shape, 3)[is_moved]
-    starts = vertices[contacts.row + contacts.step * contacts.skipped][..., None]
+    # The other vessel widens an arm's profile for a little further than it draws its axis.
+    clear = np.minimum(contacts.skipped * 3 // 2, np.diff(skeleton.chains.link_offsets)[contacts.chain] // 2)
+    starts = vertices[contacts.row + contacts.step * np.maximum(clear, contacts.skipped)][..., None]
     for values in (radius, wall_distance):
         values[moved] = (values[starts[:, :, :1]] * (1 - shares) + values[starts[:, :, 1:]] * shares)[is_moved]
 
