@@ -20,6 +20,7 @@ from vascdask.results.streaming import StreamedGraph, is_large
 from vascdask.results.table_parts import count_rows
 from vascdask.settings import NO_SHRINKAGE
 from vascdask.volumes.rasters import Frame
+from vascdask.volumes.source import list_paths
 
 POINT_BYTES = 400  # of memory, for a graph that is held whole, in the format that takes most
 FEW_POINTS = 2**20  # fit on any machine, so none is asked what it has
@@ -72,7 +73,8 @@ def export(
     place = StorePath.of(file)
     writer, summary, source = find_writer(place), summary_of(graph), place_of(graph)
     result = Result(source, summary) if source and summary else None
-    destination = OutputFolder(place.parent, export_layout(place), list_graph_files(graph), overwrite, is_shared=True)
+    inputs = [*list_graph_files(graph), *list_paths(image)]
+    destination = OutputFolder(place.parent, export_layout(place), inputs, overwrite, is_shared=True)
     destination.check()
     if image is not None and not hasattr(writer, "write_view"):
         raise VascdaskError("--image is for Neuroglancer, whose export has a name that ends in .precomputed")

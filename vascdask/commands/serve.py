@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from vascdask.core.storage import Location, StorePath
-from vascdask.errors import VascdaskError
 from vascdask.results.formats.neuroglancer.view import read_view
+from vascdask.results.owned_files import METADATA_NAMES
 from vascdask.volumes.files import import_extra
 
 LOOPBACK = "127.0.0.1"
@@ -36,14 +36,19 @@ def serve(export: Location | StorePath) -> Iterator[str]:
     servers = import_extra("neuroglancer.static_file_server", "neuroglancer")
     state, places = read_view(StorePath.of(export))
     with ExitStack() as stack:
-        for layer, place in zip(state["layers"], places, strict=True):
+        layers, state["layers"], missing = state["layers"], [], {}
+        for layer, place in zip(layers, places, strict=True):
+            if place.path and not set(METADATA_NAMES) & set(place.names()):
+                missing[layer["name"]] = f"The layer {layer['name']} is left out, as it is no longer in {place}."
+                continue
             if place.path:
-                if not any(name in place.names() for name in ("info", "zarr.json", ".zattrs")):
-                    raise VascdaskError(f"the view's {layer['name']} is no longer in {place}; export the graph again")
                 address = stack.enter_context(servers.StaticFileServer(str(place.path), LOOPBACK, daemon=True))
                 layer["source"] = f"{address}/|{layer['source'].rpartition('|')[2]}"
+            state["layers"].append(layer)
         if not neuroglancer.is_server_running():
             stack.callback(neuroglancer.stop)
         viewer = neuroglancer.Viewer()
         viewer.set_state(state)
+        with viewer.config_state.txn() as config:
+            config.status_messages = missing
         yield viewer.get_viewer_url()

@@ -6,6 +6,7 @@ from itertools import product
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
+import neuroglancer
 import numpy as np
 import pytest
 from imagecodecs import png_decode
@@ -101,6 +102,8 @@ def test_only_an_image_that_lies_under_the_graph_is_shown(traced, tmp_path):
             vascdask.export(result, file, image=tmp_path / name, overwrite=True)
     vascdask.export(result, file, image=tmp_path / "good", overwrite=True)
     assert layers_of(file)["image"] == f"{(tmp_path / 'good').as_uri()}/|zarr:"
+    with pytest.raises(VascdaskError, match="overlap"):
+        vascdask.export(result, tmp_path / "good/a.precomputed", image=tmp_path / "good")
     with pytest.raises(VascdaskError, match="--image is for Neuroglancer"):
         vascdask.export(result, tmp_path / "a.csv", image=tmp_path / "good")
 
@@ -108,6 +111,17 @@ def test_only_an_image_that_lies_under_the_graph_is_shown(traced, tmp_path):
 def test_the_view_of_an_image_has_its_mask(phantom_result, tmp_path):
     vascdask.export(phantom_result, tmp_path / "a.precomputed")
     assert list(layers_of(tmp_path / "a.precomputed")) == ["image", "mask", "vessels"]
+
+
+def test_an_export_is_served_without_an_image_that_has_gone(traced, tmp_path, monkeypatch):
+    write_ome_zarr(StorePath.of(tmp_path / "copy"), traced[0], SIZE, ORIGIN)
+    vascdask.export(traced[1], tmp_path / "a.precomputed", image=tmp_path / "copy")
+    shutil.rmtree(tmp_path / "copy")
+    viewers, start = [], neuroglancer.Viewer
+    monkeypatch.setattr(neuroglancer, "Viewer", lambda: viewers.append(start()) or viewers[0])
+    with vascdask.serve(tmp_path / "a.precomputed"):
+        assert [layer.name for layer in viewers[0].state.layers] == ["vessels"]
+        assert "no longer in" in viewers[0].config_state.state.status_messages["image"]
 
 
 def test_serving_needs_an_export_and_ends_with_its_block(network, tmp_path):

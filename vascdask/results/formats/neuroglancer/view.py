@@ -18,7 +18,9 @@ from vascdask.volumes.readers import zarr_images
 
 VIEW_NAME = "view.json"
 PANEL_PIXELS = 400  # the shorter side of a panel in a small window, into which the whole graph fits
-SECTION_DEPTH_UM = 20  # a section shows the centrelines of a slab that is a few capillaries thick
+SECTION_DEPTH_UM = 20  # a section shows the centrelines within a few capillaries' widths of it
+# Pixels between segments, which set how many are fetched. For a section, that is all those of the cells that it cuts.
+SPACINGS = {"projectionAnnotationSpacing": 4, "crossSectionAnnotationSpacing": 24}
 # From blue capillaries of 2 µm radius to red trunks of 32 µm, which are also drawn wider.
 SHADER = """void main() {
   float size = clamp(log2(prop_mean_radius_um() / 2.0) / 4.0, 0.0, 1.0);
@@ -37,13 +39,13 @@ def write_view(result: Result | None, image: StorePath | None, staged: StorePath
     layers, notes = _list_volume_layers(result, image) if result else ([], [])
     source = _annotations_source(folder)
     layers.append({"type": "annotation", "name": ANNOTATIONS_NAME, "source": source, "shader": SHADER})
-    layers[-1] |= {"projectionAnnotationSpacing": 4}  # pixels between segments; the usual 8 suits points
+    layers[-1] |= SPACINGS
     state = {
         "dimensions": DIMENSIONS,
         "position": ((low + high) / 2).tolist(),
         "crossSectionScale": (high - low).max() / PANEL_PIXELS,
         "crossSectionDepth": SECTION_DEPTH_UM,
-        "projectionScale": 1.5 * np.linalg.norm(high - low),
+        "projectionScale": np.linalg.norm(high - low),
         "showSlices": False,
         "showAxisLines": False,
         "layout": "4panel",
@@ -104,8 +106,8 @@ def _list_volume_layers(result: Result, image: StorePath | None) -> tuple[list[d
         with suppress(VascdaskError, OSError, ValueError):  # the graph is worth showing without it
             image = _find_image(StorePath.of(frame.name), frame)
     if not settings["segmented"]:
-        with suppress(VascdaskError):
-            mask = _find_image(locate_volumes(result.folder, result.summary) / MASK_NAME, frame)
+        with suppress(VascdaskError):  # an oriented copy of 0.2.0 may have lost it
+            mask = locate_volumes(result.folder, result.summary) / MASK_NAME
     if image:
         layers.append({"type": "image", "name": "image", "source": f"{_address(image)}|zarr:"})
         if limits := _display_range(settings):
@@ -114,7 +116,7 @@ def _list_volume_layers(result: Result, image: StorePath | None) -> tuple[list[d
             notes.append("choose the image's channel and time in Neuroglancer")
     else:
         notes.append("the view has no image; convert the input to OME-Zarr, and give that with --image")
-    if mask:
+    if mask and mask.names():
         layers.append({"type": "segmentation", "name": "mask", "source": f"{_address(mask)}|zarr:"})
         layers[-1]["visible"] = not image
     return layers, notes
