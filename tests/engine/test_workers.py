@@ -116,3 +116,15 @@ def test_the_scheduler_knows_tasks_by_their_stages(small, tmp_path):
         result = vascdask.run(small, tmp_path, scheduler=client, chunk=64)
         prefixes = set(client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.task_prefixes)))
     assert {"calibrate", "segment", "thin", "extract", "write"} <= prefixes <= set(result.summary["timings"])
+
+
+def test_tasks_that_overlap_on_a_worker_each_finish_their_own_writes_to_a_store(tmp_path):
+    def task(file):
+        time.sleep(0.05)  # in which the task before it ends
+        file.write(b"")
+        return {}
+
+    folder = StorePath.of(f"memory:///{tmp_path.name}")
+    with Client(n_workers=1, set_as_default=False, **IN_PROCESS) as client, cluster.on_scheduler(client) as workers:
+        StageRunner(workers, False).run("write", folder / "marked", task, range(4), lambda n: (folder / f"files/{n}",))
+    assert len((folder / "files").names()) == len((folder / "marked").names()) == 4

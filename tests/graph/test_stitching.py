@@ -32,3 +32,17 @@ def test_disputed_boundary_points_pair_within_the_gate_and_become_tips_beyond_it
         mate = stitching.pair_by_key(pieces)
         assert len(stitching.loose_ends(pieces, mate)) == 2
         assert stitching.stitch(pieces, stitching.pair_by_distance(pieces, mate, 1.0), 100).ends.tolist() == ends
+
+
+def test_stitching_in_batches_leaves_only_the_disputed_pieces_and_rings(monkeypatch):
+    monkeypatch.setattr(stitching, "BATCH_PIECES", 1)
+    through = [(0, (1, 9), (NODE, 10)), (1, (19, 10), (20, 9)), (3, (20, 25), (19, NODE))]
+    disputed, ring = (
+        [(1, (30, 31), (NODE, 32)), (2, (32, 33), (31, 34))],
+        [(0, (40, 41), (43, 42)), (3, (42, 43), (41, 40))],
+    )
+    pieces = cut(*((*row, (0, 0)) for row in through + disputed + ring))
+    found, left = stitching.stitch_by_key([pieces[pieces["chunk"] == chunk] for chunk in range(4)], 100)
+    found = stitching.Stitched.joined(found)
+    assert (found.ends.tolist(), found.piece.tolist(), found.offsets.tolist()) == ([[1, 25]], [0, 1, 2], [0, 3])
+    assert found.flipped.tolist() == [False, True, False] and left["piece"].tolist() == [5, 3, 4, 6]

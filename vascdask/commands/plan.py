@@ -21,7 +21,8 @@ from vascdask.pipeline.forecast.crops import OCCUPIED_CROPS
 from vascdask.pipeline.forecast.disk import disk_bytes
 from vascdask.pipeline.forecast.scaling import scale_to_volume, stage_seconds
 from vascdask.pipeline.forecast.trial import conversion, trials
-from vascdask.pipeline.memory import SEGMENT_BYTES
+from vascdask.pipeline.memory import SEGMENT_BYTES, STITCHING_BYTES
+from vascdask.pipeline.orientation import PART_SEGMENTS, WHOLE_SEGMENTS, WORK_BY_PARTS
 from vascdask.pipeline.user_segmenters.mask import GivenMask
 
 
@@ -110,7 +111,10 @@ def plan(
     seconds |= stage_seconds(found, array, sizes.chunk, slots, settings.method == "tree")
     peak, kept = disk_bytes(found, array.shape, copy_bytes)
     segments = round(scale_to_volume(found, array.shape, lambda crop: crop.segments))
-    sizes = replace(sizes, total_bytes=sizes.total_bytes + SEGMENT_BYTES * segments)
+    if segments > WHOLE_SEGMENTS and "orient" in seconds:
+        seconds["orient"] *= WORK_BY_PARTS / min(slots, segments / PART_SEGMENTS)
+    on_client = max(SEGMENT_BYTES * min(segments, WHOLE_SEGMENTS), STITCHING_BYTES * segments)
+    sizes = replace(sizes, total_bytes=sizes.total_bytes + on_client)
     return Plan(**vars(sizes), stage_seconds=seconds, disk_bytes=peak, result_bytes=kept, segments=segments)
 
 

@@ -6,11 +6,11 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, Any, Literal, NamedTuple
@@ -21,7 +21,7 @@ import obstore
 from obstore.exceptions import AlreadyExistsError, BaseError, PermissionDeniedError
 from obstore.store import HTTPStore, ObjectStore, from_url
 
-from vascdask.core import paths
+from vascdask.core import paths, transfers
 from vascdask.errors import VascdaskError
 
 Location = str | os.PathLike[str]
@@ -120,6 +120,8 @@ class StorePath:
         """Raises FileNotFoundError if there is no such file."""
         if path := self.path:
             return path.read_bytes()
+        if (pending := transfers.current()) and self.url in pending.reads:
+            return pending.reads.pop(self.url).result()
         with self._asking("read"):
             return bytes(obstore.get(*self.located()).bytes())
 
@@ -127,7 +129,18 @@ class StorePath:
         return json.loads(self.read())
 
     def write(self, data: bytes) -> None:
-        self._put(data, "overwrite")
+        self._change(len(data), partial(self._put, data, "overwrite"))
+
+    def _change(self, size: int, request: Callable[[], None]) -> None:
+        if not self.path and (pending := transfers.current()):
+            pending.start_write(self.url, size, request)
+        else:
+            request()
+
+    def finish_writes(self) -> None:
+        """Wait for what this thread is writing here in the background. Only a reader that bypasses this class must."""
+        if pending := transfers.current():
+            pending.finish_writes(self.url)
 
     def write_json(self, value: Any) -> None:
         self.write(json.dumps(value, indent=2).encode() + b"\n")
@@ -167,18 +180,18 @@ class StorePath:
 
     @contextmanager
     def _replacing(self, path: Path, mode: Literal["create", "overwrite"]) -> Iterator[IO[bytes]]:
-        partial = path.with_name(_PARTIAL + uuid4().hex)
+        unfinished = path.with_name(_PARTIAL + uuid4().hex)
         with self._explaining_disk():
             if not path.parent.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                with partial.open("w+b") as file:
+                with unfinished.open("w+b") as file:
                     yield file
                 if mode == "create":
                     path.touch(exist_ok=False)  # not a hard link, which exFAT and many shares lack
-                partial.replace(path)
+                unfinished.replace(path)
             finally:
-                partial.unlink(missing_ok=True)
+                unfinished.unlink(missing_ok=True)
 
     @contextmanager
     def _explaining_disk(self) -> Iterator[None]:
@@ -202,6 +215,7 @@ class StorePath:
                 file.writelines(obstore.get(*self.located()).stream())
             self.delete_file()
         else:
+            self.finish_writes()
             with target._asking("write"):
                 obstore.rename(*self.located(), target.located()[1])
 
@@ -274,12 +288,16 @@ class StorePath:
         if path := self.path:
             path.unlink(missing_ok=True)
         else:
-            with self._asking("delete"), suppress(FileNotFoundError):
-                obstore.delete(*self.located())
+            self._change(0, self._delete_object)
+
+    def _delete_object(self) -> None:
+        with self._asking("delete"), suppress(FileNotFoundError):
+            obstore.delete(*self.located())
 
     @contextmanager
     def _asking(self, verb: str) -> Iterator[None]:
         """Put a store's failure in one line. Its own text quotes the server's reply, which can hold a key id."""
+        self.finish_writes()
         try:
             yield
         except AlreadyExistsError:
@@ -292,6 +310,27 @@ class StorePath:
             status = re.search(r"status code: (\d{3}[ A-Za-z]*)", str(error))
             answer = f"the store answered {status[1].strip()}" if status else f"no answer ({type(error).__name__})"
             raise VascdaskError(f"cannot {verb} {self}: {answer}; check the URL and the credentials") from None
+
+
+def prefetch(files: Iterable[StorePath]) -> None:
+    """Within `transfers.overlapping`, start to fetch files that are about to be read. Each is held until it is."""
+    if pending := transfers.current():
+        for file in files:
+            if file.path:
+                return
+            pending.start_read(file.url, file.read)
+
+
+def read_all(files: Sequence[StorePath]) -> Iterator[bytes]:
+    """The content of each file in turn. An object store is asked for many at once."""
+    if not files or files[0].path:
+        yield from (file.read() for file in files)
+        return
+    for first in range(0, len(files), transfers.PARALLEL_REQUESTS):
+        with transfers.overlapping():
+            prefetch(batch := files[first : first + transfers.PARALLEL_REQUESTS])
+            contents = [file.read() for file in batch]
+        yield from contents
 
 
 def _on_disk(path: str, name: str) -> Entry:

@@ -2,17 +2,21 @@
 
 import json
 import socket
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
 
 import numpy as np
+from numcodecs import Blosc
 
 from vascdask.core.lease import Busy
-from vascdask.core.storage import StorePath
+from vascdask.core.storage import StorePath, read_all
 from vascdask.errors import VascdaskError
 
 Arrays = dict[str, np.ndarray]
+
+RECORD_COMPRESSOR = Blosc("zstd", 1, Blosc.SHUFFLE, 2**18)
 
 
 @dataclass(frozen=True)
@@ -45,4 +49,23 @@ def save(place: StorePath, arrays: Arrays) -> None:
 
 
 def load(place: StorePath) -> Arrays:
-    return dict(np.load(BytesIO(place.read())))
+    return next(load_all([place]))
+
+
+def load_all(places: Sequence[StorePath]) -> Iterator[Arrays]:
+    return (dict(np.load(BytesIO(content))) for content in read_all(places))
+
+
+def save_records(place: StorePath, records: np.ndarray, other: np.ndarray) -> None:
+    """Two arrays, compressed with the like bytes of the first one's records side by side."""
+    buffer = BytesIO()
+    for array in (records, other):
+        np.save(buffer, array, allow_pickle=False)
+    buffer.write(bytes(-buffer.tell() % records.itemsize))
+    place.write(RECORD_COMPRESSOR.encode(np.frombuffer(buffer.getbuffer(), f"V{records.itemsize}")))
+
+
+def load_records(places: Sequence[StorePath]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for content in read_all(places):
+        buffer = BytesIO(RECORD_COMPRESSOR.decode(content))
+        yield np.load(buffer), np.load(buffer)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -22,6 +23,7 @@ from vascdask.errors import VascdaskError
 
 if TYPE_CHECKING:
     from distributed import Client
+    from distributed import Future as DaskFuture
 
 Resources = Mapping[str, float]  # Dask's abstract resources, such as {"GPU": 1}
 Preload = Callable[[], None]  # a function at the top level of a module, which another process can import
@@ -64,13 +66,23 @@ class Workers:
         self, stage: str, task: Callable[..., Any], *arguments: Any, resources: Resources | None = None
     ) -> Future:
         """Start a task. Dask shows it under the name `stage`, which must be one word. Threads ignore `resources`."""
+        return self.submit_all(stage, task, [arguments], resources)[0]
+
+    def submit_all(
+        self, stage: str, task: Callable[..., Any], calls: Sequence[tuple], resources: Resources | None = None
+    ) -> list[Future]:
+        """Start a task for each tuple of arguments. The scheduler gets them in one message, and need not open them."""
         if not self.client:
-            return self.executor.submit(task, *arguments)
+            return [self.executor.submit(task, *arguments) for arguments in calls]
         if self.client.status != "running":
             raise ClusterFault(SCHEDULER_LOST)
+        from distributed.protocol.pickle import dumps
+
+        pickled, keys = [dumps((task, arguments)) for arguments in calls], [f"{stage}-{uuid4().hex}" for _ in calls]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # arguments are sent once, to one task
-            return self.executor.submit(task, *arguments, key=f"{stage}-{uuid4().hex}", resources=resources)
+            futures = self.client.map(_call_pickled, pickled, key=keys, pure=False, resources=dict(resources or {}))
+        return [_as_local_future(future) for future in futures]
 
     def result(self, future: Future, stage: str) -> Any:
         try:
@@ -120,6 +132,35 @@ class WorkerSpec:
     memory_limit: int  # bytes, for each worker
     resources: Resources
     profile: bool  # Dask's profiler interrupts tasks 100 times a second, so it runs only for the dashboard
+
+
+def _call_pickled(call: bytes) -> Any:
+    task, arguments = pickle.loads(call)
+    return task(*arguments)
+
+
+def _as_local_future(remote: "DaskFuture") -> Future:
+    """A future that has the result as soon as the task ends, so that the cluster can forget it."""
+    local = Future[Any]()
+
+    async def relay() -> None:
+        try:
+            settle = partial(local.set_result, await remote)
+        except BaseException as error:
+            settle = partial(local.set_exception, error)
+        if local.set_running_or_notify_cancel():
+            settle()
+
+    local.add_done_callback(lambda _: remote.release())  # which also withdraws a task that has not started
+    remote.client.loop.add_callback(relay)
+    return local
+
+
+def make_way() -> None:
+    """Let a Dask worker start its next task, as the calling one has only to wait for a store from now on."""
+    from distributed import secede
+
+    secede()
 
 
 def format_resources(resources: Resources) -> str:

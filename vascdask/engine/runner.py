@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from vascdask.core import transfers
 from vascdask.core.storage import StorePath
-from vascdask.engine.checkpoints import Arrays, FencingToken, load, save
-from vascdask.engine.cluster import Resources, Workers
+from vascdask.engine.checkpoints import Arrays, FencingToken, load_all, save
+from vascdask.engine.cluster import Resources, Workers, make_way
 from vascdask.engine.progress import stage_progress
 from vascdask.engine.window import TaskWindow
 
+FILES_PER_TASK = 256  # that are deleted
 LEAST_IN_FLIGHT = 64  # so that a cluster that scales with its backlog sees one
 
 
@@ -40,9 +42,11 @@ class StageRunner:
         has the given `resources` free, such as {"GPU": 1}.
         """
         start, numbers, marked = time.perf_counter(), list(numbers), set(markers.names())
-        results = {number: load(markers / f"{number}.npz") for number in numbers if f"{number}.npz" in marked}
+        done = [number for number in numbers if f"{number}.npz" in marked]
+        results = dict(zip(done, load_all([markers / f"{number}.npz" for number in done]), strict=True))
+        on_dask = self.workers.client is not None
         calls = (
-            (number, (task, arguments(number), markers / f"{number}.npz", self.token, self.prepare))
+            (number, (task, arguments(number), markers / f"{number}.npz", self.token, self.prepare, on_dask))
             for number in numbers
             if number not in results
         )
@@ -56,6 +60,17 @@ class StageRunner:
         self.seconds[stage] = self.seconds.get(stage, 0) + time.perf_counter() - start
         return {number: results[number] for number in numbers}
 
+    def delete(self, stage: str, markers: StorePath, files: list[StorePath]) -> None:
+        """Have the workers delete files that no task needs any more."""
+        firsts, step = range(0, len(files), FILES_PER_TASK), FILES_PER_TASK
+        replace(self, show_progress=False).run(stage, markers, _delete, firsts, lambda n: (files[n : n + step],))
+
+
+def _delete(files: list[StorePath]) -> Arrays:
+    for file in files:
+        file.delete_file()
+    return {}
+
 
 def _run_and_mark(
     task: Callable[..., Arrays],
@@ -63,12 +78,22 @@ def _run_and_mark(
     marker: StorePath,
     token: FencingToken | None,
     prepare: Callable[[], None] | None,
+    on_dask: bool,
 ) -> Arrays:
+    """In an object store, the first check of the token holds back only the task's writes."""
     if prepare:
         prepare()
     check = token.check if token else lambda: None
-    check()
-    result = task(*arguments)
+    with transfers.overlapping(token.token if token else None) as pending:
+        if marker.path:
+            check()
+        else:
+            pending.permission = pending.pool.submit(check)
+        result = task(*arguments)
+        pending.reads.clear()
+        if on_dask and not marker.path:
+            make_way()
+        pending.finish_writes()
     check()
     save(marker, result)
     return result

@@ -1,9 +1,12 @@
 """Keep a bounded number of tasks in flight, so that neither the client nor the scheduler holds a whole stage."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import Any, Generic, Self, TypeVar
 
 from vascdask.engine.cluster import Resources, Workers
@@ -11,6 +14,7 @@ from vascdask.engine.cluster import Resources, Workers
 Label = TypeVar("Label")
 
 TASKS_PER_SLOT = 2  # one running, and one waiting
+REFILL_SHARE = 1 / 8  # of the window; tasks cost the client and the scheduler less when many are submitted together
 POLL_SECONDS = 1.0  # between checks that the cluster is still there
 
 
@@ -24,6 +28,7 @@ class TaskWindow(Generic[Label]):
     resources: Resources | None = None  # that each task needs of its worker
     meanwhile: Callable[[], None] | None = None  # called once, when the client would first wait for other processes
     _running: dict[Future, Label] = field(default_factory=dict, init=False)
+    _ended: SimpleQueue[Future] = field(default_factory=SimpleQueue, init=False)
 
     def __enter__(self) -> Self:
         if self.resources:
@@ -36,21 +41,23 @@ class TaskWindow(Generic[Label]):
 
     def submit(self, label: Label, task: Callable[..., Any], *arguments: Any) -> None:
         """Start a task. Call `collect` first, to make room for it."""
-        self._running[self.workers.submit(self.stage, task, *arguments, resources=self.resources)] = label
+        self._submit_all(task, [(label, arguments)])
 
-    def collect(self, *, until_empty: bool = False) -> Iterator[tuple[Label, Callable[[], Any]]]:
-        """Wait until there is room for another task, or until none is left.
+    def collect(self, *, until_empty: bool = False, room: int = 1) -> Iterator[tuple[Label, Callable[[], Any]]]:
+        """Wait until there is `room` for more tasks, or until none is left.
 
         For each task that ends, yields its label and a function that returns its result or raises its error.
         """
         while self._running:
-            size = max(TASKS_PER_SLOT * self.workers.slots(), self.least_size)  # raises if the cluster has failed
-            if len(self._running) < size and not until_empty:
+            if self._room() >= room and not until_empty and self._ended.empty():
                 return
             if self.meanwhile and self.workers.client:
                 self.meanwhile()
                 self.meanwhile = None
-            for future in wait(self._running, POLL_SECONDS, FIRST_COMPLETED).done:
+            future = None
+            with suppress(Empty):
+                future = self._ended.get(timeout=POLL_SECONDS)
+            if future:
                 yield self._running.pop(future), partial(self.workers.result, future, self.stage)
 
     def map(self, task: Callable[..., Any], calls: Iterable[tuple[Label, tuple]]) -> Iterator[tuple[Label, Any]]:
@@ -58,10 +65,22 @@ class TaskWindow(Generic[Label]):
 
         `calls` is read only as there is room, and the first error is raised.
         """
-        for label, arguments in calls:
-            self.submit(label, task, *arguments)
-            yield from ((ended, result()) for ended, result in self.collect())
+        calls = iter(calls)
+        while batch := list(islice(calls, max(self._room(), 1))):
+            self._submit_all(task, batch)
+            room = max(int(REFILL_SHARE * len(self._running)), 1)
+            yield from ((ended, result()) for ended, result in self.collect(room=room))
         yield from ((ended, result()) for ended, result in self.collect(until_empty=True))
+
+    def _room(self) -> int:
+        """Raises if the cluster has failed."""
+        return max(TASKS_PER_SLOT * self.workers.slots(), self.least_size) - len(self._running)
+
+    def _submit_all(self, task: Callable[..., Any], calls: list[tuple[Label, tuple]]) -> None:
+        futures = self.workers.submit_all(self.stage, task, [arguments for _, arguments in calls], self.resources)
+        for future, (label, _) in zip(futures, calls, strict=True):
+            self._running[future] = label
+            future.add_done_callback(self._ended.put)
 
 
 def run_tasks(

@@ -21,12 +21,18 @@ def count_junctions(steps: np.ndarray, is_junction: np.ndarray, sources: np.ndar
 
     Each row of `steps` leads from one node to another.
     """
-    if not len(sources):
-        return np.full(len(is_junction), np.nan)
-    costs = adjacency(steps, len(is_junction))
-    costs.data = np.where(is_junction[costs.indices], 1, 1e-12)  # a zero would be no link
-    passed = dijkstra(costs, indices=np.unique(sources), min_only=True)
-    return np.where(np.isfinite(passed), passed.round(), np.nan)
+    counts = np.full(len(is_junction), np.inf)
+    counts[sources] = 0
+    return np.nan_to_num(count_junctions_from(steps, is_junction, counts), posinf=np.nan)
+
+
+def count_junctions_from(steps: np.ndarray, is_junction: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The same, where a way may start at any node with that node's entry in `counts`. Infinity stands for none."""
+    sources, root = np.flatnonzero(np.isfinite(counts)), len(counts)
+    costs = adjacency(np.vstack([steps, np.column_stack([np.full(len(sources), root), sources])]), root + 1)
+    costs.data = is_junction[costs.indices].astype(float)  # a zero that is stored is still a link
+    costs.data[costs.indptr[root] :] = counts[costs.indices[costs.indptr[root] :]]
+    return dijkstra(costs, indices=root, min_only=True)[:root]
 
 
 def near_groups(points: np.ndarray, reaches: np.ndarray) -> list[np.ndarray]:

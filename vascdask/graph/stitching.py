@@ -3,6 +3,7 @@
 It sees only the ends of those pieces, never their centrelines.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ CUT_PIECE = np.dtype(
     ]
 )
 UNPAIRED = -1
+BATCH_PIECES = 2**19  # that are stitched at a time, which bounds the temporary arrays
 GATE_RADII = 2.0  # boundary points that did not pair by key may pair within this many radii...
 GATE_VOXELS = 3.0  # ...and voxels
 
@@ -38,6 +40,12 @@ class Stitched:
     chunk: np.ndarray
     piece: np.ndarray
     flipped: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list["Stitched"]) -> "Stitched":
+        columns = {name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])}
+        offsets = polylines.offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
+        return cls(**columns | {"offsets": offsets})
 
     def subset(self, segments: np.ndarray) -> "Stitched":
         rows, offsets = polylines.rows_of(self.offsets, segments, np.zeros(len(segments), bool))
@@ -98,6 +106,34 @@ def pair_by_distance(cut: np.ndarray, mate: np.ndarray, voxel: float) -> np.ndar
 
 def stitch(cut: np.ndarray, mate: np.ndarray, first_new_id: int) -> Stitched:
     """A segment that starts or stops at a boundary point gets a new node there, numbered from `first_new_id`."""
+    return _stitch(cut, mate, first_new_id)[0]
+
+
+def stitch_by_key(cuts: Iterable[np.ndarray], first_new_id: int) -> tuple[list[Stitched], np.ndarray]:
+    """The segments whose pieces pair by key all the way from node to node, and the other pieces, in their order.
+
+    `cuts` has the CUT_PIECE records of each chunk. If neighbours come soon after each other, few are held at a time.
+    """
+    stitched, waiting, size = [], [np.empty(0, CUT_PIECE)], 0
+
+    def settle() -> None:
+        cut = np.concatenate(waiting)
+        found, rows = _stitch(cut, pair_by_key(cut), first_new_id)
+        is_whole = (found.ends < first_new_id).all(1)
+        stitched.append(found.subset(np.flatnonzero(is_whole)))
+        waiting[:] = [cut.take(np.sort(rows[np.repeat(~is_whole, np.diff(found.offsets))]))]
+
+    for cut in cuts:
+        waiting.append(cut)
+        if (size := size + len(cut)) >= max(BATCH_PIECES, 2 * len(waiting[0])):
+            settle()
+            size = 0
+    settle()
+    return stitched, waiting[0]
+
+
+def _stitch(cut: np.ndarray, mate: np.ndarray, first_new_id: int) -> tuple[Stitched, np.ndarray]:
+    """Also returns the row of `cut` for each piece of the segments."""
     ends = np.arange(len(mate))
     joint = np.where(mate == UNPAIRED, ends, np.minimum(mate, ends)).reshape(-1, 2)
     found = chains(joint, len(mate))
@@ -106,4 +142,5 @@ def stitch(cut: np.ndarray, mate: np.ndarray, first_new_id: int) -> Stitched:
     key, at_node = cut["key"].ravel()[found.ends], cut["partner"].ravel()[found.ends] == NODE
     ids = key.copy()
     ids[~at_node] = first_new_id + np.unique(found.ends[~at_node], return_inverse=True)[1]
-    return Stitched(ids, key.min(1), found.link_offsets, cut["chunk"][found.links], cut["piece"][found.links], flipped)
+    rows = found.links
+    return Stitched(ids, key.min(1), found.link_offsets, cut["chunk"][rows], cut["piece"][rows], flipped), rows

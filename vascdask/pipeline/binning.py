@@ -24,6 +24,8 @@ def calibrate_at_own_scale(job: Job, runner: StageRunner) -> Job:
         binning = max(choice for choice in choices_of("binning") if choice <= max(most, 1))
         if binning == 1 or job.given_segmenter:
             return job
+        for unneeded in job.statistics:
+            unneeded.place.delete()
     return calibrate_image(_binned(job, binning) if binning > 1 else job, runner)
 
 

@@ -102,10 +102,19 @@ class Job:
         """The input's voxels; those of an image come without its stuck pixels."""
         if self.settings.segmented:
             return np.asarray(self.image[box.slices])
-        window = box.coarsened(STUCK_BLOCK).refined(STUCK_BLOCK) & self.grid.whole
+        window = self._image_window(box)
         return remove_stuck_pixels(np.asarray(self.image[window.slices]))[box.within(window)]
 
+    def prefetch_image(self, box: Box) -> None:
+        if isinstance(self.image, StoredArray):
+            self.image.prefetch(self._image_window(box).slices)
+
+    def _image_window(self, box: Box) -> Box:
+        return box.coarsened(STUCK_BLOCK).refined(STUCK_BLOCK) & self.grid.whole
+
     def read_coarse_statistics(self, cells: Box) -> np.ndarray:
+        for stored in self.statistics:
+            stored.prefetch(cells.slices)
         return np.stack([stored[cells.slices] for stored in self.statistics])
 
     def write_coarse_mask(self, box: Box, bits: np.ndarray) -> None:
@@ -120,6 +129,12 @@ class Job:
     def read_mask(self, box: Box) -> np.ndarray:
         """A segmented input, as booleans."""
         return mask_of(self.read_image(box), self.settings.threshold, self.settings.labels)
+
+    def prefetch_contrast_map(self, box: Box) -> None:
+        if self.settings.segmented:
+            self.bits.prefetch(box.coarsened(BYTE).slices)
+        else:
+            self.contrast_map.prefetch(box.slices)
 
     def read_contrast_map(self, box: Box) -> np.ndarray:
         if not self.settings.segmented:

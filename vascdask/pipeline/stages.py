@@ -21,6 +21,7 @@ from vascdask.methods.image_model import Calibration
 from vascdask.pipeline import tasks
 from vascdask.pipeline.compilation import load_kernels
 from vascdask.pipeline.job import BYTE, Job
+from vascdask.pipeline.margins import create_margins, delete_margins
 from vascdask.pipeline.tasks import Versions, versions_touching
 from vascdask.settings import GRAPH, MASK
 from vascdask.volumes.arrays import StoredArray
@@ -47,6 +48,7 @@ def calibrate_image(job: Job, runner: StageRunner) -> Job:
         cells, chunks = (box.coarsened(job.cell).shape for box in (job.grid.whole, job.statistics_grid.box(0)))
         for stored in job.statistics:
             StoredArray.create(stored.place, cells, np.float32, chunks)
+        create_margins(job)
     results = runner.run(
         "statistics", markers, tasks.compute_coarse_statistics, job.statistics_tasks, lambda n: (job, n)
     )
@@ -65,7 +67,9 @@ def segment_image(job: Job, runner: StageRunner) -> tuple[Job, list[int]]:
         chunks = _stored_chunks(grid)
         StoredArray.create(job.contrast_map.place, grid.shape, np.uint8, chunks, CONTRAST_MAP_COMPRESSOR)
         _create_coarse_mask(job)
-    return _locate_vessels(job, runner.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n)))
+    results = runner.run("segment", markers, tasks.segment_chunk, grid, lambda n: (job, n))
+    delete_margins(job)
+    return _locate_vessels(job, results)
 
 
 def pack_mask(job: Job, runner: StageRunner) -> tuple[Job, list[int]]:
@@ -84,17 +88,21 @@ def thin_to_medial_axis(job: Job, runner: StageRunner, chunks: list[int]) -> tup
     Returns, for each chunk that has an axis, its last round and its greatest distance to the wall.
     """
     versions, latest, halo = Versions(), dict[int, Arrays](), thinning_halo(job.calibration.voxel_size)
+    earlier: list[tuple[int, int]] = []  # chunks and their rounds that a later round has replaced
     for done in range(LARGEST_RADIUS_VOXELS // LAYER):
 
         def arguments(number: int, done: int = done) -> tuple[Any, ...]:
             return job, number, done, versions_touching(job.grid, job.grid.box(number, halo), versions)
 
         results = runner.run("thin", job.workspace.of(MASK, f"thinned/{done}"), tasks.thin_chunk, chunks, arguments)
+        earlier += [(number, versions[number]) for number in results if number in versions]
         versions.update(dict.fromkeys(results, done))
         latest.update(results)
         if sum(int(result["interior_voxels"]) for result in results.values()) == job.grid.whole.size:
             raise VascdaskError("the mask has no background: every voxel is nonzero. Is the input an image?")
         if not (chunks := [number for number, result in results.items() if result["unfinished"]]):
+            runner.delete("thin", job.workspace.of(MASK, "thinned/freed"), tasks.axis_files(job, earlier))
+            job.coarse_mask.place.delete()
             wall_distances = {
                 number: float(result["wall_distance"]) for number, result in latest.items() if result["axis_voxels"]
             }
@@ -122,7 +130,7 @@ def solve_programs(job: Job, runner: StageRunner, axes: Versions, wall_distances
         return runner.run(name, job.workspace.of(GRAPH, f"solved/{factor}"), tasks.extract_chunk, chunks, arguments)
 
     results = solve("extract", list(axes), 1)
-    cut = _cut_pieces(results)
+    cut = stitching.stitch_by_key((result["cut"] for result in results.values()), grid.whole.size)[1]
     loose = stitching.loose_ends(cut, stitching.pair_by_key(cut))
     disputed = np.union1d(cut["chunk"][loose // 2], grid.owners(cut["partner"].ravel()[loose])).tolist()
     again = solve("seams", disputed, SEAM_FACTOR)
@@ -135,24 +143,27 @@ def stitch_pieces(job: Job, runner: StageRunner, pieces: ChunkPieces) -> tuple[d
     Returns the totals, and what each region's task returned, which includes the evidence for orientation.
     """
     job, solved, versions = replace(job, grid=pieces.grid), pieces.results, pieces.versions
-    start, regions, cut = time.perf_counter(), job.regions, _cut_pieces(solved)
+    start, regions, first_new_id = time.perf_counter(), job.regions, job.grid.whole.size
+    by_key, cut = stitching.stitch_by_key((result.pop("cut") for result in solved.values()), first_new_id)
     mate = stitching.pair_by_distance(cut, stitching.pair_by_key(cut), max(job.calibration.voxel_size))
-    stitched = stitching.stitch(cut, mate, job.grid.whole.size)
+    stitched = stitching.Stitched.joined([*by_key, stitching.stitch(cut, mate, first_new_id)])
+    del by_key
     home = regions.owners(stitched.home)
     counts = np.bincount(home, minlength=len(regions))
     order, bounds = np.argsort(home, kind="stable"), np.append(0, counts.cumsum())
     for result in solved.values():
         counts[result["regions"]] += result["counts"]
-    first_ids = counts.cumsum() - counts
+    first_ids, total = counts.cumsum() - counts, int(counts.sum())
     runner.seconds["stitch"] = time.perf_counter() - start
 
     def arguments(number: int) -> tuple[Any, ...]:
         own = stitched.subset(order[bounds[number] : bounds[number + 1]])
-        chunks = sorted({*own.chunk.tolist(), *versions_touching(job.grid, regions.box(number), versions)})
-        return job, number, own, int(first_ids[number]), {chunk: versions[chunk] for chunk in chunks}
+        chunks = sorted({*np.unique(own.chunk).tolist(), *versions_touching(job.grid, regions.box(number), versions)})
+        return job, number, own, int(first_ids[number]), total, {chunk: versions[chunk] for chunk in chunks}
 
     wanted = sorted({0}.union(*(regions.touching(job.grid.box(chunk)) for chunk in solved)))
     results = runner.run("write", job.workspace.of(GRAPH, "written"), tasks.write_region, wanted, arguments)
+    job.workspace.of(GRAPH, "pieces").delete()
     totals = {name: sum(result[name].item() for result in results.values()) for name in tasks.REGION_TOTALS}
     return totals | {"unpaired_boundary_points": len(stitching.loose_ends(cut, mate))}, results
 
@@ -172,7 +183,3 @@ def _stored_chunks(grid: Grid) -> Index:
     """They divide the tasks' chunks, as two tasks must never write to one."""
     edge = max(size for size in range(1, CHUNK_VOXELS + 1) if grid.chunk[0] % size == 0)
     return Grid.of(grid.shape, edge).box(0).shape
-
-
-def _cut_pieces(solved: dict[int, Arrays]) -> np.ndarray:
-    return np.concatenate([np.empty(0, stitching.CUT_PIECE), *(result["cut"] for result in solved.values())])

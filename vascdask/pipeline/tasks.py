@@ -1,13 +1,15 @@
 """What a worker does for one chunk at each stage: read a window, call a plain function of arrays, write the core."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 
 from vascdask.core.boxes import Box, Grid
-from vascdask.engine.checkpoints import Arrays, load, save
+from vascdask.core.storage import StorePath, prefetch
+from vascdask.engine.checkpoints import Arrays, load_all, load_records, save, save_records
 from vascdask.engine.overlap import map_blocks_with_halo
 from vascdask.graph.assembly import assemble
 from vascdask.graph.pieces import Pieces
@@ -31,6 +33,7 @@ from vascdask.methods.segmentation.empty_space import (
 )
 from vascdask.methods.segmentation.lumens import fill_balls, lumen_balls, lumen_reach
 from vascdask.pipeline.job import BYTE, Job
+from vascdask.pipeline.margins import ChunkReader, save_margins
 from vascdask.pipeline.orientation import orientation_evidence
 from vascdask.settings import GRAPH, MASK
 from vascdask.volumes.masks import bits_of
@@ -41,8 +44,10 @@ Versions = dict[int, int]  # by chunk, which of its files is the latest
 
 def compute_coarse_statistics(job: Job, number: int) -> Arrays:
     candidates, grid = [], job.statistics_grid
-    for box in map(grid.box, grid.touching(job.statistics_tasks.box(number))):
-        maps = coarse_statistics(job.read_image(box), job.cell, job.calibration.sign)
+    job.prefetch_image(own := job.statistics_tasks.box(number))
+    for box in map(grid.box, grid.touching(own)):
+        save_margins(job, box, voxels := job.read_image(box))
+        maps = coarse_statistics(voxels, job.cell, job.calibration.sign)
         for stored, values in zip(job.statistics, maps, strict=True):
             stored[box.coarsened(job.cell).slices] = values
         candidates.append(find_candidate_patches(maps, box, job.grid.shape, job.cell))
@@ -76,25 +81,27 @@ def segment_chunk(job: Job, number: int) -> Arrays:
     if empty.all():
         return {"outer_planes": NO_PLANES}
     contrast_map, occupied = np.zeros(box.shape, np.uint8), occupied_box(empty, box, job.cell)
-    _segment_box(job, occupied, contrast_map[occupied.within(box)])
+    _segment_box(job, box, occupied, contrast_map[occupied.within(box)])
     clear_empty_cells(contrast_map, empty, box, job.cell)
     job.contrast_map[box.slices] = contrast_map
     job.write_coarse_mask(box, bits := _vessel_bits(contrast_map))
     return {"outer_planes": outer_planes(bits, box)}
 
 
-def _segment_box(job: Job, box: Box, contrast_map: np.ndarray) -> None:
+def _segment_box(job: Job, chunk: Box, box: Box, contrast_map: np.ndarray) -> None:
     halo = segmentation_halo(job.calibration)
     window = box.grown(halo) & job.grid.whole
     cells = job.cells_around(window, background_reach(job.calibration))
-    near = estimate_background(job.read_coarse_statistics(cells), cells, job.calibration)
+    maps, reader = job.read_coarse_statistics(cells), ChunkReader(job, chunk, window)
+    reader.prefetch()
+    near = estimate_background(maps, cells, job.calibration)
     segment_block = partial(segment, background=near, calibration=job.calibration, segmenter=job.segmenter)
-    map_blocks_with_halo(segment_block, job.read_image, window, box, halo, job.slab_planes, contrast_map)
+    map_blocks_with_halo(segment_block, reader.read, window, box, halo, job.slab_planes, contrast_map)
 
 
 def pack_chunk(job: Job, number: int) -> Arrays:
     """Decode a segmented input once, without halos."""
-    core = job.grid.box(number)
+    job.prefetch_image(core := job.grid.box(number))
     chosen = job.settings.threshold, job.settings.labels
     bits = np.concatenate([bits_of(job.read_image(box), *chosen) for box in core.slabs(job.slab_planes)])
     if not bits.max():
@@ -114,15 +121,23 @@ def _filled_mask_bits(job: Job, core: Box, window: Box) -> np.ndarray:
     Lumens are filled here, as they need a wider halo than the filter's.
     """
     size = job.calibration.voxel_size
-    box = core.grown(np.maximum(lumen_reach(size), thinning_halo(size))) & job.grid.whole
-    contrast_map = job.read_contrast_map(box)
+    contrast_map = job.read_contrast_map(box := _filling_box(job, core))
     fill_balls(contrast_map, box, lumen_balls(contrast_map, box, size), size)
     return _vessel_bits(contrast_map[window.within(box)])
+
+
+def _filling_box(job: Job, core: Box) -> Box:
+    size = job.calibration.voxel_size
+    return core.grown(np.maximum(lumen_reach(size), thinning_halo(size))) & job.grid.whole
 
 
 def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> Arrays:
     size, core = job.calibration.voxel_size, job.grid.box(number)
     window = job.window(number, thinning_halo(size))
+    if rounds_done:
+        prefetch(axis_files(job, versions.items()))
+    else:
+        job.prefetch_contrast_map(_filling_box(job, core))
     wide = job.read_wide_vessels(window)
     if rounds_done:
         state = resume_thinning(_load_thinning_state(job, window, versions), window, size, rounds_done, wide)
@@ -130,7 +145,7 @@ def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> A
         planes = (np.unpackbits(plane, 1, window.shape[2]) for plane in _filled_mask_bits(job, core, window))
         state = thin_mask(planes, window, size, wide)
     own = state.crop(core)
-    save(job.workspace.of(MASK, f"axis/{rounds_done}/{number}.npz"), vars(own))
+    save_records(axis_files(job, [(number, rounds_done)])[0], own.axis, own.interior)
     facts = {
         "axis_voxels": len(own.axis),
         "interior_voxels": own.interior_voxels,
@@ -144,6 +159,7 @@ def extract_chunk(job: Job, number: int, factor: int, wall_distance: float, vers
     """`factor` multiplies the halos."""
     size = job.calibration.voxel_size
     box, window = (job.window(number, halo(size, wall_distance, factor)) for halo in (contrast_map_halo, axis_halo))
+    prefetch(axis_files(job, versions.items()))
     context = BlockContext(job.read_contrast_map(box), box, window, job.grid.shape, job.calibration, job.faces)
     longest = np.inf if job.settings.longest_bridge is None else job.settings.longest_bridge
     pieces = extract(
@@ -158,10 +174,12 @@ def save_pieces(job: Job, number: int, version: int, pieces: Pieces) -> Arrays:
     return {"cut": cut_pieces(pieces, number), "regions": regions, "counts": counts}
 
 
-def write_region(job: Job, number: int, stitched: Stitched, first_id: int, versions: Versions) -> Arrays:
-    parts = [
-        Pieces(**load(job.workspace.of(GRAPH, f"pieces/{version}/{chunk}.npz"))) for chunk, version in versions.items()
-    ]
+def write_region(
+    job: Job, number: int, stitched: Stitched, first_id: int, segment_count: int, versions: Versions
+) -> Arrays:
+    """`segment_count` is the whole graph's."""
+    files = [job.workspace.of(GRAPH, f"pieces/{version}/{chunk}.npz") for chunk, version in versions.items()]
+    parts = [Pieces(**saved) for saved in load_all(files)]
     pieces, firsts = Pieces.joined(parts), np.cumsum([0, *(len(part.key) for part in parts)])
     rows = firsts[np.searchsorted(list(versions), stitched.chunk)] + stitched.piece
     local = job.regions.owners(pieces.key) == number
@@ -183,7 +201,8 @@ def write_region(job: Job, number: int, stitched: Stitched, first_id: int, versi
         "length_um": graph.segments.length_um.sum(),
         "bridged_um": graph.segments.bridged_um.sum(),
     }
-    return {name: np.array(value) for name, value in totals.items()} | orientation_evidence(job, graph)
+    evidence = orientation_evidence(job, number, graph, degrees, segment_count)
+    return {name: np.array(value) for name, value in totals.items()} | evidence
 
 
 def versions_touching(grid: Grid, box: Box, versions: Versions) -> Versions:
@@ -192,5 +211,10 @@ def versions_touching(grid: Grid, box: Box, versions: Versions) -> Versions:
 
 
 def _load_thinning_state(job: Job, window: Box, versions: Versions) -> ThinningState:
-    paths = (job.workspace.of(MASK, f"axis/{version}/{chunk}.npz") for chunk, version in versions.items())
-    return ThinningState.join([ThinningState(**load(path)).crop(window) for path in paths])
+    states = (ThinningState(*saved) for saved in load_records(axis_files(job, versions.items())))
+    return ThinningState.join([state.crop(window) for state in states])
+
+
+def axis_files(job: Job, versions: Iterable[tuple[int, int]]) -> list[StorePath]:
+    """For each chunk and round of thinning."""
+    return [job.workspace.of(MASK, f"axis/{version}/{chunk}.blosc") for chunk, version in versions]

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import ndimage
 
-from vascdask.core.boxes import Grid
-from vascdask.graph.tables import POINT, read_table
+from vascdask.core.boxes import Grid, Index
+from vascdask.core.storage import StorePath, prefetch
+from vascdask.graph.tables import POINT, parts_of
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.coarse_statistics import BLANK, LEVEL, PEAK
 from vascdask.results.measured_space import FULL
 from vascdask.results.result import TISSUE_NAME
+from vascdask.results.table_parts import read_part
 from vascdask.settings import GRAPH, MASK
 from vascdask.volumes.ome import write_ome_zarr
 
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 VOXELS_PER_CELL = 4096  # at least, on average, which keeps the map's cost far below the run's...
 FEWEST_CELLS, MOST_CELLS = 2**16, 2**22  # ...between these sizes
 TASK_CELLS = 128  # the edge of what one task reads of the coarse statistics
+TASK_PARTS = 64  # of the table of nodes, that one task reads
 SPLITS = 3  # a dim core and the medium may both be darker than typical tissue
 MEDIUM_NODE_SHARE = 0.1  # medium has less than this share of the nodes that as much tissue has...
 FEWEST_NODES = 10  # ...which must be at least this many, for their absence to mean anything
@@ -42,14 +45,27 @@ def map_tissue(job: "Job", runner: "StageRunner") -> None:
     maps, corner = np.empty((3, *shape), np.float32), job.origin - job.calibration.spacing / 2
     for number, part in sampled.items():
         maps[:, *tasks.box(number).coarsened(stride).slices] = part["maps"]
-    table = read_table(job.workspace.tables, "nodes", POINT).to_numpy()
-    is_thin = table[:, 3] < (job.calibration.spacing * job.cell).min() / 2  # a wider vessel sets a cell's level
-    positions = table[is_thin, :3]
-    holders = np.ravel_multi_index(tuple(((positions - corner) / size).astype(int).T), shape, mode="clip")
-    nodes = np.bincount(holders, minlength=maps[0].size).reshape(shape)
+    parts, nodes = list(parts_of(job.workspace.tables, "nodes").values()), np.zeros(shape, np.int64)
+
+    def arguments(first: int) -> tuple["Job", list[StorePath], Index, np.ndarray]:
+        return job, parts[first : first + TASK_PARTS], shape, size
+
+    markers, firsts = job.workspace.of(GRAPH, "nodes-counted"), range(0, len(parts), TASK_PARTS)
+    for counted in runner.run("tissue", markers, _count_nodes, firsts, arguments).values():
+        nodes.ravel()[counted["cells"]] += counted["counts"]
     spare = [(0, int(count == 1)) for count in shape]  # a single plane would not open as a volume
     write_ome_zarr(place, np.pad(tissue_percent(maps, nodes, job.calibration), spare, "edge"), size, corner + size / 2)
     done.write(b"")
+
+
+def _count_nodes(job: "Job", parts: list[StorePath], shape: Index, size: np.ndarray) -> dict[str, np.ndarray]:
+    """The cells of the map that hold nodes of thin vessels, and how many. A wider vessel sets a cell's level."""
+    prefetch(parts)
+    table = np.concatenate([read_part(part, POINT).to_numpy() for part in parts])
+    positions = table[table[:, 3] < (job.calibration.spacing * job.cell).min() / 2, :3]
+    cells = ((positions - (job.origin - job.calibration.spacing / 2)) / size).astype(int)
+    holders, counts = np.unique(np.ravel_multi_index(tuple(cells.T), shape, mode="clip"), return_counts=True)
+    return {"cells": holders, "counts": counts}
 
 
 def _sample(job: "Job", tasks: Grid, number: int, stride: int) -> dict[str, np.ndarray]:

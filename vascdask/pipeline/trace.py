@@ -29,7 +29,7 @@ from vascdask.results.result import FORMAT_VERSION
 from vascdask.settings import CALIBRATED, GRAPH, MASK, Settings
 from vascdask.volumes import Source
 
-WORK_LAYOUT = 9  # raised whenever a stage stores something else, so that earlier work is not reused
+WORK_LAYOUT = 12  # raised whenever a stage stores something else, so that earlier work is not reused
 
 
 class Revision(Protocol):

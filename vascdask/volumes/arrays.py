@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from zarr.codecs import BloscCodec
 from zarr.storage import LocalStore, ObjectStore
 
+from vascdask.core import transfers
 from vascdask.core.failures import explain_failure
-from vascdask.core.storage import StorePath
+from vascdask.core.storage import StorePath, prefetch
 from vascdask.errors import VascdaskError
 from vascdask.volumes import blosc_chunks
 from vascdask.volumes.axes import ZYX, AxisView
@@ -87,8 +88,8 @@ class StoredArray:
     def __getitem__(self, key: Any) -> np.ndarray:
         array = open_zarr(self.place)
         region, dropped = region_of(key, self.view.of(array.shape))
-        # On a store, zarr's many requests at once count for more than the decoder.
-        if self.place.path and all(span.step == 1 for span in region) and blosc_chunks.is_plain(array):
+        self.place.finish_writes()
+        if self._reads_own_files(array, region):
             block = blosc_chunks.read(self.place, array, self.view.stored_region(region))
         else:
             block = self._read_by_zarr(array, region)
@@ -101,6 +102,18 @@ class StoredArray:
         region, dropped = region_of(key, array.shape)
         block = np.expand_dims(np.broadcast_to(value, np.delete(shape_of(region), dropped)), dropped)
         blosc_chunks.write(self.place, array, region, block)
+
+    def prefetch(self, key: Any) -> None:
+        """Start to fetch from an object store what `self[key]` is about to read."""
+        if not self.place.path:
+            array = open_zarr(self.place)
+            region, _ = region_of(key, self.view.of(array.shape))
+            if self._reads_own_files(array, region):
+                prefetch(file for file, _ in blosc_chunks.files(self.place, array, self.view.stored_region(region)))
+
+    def _reads_own_files(self, array: zarr.Array, region: Region) -> bool:
+        """A web server may refuse a chunk that it lacks, which `WebStore` allows for."""
+        return not self.place.is_web and all(span.step == 1 for span in region) and blosc_chunks.is_plain(array)
 
     def _read_by_zarr(self, array: zarr.Array, region: Region) -> np.ndarray:
         """After a failure the region is read again, file by file, to name the bad one."""
@@ -121,12 +134,14 @@ def open_zarr(place: StorePath) -> zarr.Array:
     """
     if place.path and (metadata := place / "zarr.json").is_file():
         return _open_cached(place, metadata.read())
+    if not place.path and (pending := transfers.current()) and pending.run:
+        return _open_cached(place, pending.run)
     return _open_afresh(place)
 
 
 @lru_cache
-def _open_cached(place: StorePath, metadata: bytes) -> zarr.Array:
-    """Opening takes as long as reading a chunk."""
+def _open_cached(place: StorePath, version: bytes) -> zarr.Array:
+    """Opening takes as long as reading a chunk. `version` differs whenever the metadata may."""
     return _open_afresh(place)
 
 

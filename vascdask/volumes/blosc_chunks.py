@@ -14,8 +14,9 @@ from imagecodecs import blosc2_decode
 from numcodecs import Blosc
 from zarr.codecs import BloscCodec, BytesCodec
 
+from vascdask.core import transfers
 from vascdask.core.failures import explain_failure
-from vascdask.core.storage import StorePath
+from vascdask.core.storage import StorePath, prefetch
 from vascdask.volumes.regions import Region, shape_of
 
 
@@ -39,10 +40,14 @@ def is_plain(array: zarr.Array) -> bool:
     return array.serializer in (BytesCodec(endian="little"), BytesCodec(endian=None))
 
 
+@transfers.overlapping()
 def read(place: StorePath, array: zarr.Array, region: Region) -> np.ndarray:
     """A region, without steps, of a plain array."""
     block, chunk = (np.empty(shape, array.dtype.newbyteorder("<")) for shape in (shape_of(region), array.chunks))
-    for file, part in files(place, array, region):
+    parts = list(files(place, array, region))
+    for number, (file, part) in enumerate(parts):
+        if number % transfers.PARALLEL_REQUESTS == 0:
+            prefetch(file for file, _ in parts[number : number + 2 * transfers.PARALLEL_REQUESTS])
         with explain_failure(f"cannot read the chunk {file}"):
             try:
                 decoded = blosc2_decode(file.read(), numthreads=1, out=chunk.ravel().view(np.uint8).data)
@@ -55,6 +60,7 @@ def read(place: StorePath, array: zarr.Array, region: Region) -> np.ndarray:
     return block
 
 
+@transfers.overlapping()
 def write(place: StorePath, array: zarr.Array, region: Region, block: np.ndarray) -> None:
     """The same for a plain Zarr 3 array that is filled with zeros. Like zarr, it stores no chunk of zeros."""
     options: Any = array.metadata.to_dict()["codecs"]

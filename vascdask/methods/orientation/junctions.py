@@ -3,6 +3,8 @@
 A variable is set if its segment leads outward from source to target.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from vascdask.core.jit import kernel
@@ -27,28 +29,49 @@ GIVEN_ROOT_COST = 60.0  # of flowing into a root that the user named
 MOST_TERM_ARMS = 6  # a term has 2 ** arms costs; further arms, the thinnest, only pay for leading in
 
 
-def junction_energy(ends: np.ndarray, geometry: np.ndarray, is_root: np.ndarray) -> tuple[Energy, np.ndarray]:
+class CalibreScale(NamedTuple):
+    """The median of the logarithms of a graph's radii, and the variance of its calibres."""
+
+    median: float
+    variance: float
+
+    @classmethod
+    def of(cls, radius: np.ndarray) -> "CalibreScale":
+        known = radius > 0
+        median = np.median(np.log(radius[known])) if known.any() else 0
+        return cls(median, cls(median, 0).calibres(radius).var())
+
+    def calibres(self, radius: np.ndarray) -> np.ndarray:
+        """The logarithm of each radius over the median; 0 where there is no radius."""
+        known = radius > 0
+        calibre = np.log(radius, where=known, out=np.zeros(len(radius), np.float32))
+        calibre[known] -= self.median
+        return calibre
+
+
+def junction_energy(
+    ends: np.ndarray,
+    geometry: np.ndarray,
+    is_root: np.ndarray,
+    scale: CalibreScale | None = None,
+    is_cut: np.ndarray | None = None,
+) -> tuple[Energy, np.ndarray]:
     """The energy, and the node of each of its terms.
 
     `ends` are node numbers, different for the two ends of a segment. A node that `is_root` is known to feed its arms.
+    For a part of a graph, `scale` is the whole graph's, and a node that `is_cut` off from some arms costs nothing.
     """
+    scale = scale or CalibreScale.of(geometry["radius"])
+    is_cut = np.zeros_like(is_root) if is_cut is None else is_cut & ~is_root
     starts, arms = incidence(ends, len(is_root))
-    junctions = np.flatnonzero((np.diff(starts) > 1) & ~is_root)
-    sizes, calibre = np.minimum(np.diff(starts)[junctions], MOST_TERM_ARMS), _calibres(geometry["radius"])
+    junctions = np.flatnonzero((np.diff(starts) > 1) & ~is_root & ~is_cut)
+    sizes, calibre = np.minimum(np.diff(starts)[junctions], MOST_TERM_ARMS), scale.calibres(geometry["radius"])
     unary, members = np.zeros(len(ends)), np.empty(sizes.sum(), np.int32)
     costs = np.empty((1 << sizes).sum(), np.float32)
-    murray_cost = MURRAY_COST * min(calibre.var() / EVEN_CALIBRES**2, 1)
+    murray_cost = float(MURRAY_COST * min(scale.variance / EVEN_CALIBRES**2, 1))
     leaving, at_face = (geometry[name].copy() for name in ("leaving", "at_face"))
-    _fill_costs(ends, leaving, at_face, calibre, float(murray_cost), is_root, starts, arms, unary, members, costs)
+    _fill_costs(ends, leaving, at_face, calibre, murray_cost, is_root, is_cut, starts, arms, unary, members, costs)
     return Energy(unary, polylines.offsets_of(sizes), members, costs), junctions
-
-
-def _calibres(radius: np.ndarray) -> np.ndarray:
-    """The logarithm of each radius over the median; 0 where there is no radius."""
-    known = radius > 0
-    calibre = np.log(radius, where=known, out=np.zeros(len(radius), np.float32))
-    calibre[known] -= np.median(calibre[known]) if known.any() else 0
-    return calibre
 
 
 @kernel
@@ -59,6 +82,7 @@ def _fill_costs(
     calibre: np.ndarray,
     murray_cost: float,
     is_root: np.ndarray,
+    is_cut: np.ndarray,
     starts: np.ndarray,
     arms: np.ndarray,
     unary: np.ndarray,
@@ -71,6 +95,8 @@ def _fill_costs(
     """
     turns, capacity, slot, table = np.empty((MOST_TERM_ARMS, MOST_TERM_ARMS)), np.empty(MOST_TERM_ARMS), 0, 0
     for node in range(len(starts) - 1):
+        if is_cut[node]:
+            continue
         degree, size, arriving = starts[node + 1] - starts[node], 0, 0
         for k in range(starts[node], starts[node + 1]):
             arm, wider = arms[k], 0

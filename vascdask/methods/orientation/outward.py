@@ -12,13 +12,14 @@ from scipy.special import expit, logit
 from vascdask.core.jit import kernel
 from vascdask.graph.chains import incidence
 from vascdask.graph.proximity import count_junctions
-from vascdask.methods.orientation.junctions import WIDENING_COST, junction_energy
+from vascdask.methods.orientation.junctions import WIDENING_COST, CalibreScale, junction_energy
 from vascdask.methods.orientation.signs import marginals, minimise
 
 DIRECTION = np.dtype([("outward", np.int8), ("outward_confidence", np.float32), ("branch_order", np.int32)])
 SIGN_ESTIMATE = np.dtype(
     [("sign", np.int8), ("chance", np.float32), ("misfit", np.float32), ("order", np.int32), ("in_bed", bool)]
 )
+SEGMENTS, CAPILLARIES, NODES, ROOTS, FORKS, FORK_COSTS = range(SUM_COUNT := 6)  # the columns of `sum_components`
 FLOW_SIGNS = {None: 0, "arteries": 1, "veins": -1}  # what `outward` is multiplied by
 MESSAGE_SWEEPS = 8  # in breadth-first order; trees have settled by then, and more do not help a mesh
 LEAST_CONFIDENCE = 0.7  # below it, `outward` is 0
@@ -48,47 +49,131 @@ class MeshOdds(NamedTuple):
 MESH_ODDS = MeshOdds(odds=0.1, growth=4.5, fading=1.0)
 
 
+class Signs(NamedTuple):
+    """The best signs of a graph's segments, without its closed loops, which have no direction."""
+
+    rows: np.ndarray  # the segments, in the order of the next three
+    ends: np.ndarray  # node numbers
+    forward: np.ndarray
+    chance: np.ndarray  # that it leads forward
+    ids: np.ndarray  # by node, as are the next two
+    component: np.ndarray
+    is_root: np.ndarray
+    forks: np.ndarray  # node numbers
+    fork_costs: np.ndarray  # above that of a tree's fork
+
+    def by_segment(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """SIGN_ESTIMATE records with only the sign and its chance, and each segment's connected component or -1."""
+        found, component = np.zeros(count, SIGN_ESTIMATE), np.full(count, -1, np.int32)
+        found["sign"][self.rows] = np.where(self.forward, 1, -1)
+        found["chance"][self.rows] = np.where(self.forward, self.chance, 1 - self.chance)
+        component[self.rows] = self.component[self.ends[:, 0]]
+        return found, component
+
+
 def infer_directions(geometry: np.ndarray, roots: Sequence[int] | np.ndarray = ()) -> np.ndarray:
     """A DIRECTION record for each SEGMENT_GEOMETRY record. `roots` are the ids of nodes known to be trunks."""
-    estimate, found = estimate_signs(geometry, roots), np.empty(len(geometry), DIRECTION)
-    found["outward_confidence"] = confidences(estimate, geometry["radius"])
-    sure = found["outward_confidence"] >= LEAST_CONFIDENCE
-    found["outward"], found["branch_order"] = estimate["sign"] * sure, estimate["order"] * sure
-    if (in_bed := estimate["in_bed"] & sure).any():
+    estimate = estimate_signs(geometry, roots)
+    found = directions_of(estimate, geometry["radius"])
+    if (in_bed := estimate["in_bed"] & (found["outward"] != 0)).any():
         found["branch_order"][in_bed] = _orders_in_beds(geometry, found["outward"], roots)[in_bed]
     return found
 
 
 def estimate_signs(geometry: np.ndarray, roots: Sequence[int] | np.ndarray = ()) -> np.ndarray:
     """A SIGN_ESTIMATE record for each SEGMENT_GEOMETRY record: its best sign, and how likely that is in a tree."""
-    found = np.zeros(len(geometry), SIGN_ESTIMATE)
-    rows = np.flatnonzero(geometry["ends"][:, 0] != geometry["ends"][:, 1])  # a closed loop has no direction
+    signs = solve_signs(geometry, roots)
+    (found, component), rows = signs.by_segment(len(geometry)), signs.rows
+    leading, leaves_root = leading_ends(signs.ends, signs.forward), np.zeros(len(geometry), bool)
+    leaves_root[rows] = signs.is_root[leading[:, 0]]
+    sums = sum_components(signs, geometry, np.ones(len(rows), bool), np.ones(len(signs.ids), bool))
+    judge_segments(found, geometry, component, leaves_root, sums, total_of(sums))
+    widest = np.argsort(-geometry["radius"][rows])
+    found["order"][rows] = _branch_orders(leading, widest, *incidence(signs.ends, len(signs.ids)))
+    return found
+
+
+def solve_signs(
+    geometry: np.ndarray,
+    roots: Sequence[int] | np.ndarray,
+    scale: CalibreScale | None = None,
+    whole_nodes: np.ndarray | None = None,
+) -> Signs:
+    """For a part of a graph, `scale` is the whole graph's, and `whole_nodes` are the ids that lack no segment."""
+    rows = np.flatnonzero(geometry["ends"][:, 0] != geometry["ends"][:, 1])
     if not len(rows):
-        return found
-    ids, parts, ends, order = _breadth_first(geometry["ends"][rows])
+        none = np.empty(0, bool)
+        return Signs(rows, np.empty((0, 2), np.int64), none, np.empty(0), rows, rows, none, rows, np.empty(0))
+    ids, component, ends, order = _breadth_first(geometry["ends"][rows])
     rows, is_root = rows[order], np.isin(ids, roots)
-    energy, junctions = junction_energy(ends, geometry[rows], is_root)
+    is_cut = None if whole_nodes is None else ~np.isin(ids, whole_nodes)
+    energy, junctions = junction_energy(ends, geometry[rows], is_root, scale, is_cut)
     with ThreadPoolExecutor(1) as pool:
         chances = pool.submit(marginals, energy, MESSAGE_SWEEPS)
         forward, chance = minimise(energy, MESSAGE_SWEEPS)[0], chances.result()
-    forks = np.diff(energy.starts) > 2
-    costs, part = energy.term_costs(forward)[forks] - MURRAY_FORK_COST, parts[ends[:, 0]]
-    del energy
-    fork_counts, fork_costs = (np.bincount(parts[junctions[forks]], each, parts.max() + 1) for each in (None, costs))
-    misfit, sizes = _pooled_means(fork_costs, fork_counts).clip(0), np.bincount(part)
-    loops, capillaries = (
-        sizes - np.bincount(parts) + 1,
-        np.bincount(part, geometry["radius"][rows] < WIDEST_CAPILLARY_UM),
-    )
-    is_bed = (_pooled_means(loops, fork_counts) > BED_LOOPS) & (_pooled_means(capillaries, sizes) > 0.5)
-    misfit[parts[is_root & (loops == 0)[parts]]] = 0  # its root settles it, whatever its shape
-    leading, widest = np.where(forward[:, None], ends, ends[:, ::-1]), np.argsort(-geometry["radius"][rows])
-    found["sign"][rows], found["chance"][rows] = np.where(forward, 1, -1), np.where(forward, chance, 1 - chance)
-    found["misfit"][rows] = misfit[part] * ~is_root[leading[:, 0]]
-    found["in_bed"][rows] = is_bed[part] & (found["misfit"][rows] > BED_MISFIT)
-    found["order"][rows] = _branch_orders(leading, widest, *incidence(ends, len(ids)))
-    found["chance"][found["in_bed"] & geometry["is_short"]] = 0.5  # it lies within a junction, and is traced by chance
+    is_fork = np.diff(energy.starts) > 2
+    costs = energy.term_costs(forward)[is_fork] - MURRAY_FORK_COST
+    return Signs(rows, ends, forward, chance, ids, component, is_root, junctions[is_fork], costs)
+
+
+def sum_components(signs: Signs, geometry: np.ndarray, has_segment: np.ndarray, has_node: np.ndarray) -> np.ndarray:
+    """A row of sums for each connected component, over the chosen segments and nodes of `signs`."""
+    by_node, by_segment, by_fork = signs.component, signs.component[signs.ends[:, 0]], signs.component[signs.forks]
+    sums = np.empty((by_node.max(initial=-1) + 1, SUM_COUNT))
+    for column, component, amount in (
+        (SEGMENTS, by_segment, has_segment),
+        (CAPILLARIES, by_segment, has_segment & (geometry["radius"][signs.rows] < WIDEST_CAPILLARY_UM)),
+        (NODES, by_node, has_node),
+        (ROOTS, by_node, has_node & signs.is_root),
+        (FORKS, by_fork, has_node[signs.forks]),
+        (FORK_COSTS, by_fork, has_node[signs.forks] * signs.fork_costs),
+    ):
+        sums[:, column] = np.bincount(component, amount, len(sums))
+    return sums
+
+
+def total_of(sums: np.ndarray) -> np.ndarray:
+    """The sums of whole components as one row. Totals can be added, as each counts a component's nodes less one."""
+    return sums.sum(0) - len(sums) * (np.arange(SUM_COUNT) == NODES)
+
+
+def judge_segments(
+    estimate: np.ndarray,
+    geometry: np.ndarray,
+    component: np.ndarray,
+    leaves_root: np.ndarray,
+    sums: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Complete SIGN_ESTIMATE records, but for their order, from the sums of their components and the graph's totals."""
+
+    def pooled_means(amounts: np.ndarray, total: float, column: int) -> np.ndarray:
+        """The mean of something in each component. That of a small one is drawn towards the whole graph's."""
+        return (amounts + FEW_FORKS * total / max(totals[column], 1)) / (sums[:, column] + FEW_FORKS)
+
+    loops, rows = sums[:, SEGMENTS] - sums[:, NODES] + 1, np.flatnonzero(component >= 0)
+    misfit = pooled_means(sums[:, FORK_COSTS], totals[FORK_COSTS], FORKS).clip(0)
+    misfit[(sums[:, ROOTS] > 0) & (loops == 0)] = 0  # its root settles it, whatever its shape
+    is_bed = pooled_means(loops, totals[SEGMENTS] - totals[NODES], FORKS) > BED_LOOPS
+    is_bed &= pooled_means(sums[:, CAPILLARIES], totals[CAPILLARIES], SEGMENTS) > 0.5
+    estimate["misfit"][rows] = misfit[component[rows]] * ~leaves_root[rows]
+    estimate["in_bed"][rows] = is_bed[component[rows]] & (estimate["misfit"][rows] > BED_MISFIT)
+    # In a bed, a short segment lies within a junction, and is traced by chance.
+    estimate["chance"][estimate["in_bed"] & geometry["is_short"]] = 0.5
+
+
+def directions_of(estimate: np.ndarray, radius: np.ndarray) -> np.ndarray:
+    """DIRECTION records, whose branch orders are still those of trees."""
+    found = np.empty(len(estimate), DIRECTION)
+    found["outward_confidence"] = confidences(estimate, radius)
+    sure = found["outward_confidence"] >= LEAST_CONFIDENCE
+    found["outward"], found["branch_order"] = estimate["sign"] * sure, estimate["order"] * sure
     return found
+
+
+def leading_ends(ends: np.ndarray, sign: np.ndarray) -> np.ndarray:
+    """The ends of each segment, turned round unless its sign is positive."""
+    return np.where(sign[:, None] > 0, ends, ends[:, ::-1])
 
 
 def confidences(estimate: np.ndarray, radius: np.ndarray, mesh_odds: MeshOdds = MESH_ODDS) -> np.ndarray:
@@ -121,18 +206,13 @@ def _breadth_first(ends: np.ndarray) -> tuple[np.ndarray, ...]:
     return ids[visited], connected_components(links, directed=False)[1][visited], ends[order], order
 
 
-def _pooled_means(totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The mean of something in each connected part. That of a small part is drawn towards the whole graph's."""
-    return (totals + FEW_FORKS * totals.sum() / max(counts.sum(), 1)) / (counts + FEW_FORKS)
-
-
 def _orders_in_beds(geometry: np.ndarray, outward: np.ndarray, roots: Sequence[int] | np.ndarray) -> np.ndarray:
     """Branch orders that do not depend on which capillaries were traced: only forks between wider vessels count.
 
     An order is 0 unless directed segments lead to it all the way from a tip or from one of the `roots`.
     """
     ids, ends = np.unique(geometry["ends"], return_inverse=True)
-    leading = np.where(outward[:, None] > 0, ends, ends[:, ::-1])[outward != 0]
+    leading = leading_ends(ends, outward)[outward != 0]
     is_fork = np.bincount(ends[geometry["radius"] >= WIDEST_CAPILLARY_UM].ravel(), minlength=len(ids)) > 2
     sources = np.flatnonzero((np.bincount(ends.ravel()) == 1) | np.isin(ids, roots))
     orders = np.zeros(len(ends), np.int32)

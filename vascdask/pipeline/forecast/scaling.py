@@ -14,8 +14,8 @@ from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.block import segmentation_halo
 from vascdask.pipeline.forecast.trial import Trial, TrialCosts
 from vascdask.pipeline.job import REGION_VOXELS, STATISTICS_VOXELS, statistics_task_edge
+from vascdask.pipeline.painting import PAINTED_VOXELS
 from vascdask.pipeline.user_segmenters.patches import TASK_VOXELS
-from vascdask.volumes.levels import FIRST_BLOCK_VOXELS
 
 SERIAL = ("stitch", "orient")  # they grow with the graph, and do not gain from more workers
 
@@ -80,7 +80,7 @@ def _task_layouts(calibration: Calibration, chunk: int, is_tree: bool) -> dict[s
         "thin": (chunk, thinning_halo(size)),
         "extract": (chunk, contrast_map_halo(size)),
         "write": (REGION_VOXELS, none),
-        "paint": (FIRST_BLOCK_VOXELS, none),
+        "paint": (PAINTED_VOXELS, none),
     }
     if is_tree:
         from vascdask.pipeline.tree import LARGEST_CHUNK, Scales, block

@@ -30,6 +30,7 @@ from vascdask.volumes import Source
 from vascdask.volumes.cropping import crop_array, is_blockwise
 
 TINY_CROP = (48, 96, 96)  # voxels: so few that a task takes only its overhead, and enough to hold a vessel
+PIECE_BYTES = 32  # for each point, in the pieces of graph that are deleted once the tables are written
 BETWEEN = "between"  # the time that belongs to no stage
 
 
@@ -116,7 +117,8 @@ def _trace_crop(source: Source, settings: Settings, segmenter: UserSegmenter | N
         seconds = runner.seconds | {BETWEEN: time.perf_counter() - start - sum(runner.seconds.values())}
         report = stored_bytes(job.workspace.staging / REPORT_NAME)
         temporary = stored_bytes(job.workspace.work / GRAPH)
-        sizes = stored_bytes(folder) - temporary - report, temporary, report
+        kept = stored_bytes(folder) - temporary - report
+        sizes = kept, max(temporary, PIECE_BYTES * int(totals["points"])), report
         return TrialCosts(prod(shape), seconds, *sizes, int(totals["segments"]), job.calibration, trace.estimates(job))
 
 
