@@ -1,7 +1,8 @@
 """A run from and to a slow S3 server on the loopback: its requests and bytes, and how busy its worker is.
 
-Needs the `bench` extra, and Linux. The worker is busy while it uses the processor, and idle while none of its threads
-could run. Time in which it waits for a processor counts as neither, so other work on the machine cannot flatter it.
+Needs the `bench` extra, and Linux. The worker is busy while it uses the processor, and idle while neither it nor the
+server could run. Time in which they wait for a processor counts as neither, so the machine need not be idle. The
+server's own work is left out too: the store is slow to answer, but its bandwidth has no limit.
 """
 
 import argparse
@@ -12,7 +13,7 @@ import socket
 import tempfile
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -48,33 +49,47 @@ def tiled_image(shape):
     return {f"in.zarr/{name}": content for name, content in files.items()}
 
 
-class Watch:
-    """By stage, the seconds in which a process is busy and idle."""
+def can_run(pid):
+    """Is any thread of a process using a processor, or waiting for one?"""
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        with suppress(OSError):  # it has just ended
+            if Path(f"/proc/{pid}/task/{thread}/stat").read_text().rpartition(") ")[2][0] == "R":
+                return True
+    return False
 
-    def __init__(self, pid):
-        self.process, self.stage, self.busy, self.idle = psutil.Process(pid), "", Counter(), Counter()
+
+def counts_at(endpoint):
+    return Counter(json.load(build_opener(ProxyHandler({})).open(f"{endpoint}/counts")))
+
+
+class Watch:
+    """By stage: the seconds in which the worker is busy and idle, and what the server has counted."""
+
+    def __init__(self, worker, server, endpoint):
+        self.worker, self.server, self.stage = psutil.Process(worker), server, ""
+        self.busy, self.idle, self.counts = Counter(), Counter(), defaultdict(Counter)
         run = StageRunner.run
 
         def watched(runner, stage, *arguments, **options):
-            self.stage, start = stage, self.used()
+            before, start, self.stage = counts_at(endpoint), self.used(), stage
             results = run(runner, stage, *arguments, **options)
             self.stage = ""
             self.busy[stage] += self.used() - start
+            self.counts[stage] += counts_at(endpoint) - before
             return results
 
         StageRunner.run = watched
         threading.Thread(target=self.sample, daemon=True).start()
 
     def used(self):
-        return sum(self.process.cpu_times()[:2])
+        return sum(self.worker.cpu_times()[:2])
 
     def sample(self):
-        folder, last = f"/proc/{self.process.pid}/task", time.monotonic()
-        while True:
+        last = time.monotonic()
+        while self.worker.is_running():
             time.sleep(SAMPLE_SECONDS)
-            with suppress(OSError):  # a thread has just ended
-                stats = (Path(folder, thread, "stat").read_text() for thread in os.listdir(folder))
-                is_idle = not any(stat.rpartition(") ")[2][0] == "R" for stat in stats)
+            with suppress(OSError):  # the run is over
+                is_idle = not can_run(self.worker.pid) and not can_run(self.server)
                 self.idle[self.stage] += is_idle * (time.monotonic() - last)
             last = time.monotonic()
 
@@ -85,7 +100,8 @@ def main():
     parser.add_argument("--delay", type=float, default=0.05, help="of each request, in seconds")
     options = parser.parse_args()
     objects, listener = tiled_image([512 * count for count in options.chunks]), socket.create_server(("127.0.0.1", 0))
-    multiprocessing.Process(target=slow_store.serve, args=(listener, objects, options.delay), daemon=True).start()
+    server = multiprocessing.Process(target=slow_store.serve, args=(listener, objects, options.delay), daemon=True)
+    server.start()
     endpoint, size = "http://{}:{}".format(*listener.getsockname()), sum(map(len, objects.values()))
     for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
         del os.environ[name]
@@ -93,16 +109,23 @@ def main():
     os.environ |= {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_REGION": "us-east-1"}
 
     with cluster.on_this_machine(1, preload=preload) as workers:
-        watch = Watch(workers.submit("pid", os.getpid).result())
+        watch = Watch(workers.submit("pid", os.getpid).result(), server.pid, endpoint)
         result = vascdask.run("s3://lab/in.zarr", "s3://lab/out", scheduler=workers, chunk=512)
-    counts = json.load(build_opener(ProxyHandler({})).open(f"{endpoint}/counts"))
-    print(result.summary["totals"], f"\nThe input is {size / 1e6:.0f} MB.\n\n| | requests | times the input |")
-    for kind in sorted({name.partition("|")[0] for name in counts}):
-        print(f"| {kind} | {counts[f'{kind}|requests']:,} | {counts[f'{kind}|bytes'] / size:.2f} |")
-    print("\n| stage | seconds busy | idle | busy |")
-    for name, stages in {**{stage: [stage] for stage in watch.busy}, "the stages of chunks": SHARED_OUT}.items():
+    print(result.summary["totals"], f"\nThe input is {size / 1e6:.0f} MB, and bytes are in multiples of that.\n")
+    print("| stage | requests | input read | margins read | others read | written | s busy | s idle | busy |")
+
+    def row(name, counts, stages):
+        requests = sum(count for kind, count in counts.items() if kind.endswith("|requests"))
+        read = [counts[f"GET {kind}|bytes"] / size for kind in ("in.zarr", "margins", "out")]
+        written = (counts["PUT margins|bytes"] + counts["PUT out|bytes"]) / size
         busy, idle = (sum(seconds[stage] for stage in stages) for seconds in (watch.busy, watch.idle))
-        print(f"| {name} | {busy:.1f} | {idle:.1f} | {busy / max(busy + idle, 1e-9):.0%} |")
+        figures = [f"{figure:.2f}" for figure in (*read, written, busy, idle, busy / max(busy + idle, 1e-9))]
+        print(f"| {name} | {requests:,} |", " | ".join(figures), "|")
+
+    for stage, counts in watch.counts.items():
+        row(stage, counts, [stage])
+    row("the stages of chunks", sum((watch.counts[stage] for stage in SHARED_OUT), Counter()), SHARED_OUT)
+    row("the whole run", counts_at(endpoint), [*watch.idle])
 
 
 if __name__ == "__main__":

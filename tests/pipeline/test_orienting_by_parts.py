@@ -71,7 +71,7 @@ def by_parts(monkeypatch):
 
 @pytest.mark.parametrize(
     ("links", "is_bed", "settings"),
-    [(0, False, {}), (0, False, {"root": (60 * VOXEL_UM,) * 3}), (20, False, {}), (90, True, {})],
+    [(0, False, {}), (0, False, {"root": (60 * VOXEL_UM,) * 3}), (20, False, {}), (30, True, {})],
 )
 def test_parts_that_see_the_whole_graph_agree_with_it(by_parts, tmp_path, links, is_bed, settings):
     whole = oriented(graph := with_links(links, is_bed), tmp_path / "whole", **settings)

@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-PARALLEL_REQUESTS = 64  # of one task; 64 chunks of 128³ voxels make one of 512³
+PARALLEL_REQUESTS = 128  # of one task, which then fetches the 216 stored chunks of a typical window in two rounds
 UNSENT_BYTES = 2**26  # that one task may hold; with more, it waits for the store
 
 

@@ -14,7 +14,7 @@ def offsets_of(sizes: np.ndarray) -> np.ndarray:
 
 def rows_of(offsets: np.ndarray, lines: np.ndarray, flipped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows of these lines, in this order, some of them backwards; and the offsets of the lines among those rows."""
-    sizes = np.diff(offsets)[lines]
+    sizes = offsets[lines + 1] - offsets[lines]
     new = offsets_of(sizes)
     first, step = np.where(flipped, offsets[lines + 1] - 1, offsets[lines]), np.where(flipped, -1, 1)
     return np.repeat(first - step * new[:-1], sizes) + np.repeat(step, sizes) * np.arange(new[-1]), new
