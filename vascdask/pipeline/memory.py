@@ -8,7 +8,7 @@ from vascdask.methods.segmentation.lumens import lumen_reach
 # Fitted to the peaks of real runs at 2.5% vessel; see "Planning a run" in docs/running.md.
 WORKER_BYTES = 320 * 2**20  # the interpreter, the libraries and the kernels
 SEGMENT_BYTES = 250  # for each segment, in the client, while it orients the graph
-STITCHING_BYTES = 30  # the same, while it stitches; this counts in a graph that is too large for it to orient
+STITCHING_BYTES = 40  # the same, while it stitches; this counts in a graph that is too large for it to orient
 WINDOW_BYTES = 2.0  # for each voxel, besides the input: the contrast map, and the arrays that are made from it
 IMAGE_SHARE = 0.5  # of an image's window, that is held at once; a mask is packed before it is read with halos
 
