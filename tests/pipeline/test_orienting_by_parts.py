@@ -75,7 +75,7 @@ def by_parts(monkeypatch):
 )
 def test_parts_that_see_the_whole_graph_agree_with_it(by_parts, tmp_path, links, is_bed, settings):
     whole = oriented(graph := with_links(links, is_bed), tmp_path / "whole", **settings)
-    assert (whole.outward_confidence[whole.mean_radius_um < 4] == 0.5).all() == is_bed
+    assert ((whole.outward_confidence == 0.5).mean() > 0.5) == is_bed
     by_parts(halo=128)
     parts = oriented(graph, tmp_path / "parts", **settings)
     assert whole.branch_order.max() > 2 and len(list(tmp_path.glob("parts/**/ordered/*"))) > 1
