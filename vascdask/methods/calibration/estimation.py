@@ -21,7 +21,6 @@ from vascdask.methods.extraction.discs import blur_along, disc_radius
 from vascdask.methods.extraction.selection import prune_skeleton
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.thinning import medial_axis
-from vascdask.methods.extraction.wide_vessels import FLATTEST
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.background import (
     WIDE_NOISE,
@@ -47,7 +46,7 @@ NOISY_CHOICES = 3  # if no smoothing makes an image clear, a mean of this many w
 CLARITY_POWER = 8  # ...weighted by this power of how clear each makes it
 SMOOTHING_COST = 0.6  # that clarity is first divided by this power of the smoothing, which loses detail
 BLUR_SMOOTHING = 0.75  # of the sideways blur is the least smoothing, so that finer voxels show no finer vessels
-RADIUS_SMOOTHING = 0.55  # and so is this share of the thin vessels' radius...
+RADIUS_SMOOTHING = 0.45  # and so is this share of the thin vessels' radius...
 PLANE_SMOOTHING = 0.4  # ...up to this share of a voxel's depth, which blurs no plane into the next
 FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
 PEAK_STEPS = 4  # times that those are left out; with many more, the estimate could slide down to the texture
@@ -279,7 +278,7 @@ def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict
 
 
 def _widest_vessel_radius(maps: np.ndarray, shape: Index, calibration: Calibration) -> float:
-    """The half-width of the widest plateau that holds no brighter vessels, and so is itself a vessel."""
+    """The radius of the widest plateau that holds no brighter vessels, and so is itself a vessel."""
     edges = calibration.spacing * cell_shape(calibration.voxel_size)
     level = tissue_level(maps, calibration.zero_is_missing)
     limit = min(np.median(shape * calibration.spacing) / 8, WIDE_WINDOW * edges.min() / 2)
@@ -293,6 +292,5 @@ def _widest_vessel_radius(maps: np.ndarray, shape: Index, calibration: Calibrati
             core = wall_distance >= wall_distance.max() / 2
             is_long = (inside.shape * edges).max() > ELONGATED * wall_distance.max()
             if is_long and ((maps[PEAK][near] - level[near] > (level - floor)[near] / 2)[core]).mean() < TISSUE_SHARE:
-                flat = [ndimage.distance_transform_edt(plane, edges[1:]).max() for plane in inside if not plane.all()]
-                widest = float(max(widest, wall_distance.max(), min(max(flat), FLATTEST * wall_distance.max())))
+                widest = max(widest, float(wall_distance.max()))
     return widest
