@@ -10,7 +10,7 @@ from vascdask.cli.options import Output, SettingsFile, given_options
 from vascdask.settings import GROUP_TESTS
 
 HEADLINES = ("length_density_mm_per_mm3", "volume_fraction", "junction_density_per_mm3", "mean_diameter_um")
-LINE = "  {measure:<27}{difference:+.3g} (95% interval {ci_low:.3g} to {ci_high:.3g}), p = {p_value:.2g}"
+LINE = "  {measure:<28}{difference:+.3g} (95% interval {ci_low:.3g} to {ci_high:.3g}), p = {p_value:.2g}"
 
 
 def compare(

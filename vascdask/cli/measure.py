@@ -55,7 +55,7 @@ def measure(
     figures = measures.summary["totals"] | measures.summary["network"]
     for name in HEADLINES:
         if figures[name] is not None:
-            print(f"{name:<27}{figures[name]:{',' if isinstance(figures[name], int) else '.4g'}}")
+            print(f"{name:<28}{figures[name]:{',' if isinstance(figures[name], int) else '.4g'}}")
     if below := measures.summary["surface"]:
         print(f"depths are below {below}")
     else:
