@@ -9,12 +9,14 @@ import numpy as np
 from vascdask.core.boxes import Box, Grid
 from vascdask.core.jit import kernel, leaf
 
+STRAIGHT = 0.995  # the least chord of a capsule over the length of its centreline, so that it cuts no corner
+
 
 def capsules_along(points: np.ndarray, segment_ids: np.ndarray) -> np.ndarray:
     """The capsules of centrelines that are given as in the points table.
 
-    A capsule spans several points where it stays shorter than the radius, so the work of painting a vessel grows only
-    with its volume.
+    A capsule spans several points where it stays straight and shorter than the radius, so the work of painting a
+    vessel grows only with its volume.
     """
     return points.take(_choose_ends(points, segment_ids), axis=0)
 
@@ -73,17 +75,18 @@ def _choose_ends(points: np.ndarray, segment_ids: np.ndarray) -> np.ndarray:
         if segment_ids[row] != segment_ids[row - 1]:
             first, run = row, 0.0
             continue
-        run += _step_length(points, row)
+        run += _distance(points, row - 1, row)
         is_last = row + 1 == len(points) or segment_ids[row + 1] != segment_ids[row]
-        if is_last or run + _step_length(points, row + 1) > min(points[first, 3], points[row + 1, 3]):
+        longer = 0.0 if is_last else run + _distance(points, row, row + 1)
+        if is_last or longer > min(points[first, 3], points[row + 1, 3], _distance(points, first, row + 1) / STRAIGHT):
             ends[count, 0], ends[count, 1] = first, row
             count, first, run = count + 1, row, 0.0
     return ends[:count]
 
 
 @leaf
-def _step_length(points: np.ndarray, row: int) -> float:
-    a, b = points[row - 1], points[row]
+def _distance(points: np.ndarray, one: int, other: int) -> float:
+    a, b = points[one], points[other]
     return np.sqrt((b[0] - a[0]) ** 2 + (b[1] - a[1]) ** 2 + (b[2] - a[2]) ** 2)
 
 

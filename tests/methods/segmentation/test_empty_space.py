@@ -23,9 +23,7 @@ def specimen(request, phantom):
 
 def test_empty_chunks_are_skipped_and_the_vessels_stay(specimen, phantom, trace, same_tables, monkeypatch):
     filtered, real = [], tasks._segment_box
-    monkeypatch.setattr(
-        tasks, "_segment_box", lambda job, box, contrast_map: (filtered.append(box), real(job, box, contrast_map))
-    )
+    monkeypatch.setattr(tasks, "_segment_box", lambda *given: (filtered.append(given[2]), real(*given)))
     chunked = trace(specimen, phantom.voxel_size, chunk=64)
     assert 0 < len(filtered) < chunked.summary["chunk_count"]
     whole = trace(specimen, phantom.voxel_size, chunk=256)

@@ -42,10 +42,11 @@ def test_vessels_that_the_image_does_not_show_are_kept_as_the_mask_has_them(imag
     assert trunk.radius_um.to_numpy() == pytest.approx(np.sqrt(unseen[:, 0].sum() / np.pi), abs=0.2)
 
 
-def test_a_long_gap_in_the_mask_is_bridged_only_where_the_image_shows_a_vessel(image, image_of, vessels, trace):
-    broken = vessels.copy()
-    broken[:, :30, 32:54] = False  # a shorter gap is bridged on its shape alone
-    assert len(trace(image, mask=broken).segments) == 2
+def test_a_long_gap_in_the_mask_is_bridged_only_where_the_image_shows_a_vessel(image_of, vessels, tubes, trace):
+    thin = tubes(vessels.shape, (1.6, (14, 20, -5), (14, 20, 95)), (1.6, (26, 40, -5), (26, 44, 95)))
+    broken = thin.copy()
+    broken[:, :30, 32:49] = False  # a gap that is shorter for the vessel's width is bridged on its shape alone
+    assert len(trace(image_of(thin), mask=broken).segments) == 2
     assert len(trace(image_of(broken), mask=broken).segments) == 3
 
 

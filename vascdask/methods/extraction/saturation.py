@@ -18,6 +18,7 @@ from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.image_model import VOXEL_VARIANCE, Calibration
 
 POOLED_ROWS = 12  # on each side
+TRUSTED_EXCESS = 0.9  # of what the model gives, which on our phantoms leaves radii 3 to 6% too small
 STEP = 0.3  # voxels, along a ray
 _RADII = np.geomspace(0.5, 24, 16)  # in units of the sideways blur
 _KEPT_SHARES = np.geomspace(0.1, 0.97, 12)  # of a peak, below the clipping; a profile tells no smaller ones apart
@@ -40,7 +41,7 @@ def excess_widths(
     clipped = falls < widths
     share = lines.running_midmean(clipped * 1.0, np.isfinite(widths), chains.offsets, POOLED_ROWS)
     widths, falls = (lines.running_midmean(v, clipped, chains.offsets, POOLED_ROWS)[share > 0] for v in (widths, falls))
-    share[share > 0] *= _excess_of(widths, falls, calibration)
+    share[share > 0] *= TRUSTED_EXCESS * _excess_of(widths, falls, calibration)
     return share[:, None] * blur
 
 

@@ -8,9 +8,9 @@ from scipy import ndimage
 
 from vascdask.core.boxes import Box, Index
 from vascdask.methods.image_model import Calibration
-from vascdask.methods.segmentation.background import CONTRAST_CELLS, local_noise_floor, relative_roughness
+from vascdask.methods.segmentation.background import CONTRAST_CELLS, local_noise_floor, relative_roughness, tissue_level
 from vascdask.methods.segmentation.cell_filters import FILL_CELLS, MEDIAN_CELLS
-from vascdask.methods.segmentation.coarse_statistics import BLANK, LEVEL, PEAK
+from vascdask.methods.segmentation.coarse_statistics import BLANK, PEAK
 
 FAINTEST_SIGNAL = 2.0  # noise units; about what a thin vessel that is just bright enough to seed adds to an octant
 LOCAL_MARGIN = 2.0  # on a quiet region's own noise floor, whose noise alone would otherwise reach that
@@ -21,7 +21,8 @@ EMPTY_SPACE_REACH = MARGIN_CELLS + max(CONTRAST_CELLS // 2, FILL_CELLS + MEDIAN_
 
 def find_empty_cells(maps: np.ndarray, calibration: Calibration) -> np.ndarray:
     """The cells near which nothing stands out, either of its surroundings or, as a wide lumen does, of the tissue."""
-    floor = ndimage.minimum_filter(np.fmin(maps[LEVEL], calibration.coarse_level), 3, mode="nearest")
+    level = tissue_level(maps, calibration.zero_is_missing)
+    floor = ndimage.minimum_filter(np.fmin(level, calibration.coarse_level), 3, mode="nearest")
     local = local_noise_floor(maps, relative_roughness(maps, calibration), calibration)
     occupied = maps[PEAK] > floor + FAINTEST_SIGNAL * np.minimum(LOCAL_MARGIN * local, calibration.noise_floor)
     if calibration.zero_is_missing:
