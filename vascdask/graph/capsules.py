@@ -9,7 +9,7 @@ import numpy as np
 from vascdask.core.boxes import Box, Grid
 from vascdask.core.jit import kernel, leaf
 
-STRAIGHT = 0.995  # the least chord of a capsule over the length of its centreline, so that it cuts no corner
+STRAIGHT = 0.993  # the least chord over arc of a capsule, which keeps its axis within 6% of a radius of the centreline
 
 
 def capsules_along(points: np.ndarray, segment_ids: np.ndarray) -> np.ndarray:
