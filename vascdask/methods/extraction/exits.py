@@ -61,7 +61,8 @@ def _add_exits_through(skeleton: SkeletonGraph, context: BlockContext, axis: int
     found = eligible[parent] & (share > LEAST_SHARE) & (excess > LEAST_EXCESS) & (apart < MOST_SLANT * height[parent])
     found &= skeleton.wall_distance[parent] < WIDEST_PROFILE * context.unit  # a wider one's own section has spots
     found &= length < LONGEST_SPOT * skeleton.wall_distance[parent]
-    found &= ~np.isin(voxel_keys(voxel, context.shape), skeleton.key[skeleton.degree > 0])  # a voxel names one vertex
+    on_face = (skeleton.voxel[:, axis] == plane) & (skeleton.degree > 0)
+    found &= ~np.isin(voxel_keys(voxel, context.shape), skeleton.key[on_face])  # a voxel names one vertex
     taken, kept = skeleton.position[near[skeleton.degree[near] != 2]], []
     for spot in np.flatnonzero(found)[np.argsort(-excess[found], kind="stable")]:
         if (np.linalg.norm(taken - voxel[spot] * spacing, axis=1) > SPOT_CLEARANCE * length[spot]).all():
