@@ -76,19 +76,24 @@ def incidence(links: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndar
 @kernel
 def _walk(links: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A vertex keeps the exclusive or of its links and of its neighbours, so one look at it leads on from either."""
-    table, ends = np.zeros((vertex_count, 3), np.int64), links.ravel()
+    table, ends = np.zeros((vertex_count, 3), np.uint32), links.ravel().view(np.uint64)
     for end in range(len(ends)):
         table[ends[end], 0] += 1
         table[ends[end], 1] ^= end >> 1
         table[ends[end], 2] ^= ends[end ^ 1]
     used = np.zeros(len(links), np.bool_)
     vertices, walked = np.empty(2 * len(links), np.int64), np.empty(len(links), np.int64)
-    offsets = np.zeros(len(links) + 1, np.int64)
-    count = size = 0
+    offsets, firsts = np.empty(len(links) + 1, np.int64), np.empty(2 * len(links) + 1, np.int64)
+    offsets[0] = count = size = 0
     for rings in (False, True):
-        firsts = np.array([e for e in range(len(ends)) if not used[e >> 1] and (rings or table[ends[e], 0] != 2)])
-        for end in firsts[np.argsort(ends[firsts], kind="mergesort")]:
-            vertex, ahead, link = ends[end], ends[end ^ 1], end >> 1
+        found = 0
+        for end in range(len(ends) if size - count < len(links) else 0):
+            if not used[end >> 1] if rings else table[ends[end], 0] != 2:
+                firsts[found] = np.int64(ends[end]) * len(ends) + end  # sorts by vertex, and then by link
+                found += 1
+        for first in np.sort(firsts[:found]):
+            end = first % len(ends)
+            vertex, ahead, link = np.uint32(ends[end]), np.uint32(ends[end ^ 1]), np.uint32(end >> 1)
             if used[link]:
                 continue
             while not used[link]:
@@ -97,9 +102,9 @@ def _walk(links: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray,
                 size += 1
                 behind, vertex = vertex, ahead
                 if table[vertex, 0] == 2:
-                    link, ahead = link ^ table[vertex, 1], behind ^ table[vertex, 2]
+                    link, ahead = np.uint32(link ^ table[vertex, 1]), np.uint32(behind ^ table[vertex, 2])
             vertices[size] = vertex
             size += 1
             count += 1
             offsets[count] = size
-    return vertices[:size], offsets[: count + 1], walked
+    return vertices[:size], offsets[: count + 1].copy(), walked

@@ -75,6 +75,14 @@ def contrast_map_of_mask(mask: np.ndarray) -> np.ndarray:
     return np.negative(mask.view(np.uint8))
 
 
+def vessel_bits(contrast_map: np.ndarray) -> np.ndarray:
+    """The mask of a contrast map, packed along x."""
+    bits = np.empty((*contrast_map.shape[:2], -(-contrast_map.shape[2] // 8)), np.uint8)
+    for packed, plane in zip(bits, contrast_map, strict=True):
+        packed[:] = np.packbits(plane >= VESSEL, axis=1)
+    return bits
+
+
 def contrast_map_of_bits(bits: np.ndarray, first: int, width: int) -> np.ndarray:
     """The contrast map of `width` voxels from `first` on, in a mask that is packed along x, eight voxels to a byte."""
     contrast_map = np.empty((*bits.shape[:2], width), np.uint8)

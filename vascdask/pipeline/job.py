@@ -140,3 +140,13 @@ class Job:
         if not self.settings.segmented:
             return self.contrast_map[box.slices]
         return contrast_map_of_bits(self.bits[box.coarsened(BYTE).slices], box.start[2] % BYTE[2], box.shape[2])
+
+    def read_bits(self, box: Box) -> np.ndarray:
+        """A segmented input, packed along x from the box's first voxel."""
+        bits = self.bits[box.coarsened(BYTE).slices]
+        if first := box.start[2] % BYTE[2]:
+            for plane in bits:
+                carried = plane[:, 1:] >> BYTE[2] - first
+                plane <<= first
+                plane[:, :-1] |= carried
+        return bits

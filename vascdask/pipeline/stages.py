@@ -30,6 +30,21 @@ from vascdask.volumes.ome import CHUNK_VOXELS
 LARGEST_RADIUS_VOXELS = 500  # of any vessel in a mask; an aorta at 25 µm
 CONTRAST_MAP_COMPRESSOR = BloscCodec(cname="lz4", clevel=1, shuffle="noshuffle")  # the quickest on mostly zero bytes
 SEAM_FACTOR = 2  # how much wider the halos are when a seam is solved again
+LEAST_DOUBLED_CHUNK = 256  # a smaller chunk was chosen to save memory
+SPARSE_AXIS = 1 / 256  # axis voxels for each voxel of a chunk, whose graph takes the memory of two bytes a voxel
+
+
+@dataclass(frozen=True)
+class MedialAxis:
+    """For each chunk that has any: its last round of thinning, its greatest distance to the wall, and its voxels."""
+
+    versions: Versions
+    wall_distances: dict[int, float]
+    sizes: dict[int, int]
+
+    @property
+    def widest(self) -> float:
+        return max(self.wall_distances.values(), default=0)
 
 
 @dataclass(frozen=True)
@@ -82,11 +97,8 @@ def pack_mask(job: Job, runner: StageRunner) -> tuple[Job, list[int]]:
     return _locate_vessels(job, runner.run("pack", markers, tasks.pack_chunk, grid, lambda n: (job, n), load_kernels))
 
 
-def thin_to_medial_axis(job: Job, runner: StageRunner, chunks: list[int]) -> tuple[Versions, dict[int, float]]:
-    """Thin the mask, in as many rounds as its widest vessel needs.
-
-    Returns, for each chunk that has an axis, its last round and its greatest distance to the wall.
-    """
+def thin_to_medial_axis(job: Job, runner: StageRunner, chunks: list[int]) -> MedialAxis:
+    """Thin the mask, in as many rounds as its widest vessel needs."""
     versions, latest, halo = Versions(), dict[int, Arrays](), thinning_halo(job.calibration.voxel_size)
     earlier: list[tuple[int, int]] = []  # chunks and their rounds that a later round has replaced
     for done in range(LARGEST_RADIUS_VOXELS // LAYER):
@@ -103,38 +115,46 @@ def thin_to_medial_axis(job: Job, runner: StageRunner, chunks: list[int]) -> tup
         if not (chunks := [number for number, result in results.items() if result["unfinished"]]):
             runner.delete("thin", job.workspace.of(MASK, "thinned/freed"), tasks.axis_files(job, earlier))
             job.coarse_mask.place.delete()
-            wall_distances = {
-                number: float(result["wall_distance"]) for number, result in latest.items() if result["axis_voxels"]
-            }
-            return {number: versions[number] for number in wall_distances}, wall_distances
+            sizes = {number: int(result["axis_voxels"]) for number, result in latest.items() if result["axis_voxels"]}
+            wall_distances = {number: float(latest[number]["wall_distance"]) for number in sizes}
+            return MedialAxis({number: versions[number] for number in sizes}, wall_distances, sizes)
     box = job.grid.box(chunks[0])
     raise VascdaskError(f"no vessel in a mask may be over {LARGEST_RADIUS_VOXELS} voxels in radius; one in {box} is")
 
 
-def solve_programs(job: Job, runner: StageRunner, axes: Versions, wall_distances: dict[int, float]) -> ChunkPieces:
+def solve_programs(job: Job, runner: StageRunner, axis: MedialAxis) -> ChunkPieces:
     """Solve each chunk, and solve again with wider halos those that disagree with a neighbour about a seam."""
-    size, grid, widest = job.calibration.voxel_size, job.grid, max(wall_distances.values(), default=0)
+    size, grid = job.calibration.voxel_size, _extraction_grid(job, axis)
+    reach, extracting = axis_halo(size, axis.widest / 4.5), replace(job, grid=grid)
 
     def solve(name: str, chunks: list[int], factor: int) -> dict[int, Arrays]:
         def arguments(number: int) -> tuple[Any, ...]:
-            near = versions_touching(grid, grid.box(number, axis_halo(size, widest / 4.5)), axes)
-            own = max(wall_distances[chunk] for chunk in near)
-            return (
-                job,
-                number,
-                factor,
-                own,
-                versions_touching(grid, grid.box(number, axis_halo(size, own, factor)), axes),
-            )
+            near = versions_touching(job.grid, grid.box(number, reach), axis.versions)
+            own = max(axis.wall_distances[chunk] for chunk in near)
+            files = versions_touching(job.grid, grid.box(number, axis_halo(size, own, factor)), axis.versions)
+            return extracting, number, factor, own, files
 
         return runner.run(name, job.workspace.of(GRAPH, f"solved/{factor}"), tasks.extract_chunk, chunks, arguments)
 
-    results = solve("extract", list(axes), 1)
+    results = solve("extract", sorted({n for chunk in axis.versions for n in grid.touching(job.grid.box(chunk))}), 1)
     cut = stitching.stitch_by_key((result["cut"] for result in results.values()), grid.whole.size)[1]
     loose = stitching.loose_ends(cut, stitching.pair_by_key(cut))
     disputed = np.union1d(cut["chunk"][loose // 2], grid.owners(cut["partner"].ravel()[loose])).tolist()
     again = solve("seams", disputed, SEAM_FACTOR)
     return ChunkPieces(grid, results | again, dict.fromkeys(results, 1) | dict.fromkeys(again, SEAM_FACTOR))
+
+
+def _extraction_grid(job: Job, axis: MedialAxis) -> Grid:
+    """The run's chunks, or up to twice as large where wide vessels would make the tasks mostly halo.
+
+    That takes no more memory if the input is a mask, which stays packed, and if its axis is sparse.
+    """
+    edge, halo = job.grid.chunk[0], axis_halo(job.calibration.voxel_size, axis.widest)
+    if not job.settings.segmented or edge < LEAST_DOUBLED_CHUNK or 2 * max(halo) < edge:
+        return job.grid
+    grid = Grid.of(job.grid.shape, job.grid.whole.coarsened(Grid.of(job.grid.shape, 2 * edge).counts).shape)
+    seen = (sum(axis.sizes.get(chunk, 0) for chunk in job.grid.touching(grid.box(number, halo))) for number in grid)
+    return grid if all(count <= SPARSE_AXIS * edge**3 for count in seen) else job.grid
 
 
 def stitch_pieces(job: Job, runner: StageRunner, pieces: ChunkPieces) -> tuple[dict[str, float], dict[int, Arrays]]:

@@ -17,7 +17,7 @@ from vascdask.graph.stitching import Stitched, cut_pieces
 from vascdask.graph.tables import TABLES, write_table
 from vascdask.methods.calibration.estimation import calibrate
 from vascdask.methods.calibration.sampling import find_candidate_patches
-from vascdask.methods.contrast_map import VESSEL
+from vascdask.methods.contrast_map import vessel_bits
 from vascdask.methods.extraction.block import axis_halo, contrast_map_halo, extract
 from vascdask.methods.extraction.padding import NO_PLANES, outer_planes
 from vascdask.methods.extraction.skeleton import BlockContext
@@ -84,7 +84,7 @@ def segment_chunk(job: Job, number: int) -> Arrays:
     _segment_box(job, box, occupied, contrast_map[occupied.within(box)])
     clear_empty_cells(contrast_map, empty, box, job.cell)
     job.contrast_map[box.slices] = contrast_map
-    job.write_coarse_mask(box, bits := _vessel_bits(contrast_map))
+    job.write_coarse_mask(box, bits := vessel_bits(contrast_map))
     return {"outer_planes": outer_planes(bits, box)}
 
 
@@ -111,10 +111,6 @@ def pack_chunk(job: Job, number: int) -> Arrays:
     return {"outer_planes": outer_planes(bits, core)}
 
 
-def _vessel_bits(contrast_map: np.ndarray) -> np.ndarray:
-    return np.stack([np.packbits(plane >= VESSEL, axis=1) for plane in contrast_map])
-
-
 def _filled_mask_bits(job: Job, core: Box, window: Box) -> np.ndarray:
     """The mask to thin, packed, so that the contrast map is freed before thinning makes its own array.
 
@@ -123,7 +119,7 @@ def _filled_mask_bits(job: Job, core: Box, window: Box) -> np.ndarray:
     size = job.calibration.voxel_size
     contrast_map = job.read_contrast_map(box := _filling_box(job, core))
     fill_balls(contrast_map, box, lumen_balls(contrast_map, box, size), size)
-    return _vessel_bits(contrast_map[window.within(box)])
+    return vessel_bits(contrast_map[window.within(box)])
 
 
 def _filling_box(job: Job, core: Box) -> Box:
@@ -160,7 +156,9 @@ def extract_chunk(job: Job, number: int, factor: int, wall_distance: float, vers
     size = job.calibration.voxel_size
     box, window = (job.window(number, halo(size, wall_distance, factor)) for halo in (contrast_map_halo, axis_halo))
     prefetch(axis_files(job, versions.items()))
-    context = BlockContext(job.read_contrast_map(box), box, window, job.grid.shape, job.calibration, job.faces)
+    is_packed = job.settings.segmented
+    contrast_map = job.read_bits(box) if is_packed else job.read_contrast_map(box)
+    context = BlockContext(contrast_map, box, window, job.grid.shape, job.calibration, job.faces, is_packed)
     longest = np.inf if job.settings.longest_bridge is None else job.settings.longest_bridge
     pieces = extract(
         _load_thinning_state(job, window, versions).axis, context, job.grid.box(number), longest, job.settings.points

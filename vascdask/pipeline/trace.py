@@ -29,7 +29,7 @@ from vascdask.results.result import FORMAT_VERSION
 from vascdask.settings import CALIBRATED, GRAPH, MASK, Settings
 from vascdask.volumes import Source
 
-WORK_LAYOUT = 12  # raised whenever a stage stores something else, so that earlier work is not reused
+WORK_LAYOUT = 13  # raised whenever a stage stores something else, so that earlier work is not reused
 
 
 class Revision(Protocol):
@@ -131,14 +131,14 @@ def trace_vessels(
         job = calibrate_at_own_scale(job, runner)
         job, occupied = stages.segment_image(job, runner)  # CREVER or the level set (Almasi, 3 and 4.4.1)
     workspace.mark_segmented()
-    axes = stages.thin_to_medial_axis(job, runner, occupied)  # which holds the critical points (Almasi, 4.1)
+    axis = stages.thin_to_medial_axis(job, runner, occupied)  # which holds the critical points (Almasi, 4.1)
 
     if settings.method == "tree":  # noqa: SIM108
         # Vesselness, oriented curvature and spanning trees (Zhang, 2 and 3).
         pieces = trace_trees(job, runner)
     else:
         # A binary integer program for each chunk (Almasi, 4.2).
-        pieces = stages.solve_programs(job, runner, *axes)
+        pieces = stages.solve_programs(job, runner, axis)
     totals, evidence = stages.stitch_pieces(job, runner, pieces)  # boundary points are paired (Almasi, 4.3)
     orient_segments(job, runner, evidence)  # one sign for each segment, by the divergence prior (Zhang, 3.6)
     map_tissue(job, runner)

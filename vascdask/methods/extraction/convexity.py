@@ -36,7 +36,7 @@ def add_convexity_points(skeleton: SkeletonGraph, context: BlockContext) -> Skel
     vertices = vertices[CUBE_WALL_DISTANCES * sizes[vertices] <= WIDEST_CUBE * context.unit]
     reaches = np.ceil(CUBE_WALL_DISTANCES * sizes[vertices, None] / context.calibration.spacing).astype(np.int64)
     concave = vertices[
-        hull_ratios(context.contrast_map, skeleton.voxel[vertices] - context.box.start, reaches) > CONCAVE
+        hull_ratios(context.codes_in(context.box), skeleton.voxel[vertices] - context.box.start, reaches) > CONCAVE
     ]
     cost, point_of = skeleton.fork_cost.copy(), np.full(len(skeleton.key), -1)
     cost[vertices] = UNDETECTED_COST
@@ -75,7 +75,7 @@ def shell_count(context: BlockContext, centre: np.ndarray, radius: float) -> int
     box = Box.of((1, 1, 1), np.rint(centre / spacing)).grown(np.ceil(outer / spacing)) & context.box
     apart = np.linalg.norm((np.moveaxis(np.indices(box.shape), 0, -1) + box.start) * spacing - centre, axis=-1)
     touching = np.ones((3, 3, 3))
-    pieces = ndimage.label((context.contrast_map[box.within(context.box)] >= VESSEL) & (apart <= outer), touching)[0]
+    pieces = ndimage.label((context.codes_in(box) >= VESSEL) & (apart <= outer), touching)[0]
     own = pieces.ravel()[np.where(pieces > 0, apart, np.inf).argmin()]
     return ndimage.label((pieces == own) & (pieces > 0) & (apart >= radius), touching)[1]
 

@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtr
 
+from vascdask.core.jit import kernel
+
 _ANGLES = (np.arange(8) + 0.5) * np.pi / 16
 _RADII = np.geomspace(0.1, 40, 48)  # in units of the blur along the diameter
 _ANISOTROPIES = np.geomspace(0.125, 8, 13)  # the blur across the diameter, over that along it
@@ -22,13 +24,26 @@ def disc_profile(offset: np.ndarray, radius: np.ndarray, along: np.ndarray, acro
 def disc_radius(half_width: np.ndarray, along: np.ndarray, across: np.ndarray) -> np.ndarray:
     """The radius of the disc that has this half-width at half height."""
     width = half_width / along
-    position = np.interp(np.log(across / along), np.log(_ANISOTROPIES), np.arange(len(_ANISOTROPIES)))
-    row, radius = np.minimum(position.astype(int), len(_ANISOTROPIES) - 2), np.empty(len(width))
-    for i in np.flatnonzero(np.bincount(row)):
-        chosen = row == i
-        low, high = (np.interp(width[chosen], _half_widths()[k], _RADII) for k in (i, i + 1))
-        radius[chosen] = low + (position[chosen] - i) * (high - low)
+    position = np.log(across / along / _ANISOTROPIES[0]) / np.log(_ANISOTROPIES[1] / _ANISOTROPIES[0])
+    radius = _look_up_radii(width, position.clip(0, len(_ANISOTROPIES) - 1), _half_widths())
     return np.where(width > _RADII[-2], width, radius) * along
+
+
+@kernel
+def _look_up_radii(widths: np.ndarray, positions: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """Interpolate in `_half_widths`. Each search starts where the last ended, as neighbours are alike."""
+    radii, column = np.zeros(len(widths)), 0
+    for i in range(len(widths)):
+        row = max(min(int(positions[i]), len(table) - 2), 0)
+        for k, weight in ((row, 1 - (positions[i] - row)), (row + 1, positions[i] - row)):
+            while column < len(_RADII) - 2 and widths[i] >= table[k, column + 1]:
+                column += 1
+            while column > 0 and widths[i] < table[k, column]:
+                column -= 1
+            share = (widths[i] - table[k, column]) / (table[k, column + 1] - table[k, column])
+            share = 0.0 if share < 0 else 1.0 if share > 1 else share
+            radii[i] += weight * (_RADII[column] + share * (_RADII[column + 1] - _RADII[column]))
+    return radii
 
 
 @cache

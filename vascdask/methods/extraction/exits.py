@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.special import ndtr
 
-from vascdask.core.boxes import voxel_keys
+from vascdask.core.boxes import Box, voxel_keys
 from vascdask.methods.contrast_map import CONTRAST, VESSEL
 from vascdask.methods.extraction.profiles import WIDEST_PROFILE, far_from_ends
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
@@ -36,12 +36,14 @@ def add_exits(skeleton: SkeletonGraph, context: BlockContext) -> SkeletonGraph:
 
 def _find_spots(context: BlockContext, axis: int, plane: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The voxels where a face is brightest, its contrast there, and the length of the patch of mask around each."""
-    face = context.contrast_map.take(plane - context.box.start[axis], axis)
+    on_axis = np.arange(3) == axis
+    box = Box.of(np.where(on_axis, 1, context.box.shape), np.where(on_axis, plane, context.box.start))
+    face = context.codes_in(box).squeeze(axis)
     contrast, patches = ndimage.gaussian_filter(CONTRAST[face], 1), ndimage.label(face >= VESSEL)[0]
     found = (contrast == ndimage.maximum_filter(contrast, SPOT_VOXELS)) & (patches > 0)
     sizes = np.reshape([[part.stop - part.start for part in parts] for parts in ndimage.find_objects(patches)], (-1, 2))
     lengths = np.linalg.norm(sizes * np.delete(context.calibration.spacing, axis), axis=1)
-    voxel = np.insert(np.argwhere(found), axis, plane - context.box.start[axis], 1) + context.box.start
+    voxel = np.insert(np.argwhere(found), axis, 0, 1) + box.start
     return voxel, contrast[found], lengths[patches[found] - 1]
 
 

@@ -17,20 +17,50 @@ def smooth_lines(values: np.ndarray, offsets: np.ndarray, sigmas: np.ndarray) ->
             sigmas[i + 1] = min(sigmas[i + 1], sigmas[i] + STEEPEST_SIGMA)
         for i in range(last, first, -1):
             sigmas[i - 1] = min(sigmas[i - 1], sigmas[i] + STEEPEST_SIGMA)
+        sigma = fall = 0.0
         for i in range(first + 1, last):
             reach = min(int(2.5 * sigmas[i]), last - first)
-            fall = np.exp(-0.5 / sigmas[i] ** 2)
+            if reach == 0:
+                continue
+            if sigmas[i] != sigma:
+                sigma, fall = sigmas[i], np.exp(-0.5 / sigmas[i] ** 2)
             weight, ratio, total = 1.0, fall, 1.0
+            z, y, x = _row(values, i)
             for k in range(1, reach + 1):
                 weight *= ratio
                 ratio *= fall * fall
                 total += 2 * weight
-                for a in range(3):  # past an end, the line is mirrored through it
-                    low = values[i - k, a] if i - k >= first else 2 * values[first, a] - values[2 * first - i + k, a]
-                    high = values[i + k, a] if i + k <= last else 2 * values[last, a] - values[2 * last - i - k, a]
-                    out[i, a] += weight * (low + high)
-            for a in range(3):
-                out[i, a] /= total
+                low, high = _mirrored_row(values, i - k, first, last), _mirrored_row(values, i + k, first, last)
+                z += weight * (low[0] + high[0])
+                y += weight * (low[1] + high[1])
+                x += weight * (low[2] + high[2])
+            out[i, 0], out[i, 1], out[i, 2] = z / total, y / total, x / total
+    return out
+
+
+@leaf
+def _row(values: np.ndarray, i: int) -> tuple:
+    row = np.uint64(i)  # unsigned, which spares numba its check for a negative index
+    return values[row, 0], values[row, 1], values[row, 2]
+
+
+@leaf
+def _mirrored_row(values: np.ndarray, i: int, first: int, last: int) -> tuple:
+    """Past an end, the line is mirrored through it."""
+    if first <= i <= last:
+        return _row(values, i)
+    end = first if i < first else last
+    pivot, inside = _row(values, end), _row(values, 2 * end - i)
+    return 2 * pivot[0] - inside[0], 2 * pivot[1] - inside[1], 2 * pivot[2] - inside[2]
+
+
+@kernel
+def steps_along(position: np.ndarray, vertices: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """`polylines.steps` of lines through these vertices, without gathering their positions first."""
+    out = np.zeros(len(vertices))
+    for line in range(len(offsets) - 1):
+        for i in range(offsets[line] + 1, offsets[line + 1]):
+            out[i] = distance(position, vertices[i], vertices[i - 1])
     return out
 
 
@@ -49,7 +79,8 @@ def tangents(points: np.ndarray, offsets: np.ndarray, reach: int) -> np.ndarray:
 
 @leaf
 def distance(points: np.ndarray, a: int, b: int) -> float:
-    dz, dy, dx = points[a, 0] - points[b, 0], points[a, 1] - points[b, 1], points[a, 2] - points[b, 2]
+    one, other = _row(points, a), _row(points, b)
+    dz, dy, dx = one[0] - other[0], one[1] - other[1], one[2] - other[2]
     return np.sqrt(dz * dz + dy * dy + dx * dx)
 
 
@@ -59,26 +90,49 @@ def running_midmean(values: np.ndarray, trusted: np.ndarray, offsets: np.ndarray
 
     Where there are none the reach grows, up to four times; after that the value stays as it is.
     """
-    out, window = np.empty(len(values)), np.empty(8 * reach + 1)
+    out, window, wider = np.empty(len(values)), np.empty(2 * reach + 3), np.empty(8 * reach + 2)
     for line in range(len(offsets) - 1):
-        for i in range(offsets[line], offsets[line + 1]):
-            count = 0
-            for span in (reach, 2 * reach, 4 * reach):
-                for j in range(max(i - span, offsets[line]), min(i + span + 1, offsets[line + 1])):
-                    if trusted[j]:
-                        slot = count
-                        while slot and window[slot - 1] > values[j]:
-                            window[slot] = window[slot - 1]
-                            slot -= 1
-                        window[slot] = values[j]
-                        count += 1
-                if count:
-                    break
-            skip, total = (count + 1) // 4, 0.0
-            for j in range(skip, count - skip):
-                total += window[j]
-            out[i] = total / (count - 2 * skip) if count else values[i]
+        first, stop, count, mean = offsets[line], offsets[line + 1], 0, np.nan
+        for i in range(first - reach, stop):  # `window` slides along the line, and is kept sorted
+            if i - reach > first and trusted[i - reach - 1]:
+                count, mean = _remove(window, count, values[i - reach - 1]), np.nan
+            if i + reach < stop and trusted[i + reach]:
+                count, mean = _insert(window, count, values[i + reach]), np.nan
+            if i >= first and count:
+                out[i] = mean = _midmean(window, count) if np.isnan(mean) else mean
+            elif i >= first:
+                found = 0
+                for span in (2 * reach, 4 * reach):
+                    for j in range(max(i - span, first), 0 if found else min(i + span + 1, stop)):
+                        if trusted[j]:
+                            found = _insert(wider, found, values[j])
+                out[i] = _midmean(wider, found) if found else values[i]
     return out
+
+
+@leaf
+def _insert(window: np.ndarray, count: int, value: float) -> int:
+    """Into the first `count` values, which are sorted. Neither this nor `_remove` has a branch to mispredict."""
+    for j in range(np.uint64(count)):
+        window[j], value = min(window[j], value), max(window[j], value)
+    window[count] = value
+    return count + 1
+
+
+@leaf
+def _remove(window: np.ndarray, count: int, value: float) -> int:
+    for j in range(np.uint64(count - 1)):
+        here, ahead = window[j], window[j + np.uint64(1)]
+        window[j] = here if here < value else ahead
+    return count - 1
+
+
+@leaf
+def _midmean(window: np.ndarray, count: int) -> float:
+    skip, total = (count + 1) // 4, 0.0
+    for j in range(skip, count - skip):
+        total += window[np.uint64(j)]
+    return total / (count - 2 * skip)
 
 
 @kernel

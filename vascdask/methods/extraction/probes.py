@@ -6,40 +6,59 @@ Points and directions are z, y, x tuples in micrometres, and `sampler` is that o
 import numpy as np
 
 from vascdask.core.jit import kernel, leaf
-from vascdask.methods.contrast_map import CONTRAST, OUTSIDE, VESSEL
+from vascdask.methods.contrast_map import CONTRAST, OUTSIDE, TOP_CODE, VESSEL
 
 MOST_RAY_SAMPLES = 96  # along a ray
 FLATTEST_SECTION = 7.0  # wall distances; a longer ray has run into a branch...
 LONGEST_RAY = 56  # ...and one of more voxels could leave the halo
 ORIGIN = (0.0, 0.0, 0.0)
+_BY_BYTE = CONTRAST.astype(float)
+_BY_BIT = _BY_BYTE[-1] * np.unpackbits(np.arange(256, dtype=np.uint8)[None], axis=0)  # by place in the byte, and byte
 
 
 @leaf
 def contrast_at(sampler: tuple, point: tuple) -> float:
     """Trilinear; past the contrast map's faces, the nearest voxel."""
-    contrast_map, start, per_um = sampler
+    contrast_map, start, per_um, width, is_packed = sampler
     z = min(max(point[0] * per_um[0] - start[0], 0.0), contrast_map.shape[0] - 1.0)
     y = min(max(point[1] * per_um[1] - start[1], 0.0), contrast_map.shape[1] - 1.0)
-    x = min(max(point[2] * per_um[2] - start[2], 0.0), contrast_map.shape[2] - 1.0)
+    x = min(max(point[2] * per_um[2] - start[2], 0.0), width - 1.0)
     k, j, i = np.uint32(z), np.uint32(y), np.uint32(x)
     z, y, x = z - k, y - j, x - i
     m, n, o = np.uint32(k + (z > 0)), np.uint32(j + (y > 0)), np.uint32(i + (x > 0))
-    a = CONTRAST[contrast_map[k, j, i]] * (1 - x) + CONTRAST[contrast_map[k, j, o]] * x
-    b = CONTRAST[contrast_map[k, n, i]] * (1 - x) + CONTRAST[contrast_map[k, n, o]] * x
-    c = CONTRAST[contrast_map[m, j, i]] * (1 - x) + CONTRAST[contrast_map[m, j, o]] * x
-    d = CONTRAST[contrast_map[m, n, i]] * (1 - x) + CONTRAST[contrast_map[m, n, o]] * x
+    if is_packed:
+        left, right = _bits_at(contrast_map, k, m, j, n, i), _bits_at(contrast_map, k, m, j, n, o)
+    else:
+        left, right = _bytes_at(contrast_map, k, m, j, n, i), _bytes_at(contrast_map, k, m, j, n, o)
+    a, b = left[0] * (1 - x) + right[0] * x, left[1] * (1 - x) + right[1] * x
+    c, d = left[2] * (1 - x) + right[2] * x, left[3] * (1 - x) + right[3] * x
     return (a + y * (b - a)) * (1 - z) + (c + y * (d - c)) * z
+
+
+@leaf
+def _bytes_at(codes: np.ndarray, k: np.uint32, m: np.uint32, j: np.uint32, n: np.uint32, x: np.uint32) -> tuple:
+    """The contrasts at one x, in the planes k and m and the rows j and n."""
+    return _BY_BYTE[codes[k, j, x]], _BY_BYTE[codes[k, n, x]], _BY_BYTE[codes[m, j, x]], _BY_BYTE[codes[m, n, x]]
+
+
+@leaf
+def _bits_at(bits: np.ndarray, k: np.uint32, m: np.uint32, j: np.uint32, n: np.uint32, x: np.uint32) -> tuple:
+    """The same of a packed mask."""
+    i, by_byte = np.uint32(x >> 3), _BY_BIT[np.uint32(x & 7)]
+    return by_byte[bits[k, j, i]], by_byte[bits[k, n, i]], by_byte[bits[m, j, i]], by_byte[bits[m, n, i]]
 
 
 @leaf
 def code_at(sampler: tuple, point: tuple) -> int:
     """Of the nearest voxel; 0 past the contrast map's faces."""
-    contrast_map, start, per_um = sampler
+    contrast_map, start, per_um, width, is_packed = sampler
     z = int(np.floor(point[0] * per_um[0] + 0.5) - start[0])
     y = int(np.floor(point[1] * per_um[1] + 0.5) - start[1])
     x = int(np.floor(point[2] * per_um[2] + 0.5) - start[2])
-    nz, ny, nx = contrast_map.shape
-    return contrast_map[z, y, x] if 0 <= z < nz and 0 <= y < ny and 0 <= x < nx else 0
+    if not (0 <= z < contrast_map.shape[0] and 0 <= y < contrast_map.shape[1] and 0 <= x < width):
+        return 0
+    byte = contrast_map[np.uint32(z), np.uint32(y), np.uint32(x >> 3 if is_packed else x)]
+    return (VESSEL + TOP_CODE) * (byte >> 7 - (x & 7) & 1) if is_packed else byte
 
 
 @leaf

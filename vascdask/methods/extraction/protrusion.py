@@ -29,11 +29,13 @@ RAYS = 8
 LEAST_ARM_WIDTH = 0.7  # of a spur's wall distance; a thinner arm cannot contain it
 
 
-def protruding_lengths(skeleton: SkeletonGraph, context: BlockContext, loops: bool = True) -> np.ndarray:
+def protruding_lengths(
+    skeleton: SkeletonGraph, context: BlockContext, loops: bool = True, enough: np.ndarray | float = np.inf
+) -> np.ndarray:
     """The length of each chain that lies outside the sections of stronger chains nearby.
 
     It is infinite for those that cannot be redundant: long chains, and all that the graph needs to stay in one piece.
-    Without `loops`, only spurs can be redundant.
+    Without `loops`, only spurs can be redundant. A chain is measured only until its length is `enough`.
     """
     chains, lengths = skeleton.chains, skeleton.lengths
     degree, widest = skeleton.degree[chains.ends], skeleton.wall_distance[chains.ends].max(1)
@@ -43,14 +45,12 @@ def protruding_lengths(skeleton: SkeletonGraph, context: BlockContext, loops: bo
     short &= ~context.is_on_window_edge(skeleton.voxel[chains.ends]).any(1)
     spur = short & (degree.min(1) == 1)
     loop = short & ~spur & loops
-    wall_distances, in_loop = skeleton.wall_distance[chains.vertices], loop[chains.owners]
-    strength = np.zeros(len(wall_distances))
-    strength[in_loop] = wall_distances[in_loop] * probes.contrasts_at(
-        context.sampler, skeleton.path.compress(in_loop, axis=0)
-    )
-    merit = np.where(
-        spur, polylines.sums(wall_distances**2, chains.offsets), np.minimum.reduceat(strength, chains.offsets[:-1])
-    )
+    merit = np.zeros(len(chains))
+    vertices, offsets = _entries_of(skeleton, spur)
+    merit[spur] = polylines.sums(skeleton.wall_distance[vertices] ** 2, offsets)
+    vertices, offsets = _entries_of(skeleton, loop)
+    contrasts = probes.contrasts_at(context.sampler, skeleton.position.take(vertices, axis=0))
+    merit[loop] = np.minimum.reduceat(skeleton.wall_distance[vertices] * contrasts, offsets[:-1])
     rank = np.empty(len(chains), np.int64)
     rank[np.lexsort((-lengths, merit, ~spur, ~short))] = np.arange(len(chains))
     loop[loop] = are_bypassed(
@@ -59,10 +59,18 @@ def protruding_lengths(skeleton: SkeletonGraph, context: BlockContext, loops: bo
     chosen, out = (spur & _has_two_stronger(skeleton, context, rank, spur)) | loop, np.full(len(chains), np.inf)
     graph = link_graph(skeleton.position, skeleton.links, skeleton.by_link(rank))
     rows, reach, total_blur = chains.end_rows[chosen], (lengths + widest)[chosen], tuple(context.calibration.total_blur)
+    rows = np.where(degree[chosen, 1:] == 1, rows[:, ::-1], rows)  # a tip is the likeliest to protrude
+    limits = np.column_stack([reach, np.broadcast_to(enough, len(chains))[chosen]])
     out[chosen] = _measure_protrusions(
-        context.sampler, graph, skeleton.wall_distance, chains.vertices, rows, rank[chosen], reach, total_blur
+        context.sampler, graph, skeleton.wall_distance, chains.vertices, rows, rank[chosen], limits, total_blur
     )
     return out
+
+
+def _entries_of(skeleton: SkeletonGraph, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices of the chosen chains, and the offsets of the chains among them."""
+    rows, offsets = polylines.rows_of(skeleton.chains.offsets, np.flatnonzero(chosen), np.zeros(chosen.sum(), bool))
+    return skeleton.chains.vertices[rows], offsets
 
 
 def _has_two_stronger(skeleton: SkeletonGraph, context: BlockContext, rank: np.ndarray, spur: np.ndarray) -> np.ndarray:
@@ -91,14 +99,16 @@ def _measure_protrusions(
     vertices: np.ndarray,
     end_rows: np.ndarray,
     rank: np.ndarray,
-    reach: np.ndarray,
+    limits: np.ndarray,
     total_blur: tuple,
 ) -> np.ndarray:
+    """`limits` has, for each chain, the reach of the search for its neighbours, and the length that is enough."""
     position, out, seen = graph[0], np.zeros(len(rank)), np.full(len(wall_distance), -1)
     for chain in range(len(rank)):
-        first, last = end_rows[chain]
-        near = np.array(vertices_within(graph, vertices[first], vertices[last], reach[chain], rank[chain], seen, chain))
-        for row in range(first, last + 1):
+        (start, end), (reach, enough) = end_rows[chain], limits[chain]
+        first, last, step = min(start, end), max(start, end), 1 if end > start else -1
+        near = np.array(vertices_within(graph, vertices[first], vertices[last], reach, rank[chain], seen, chain))
+        for row in range(start, end + step, step):
             vertex = vertices[row]
             outside, other = _nearest_wall(position, wall_distance, vertex, near)
             point = probes.point_at(position, vertex)
@@ -115,6 +125,8 @@ def _measure_protrusions(
             ):
                 for beside in (max(row - 1, first), min(row + 1, last)):
                     out[chain] += lines.distance(position, vertex, vertices[beside]) / 2
+                if out[chain] >= enough:
+                    break
     return out
 
 

@@ -59,9 +59,8 @@ def _bumps_and_pinholes(skeleton: SkeletonGraph, context: BlockContext) -> np.nd
 
 def _redundant_branches(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
     spur = (skeleton.degree[skeleton.chains.ends] == 1).any(1)
-    return protruding_lengths(skeleton, context) < np.where(
-        spur, SPUR_PROTRUSION * context.unit, LOOP_PROTRUSION * skeleton.lengths
-    )
+    least = np.where(spur, SPUR_PROTRUSION * context.unit, LOOP_PROTRUSION * skeleton.lengths)
+    return protruding_lengths(skeleton, context, enough=least) < least
 
 
 def select_edges(skeleton: SkeletonGraph, context: BlockContext, longest_bridge: float) -> SkeletonGraph:

@@ -9,7 +9,8 @@ from vascdask.core.boxes import Box, Index, voxel_keys
 from vascdask.core.jit import kernel
 from vascdask.graph import polylines
 from vascdask.graph.chains import Chains, chains
-from vascdask.methods.contrast_map import VESSEL, contrast_map_of_mask
+from vascdask.methods.contrast_map import contrast_map_of_bits, vessel_bits
+from vascdask.methods.extraction import lines
 from vascdask.methods.image_model import Calibration
 
 
@@ -18,6 +19,7 @@ class BlockContext:
     """What a block's task can see: the contrast map in `box`, and the medial axis in `window`.
 
     `shape` is the volume's, and `faces` is the volume less any padding. The other two boxes lie within it.
+    If `is_packed`, the contrast map is only a mask, with eight voxels to a byte along x.
     """
 
     contrast_map: np.ndarray
@@ -26,6 +28,7 @@ class BlockContext:
     shape: Index
     calibration: Calibration
     faces: Box
+    is_packed: bool = False
 
     @classmethod
     def whole(cls, contrast_map: np.ndarray, calibration: Calibration) -> "BlockContext":
@@ -37,8 +40,16 @@ class BlockContext:
         """What decides whether a branch is a vessel of its own. If the user gave the mask, that alone does."""
         if not self.calibration.mask_is_given:
             return self
-        mask = contrast_map_of_mask(self.contrast_map >= VESSEL)
-        return replace(self, contrast_map=mask, calibration=Calibration(self.calibration.voxel_size))
+        bits, calibration = vessel_bits(self.contrast_map), Calibration(self.calibration.voxel_size)
+        return replace(self, contrast_map=bits, calibration=calibration, is_packed=True)
+
+    def codes_in(self, box: Box) -> np.ndarray:
+        """A part of the contrast map, a byte to a voxel."""
+        z, y, x = box.within(self.box)
+        if not self.is_packed:
+            return self.contrast_map[z, y, x]
+        bits = np.ascontiguousarray(self.contrast_map[z, y, x.start // 8 : -(-x.stop // 8)])
+        return contrast_map_of_bits(bits, x.start % 8, box.shape[2])
 
     @property
     def unit(self) -> float:
@@ -52,17 +63,24 @@ class BlockContext:
 
     @property
     def sampler(self) -> tuple:
-        """The contrast map as kernels take it: with its first voxel, and its voxels per micrometre."""
+        """The contrast map as kernels take it: with its first voxel, voxels per micrometre, width and packing."""
         return (
             self.contrast_map,
             tuple(map(float, self.box.start)),
             tuple(1 / side for side in self.calibration.voxel_size),
+            self.box.shape[2],
+            self.is_packed,
         )
 
     def is_on_window_edge(self, voxels: np.ndarray) -> np.ndarray:
         """Which voxels lie where the window, not the volume, ends."""
-        first, last = voxels == self.window.start, voxels + 1 == self.window.stop
-        return ((first & (voxels > self.faces.start)) | (last & (voxels + 1 < self.faces.stop))).any(-1)
+        found = np.zeros(voxels.shape[:-1], bool)
+        for axis, (before, after) in enumerate(self.window.margins_in(self.faces)):
+            if before > 0:
+                found |= voxels[..., axis] == self.window.start[axis]
+            if after > 0:
+                found |= voxels[..., axis] == self.window.stop[axis] - 1
+        return found
 
 
 @dataclass(frozen=True)
@@ -111,7 +129,8 @@ class SkeletonGraph:
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        return polylines.lengths(self.path, self.chains.offsets)
+        chains = self.chains
+        return polylines.sums(lines.steps_along(self.position, chains.vertices, chains.offsets), chains.offsets)
 
     @cached_property
     def chain_of(self) -> np.ndarray:
