@@ -155,3 +155,14 @@ def test_ome_zarr_metadata(tmp_path):
     assert group["0"].metadata.dimension_names == ("z", "y", "x")
     codec = json.loads((tmp_path / "0/zarr.json").read_text())["codecs"][1]["configuration"]
     assert codec.items() >= {"cname": "zstd", "clevel": 1, "shuffle": "bitshuffle", "typesize": 1}.items()
+
+
+@pytest.mark.parametrize("block_bytes", [2**12, 2**17, 100_000])
+@pytest.mark.parametrize("level", [0, 1])
+def test_some_planes_of_a_chunk_are_read_as_zarr_reads_them(tmp_path, block_bytes, level):
+    values = np.random.default_rng(0).poisson(50, (40, 64, 64)).astype(np.uint16)
+    codec = BloscCodec(cname="zstd", clevel=level, shuffle="bitshuffle", blocksize=block_bytes)
+    zarr.create_array(tmp_path / "a.zarr", data=values, chunks=(32, 64, 64), compressors=codec)
+    stored = StoredArray(StorePath.of(tmp_path / "a.zarr"))
+    for key in (np.s_[:1], np.s_[5:9, 3:50, 7:], np.s_[31:33, 63:], np.s_[15:17], np.s_[17:]):
+        assert (stored[key] == values[key]).all()

@@ -29,7 +29,7 @@ from vascdask.cli.options import (
     given_options,
 )
 from vascdask.cli.register import print_registration
-from vascdask.pipeline.preload import preload
+from vascdask.pipeline.preload import preload, preload_for_masks
 from vascdask.settings import MOST_VESSELNESS, Settings
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def run(
     """Turn an image or a mask into a measured graph. Figures that are not given are estimated."""
     from vascdask.engine.cluster import head_start
 
-    with head_start(preload) if workers else nullcontext():
+    with head_start(preload_for_masks if segmented else preload) if workers else nullcontext():
         print_totals(result := vascdask.run(**given_options(context, "quiet"), progress=not quiet))
     if register_to is not None:
         print_registration(result)

@@ -4,7 +4,7 @@ import json
 import socket
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from io import BytesIO
+from io import SEEK_CUR, BytesIO
 from typing import Any
 
 import numpy as np
@@ -67,5 +67,9 @@ def save_records(place: StorePath, records: np.ndarray, other: np.ndarray) -> No
 
 def load_records(places: Sequence[StorePath]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for content in read_all(places):
-        buffer = BytesIO(RECORD_COMPRESSOR.decode(content))
-        yield np.load(buffer), np.load(buffer)
+        buffer = BytesIO(decoded := RECORD_COMPRESSOR.decode(content))
+        np.lib.format.read_magic(buffer)
+        (count,), _, dtype = np.lib.format.read_array_header_1_0(buffer)
+        records = np.frombuffer(decoded, dtype, count, buffer.tell())  # np.load would copy them, and slowly
+        buffer.seek(records.nbytes, SEEK_CUR)
+        yield records, np.load(buffer)

@@ -43,7 +43,7 @@ KEEP_MEMORY = {
 }
 
 log = logging.getLogger("vascdask")
-_early_supervisors: dict[Preload, subprocess.Popen] = {}  # started by `head_start`, and not yet used
+_early_supervisors: list[subprocess.Popen] = []  # started by `head_start`, and not yet used
 
 guard_current_frames()  # in the client, and in any worker that is sent a task
 
@@ -228,11 +228,12 @@ def on_scheduler(scheduler: "str | Client | Workers") -> Iterator[Workers]:
 @contextmanager
 def head_start(preload: Preload) -> Iterator[None]:
     """Start the supervisor for the next `on_this_machine` now, so that it preloads while the caller imports."""
-    _early_supervisors[preload] = _start_supervisor(preload)
+    _early_supervisors.append(_start_supervisor(preload))
     try:
         yield
     finally:
-        if unused := _early_supervisors.pop(preload, None):
+        if _early_supervisors:
+            unused = _early_supervisors.pop()
             unused.kill()
             unused.communicate()
 
@@ -252,7 +253,7 @@ def on_this_machine(
     needs no `__main__` guard. It ends the workers when its standard input closes, so that none outlives the caller.
     Each worker has one thread, the given `resources`, and `memory_limit` bytes: by default an equal share.
     """
-    supervisor = (preload and _early_supervisors.pop(preload, None)) or _start_supervisor(preload)
+    supervisor = _early_supervisors.pop() if _early_supervisors else _start_supervisor(preload)
     try:
         from distributed import Client, LocalCluster
 

@@ -8,7 +8,7 @@ from vascdask.core.boxes import Box, Grid, Index
 from vascdask.core.storage import StorePath
 from vascdask.engine.checkpoints import Arrays
 from vascdask.engine.runner import StageRunner
-from vascdask.volumes.arrays import StoredArray
+from vascdask.volumes.arrays import COMPRESSOR, StoredArray, quick_compressor
 from vascdask.volumes.cropping import is_blockwise
 from vascdask.volumes.lazy import read_regions
 from vascdask.volumes.levels import CHUNK_VOXELS
@@ -25,16 +25,17 @@ def make_readable(array: Any, folder: StorePath, runner: StageRunner) -> Any:
         return array
     if in_process and Box.of(array.shape).size * array.dtype.itemsize <= SLAB_BYTES:
         return np.asarray(array[:, :, :])
-    return copy_to_zarr(array, folder / "input.zarr", folder / "copied", runner)
+    return copy_to_zarr(array, folder / "input.zarr", folder / "copied", runner, is_temporary=True)
 
 
 def copy_to_zarr(
-    array: Any, place: StorePath, markers: StorePath, runner: StageRunner, dtype: Any = None
+    array: Any, place: StorePath, markers: StorePath, runner: StageRunner, dtype: Any = None, is_temporary: bool = False
 ) -> StoredArray:
-    """A Zarr copy of any array. An interrupted copy is resumed."""
+    """A Zarr copy of any array. An interrupted copy is resumed. A temporary one is larger, but quicker."""
     (boxes, chunks), copy = copy_layout(array), StoredArray(place)
     if not markers.names():
-        StoredArray.create(place, array.shape, dtype or array.dtype, chunks)
+        dtype = np.dtype(dtype or array.dtype)
+        StoredArray.create(place, array.shape, dtype, chunks, quick_compressor(dtype) if is_temporary else COMPRESSOR)
     if not hasattr(array, "place"):
         if not markers.names():
             _store(array, copy, runner)

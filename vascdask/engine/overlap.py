@@ -24,10 +24,13 @@ def map_blocks_with_halo(
 
     Blocks span the window in y and x, and have a multiple of `planes` planes.
     """
+    boxes = window.slabs(planes * -(-halo[0] // planes), 2 * halo[0] + 1)
+    if len(boxes) == 1:  # which spares a small run the import
+        out[...] = function(read(window), window)[core.within(window)]
+        return
     import dask.array as da
 
-    boxes = window.slabs(planes * -(-halo[0] // planes), 2 * halo[0] + 1)
-    depth = (halo[0] if len(boxes) > 1 else 0, 0, 0)
+    depth = (halo[0], 0, 0)
 
     def apply_to_block(block: np.ndarray, block_id: tuple[int, ...]) -> np.ndarray:
         return function(block, boxes[block_id[0]].grown(depth) & window)

@@ -12,8 +12,11 @@ import locket
 import numba
 import numpy as np
 
+from vascdask.core.boxes import Box, Grid
 from vascdask.graph.chains import incidence
+from vascdask.methods.image_model import Calibration
 
+SIZE = (1.0, 1.0, 1.0)  # of the voxels that the kernels are exercised on
 _THREAD_LOCK = threading.Lock()
 
 
@@ -31,11 +34,11 @@ def ensure_compiled(exercise: Callable[[], None] | None = None) -> None:
                 stamp.touch()
 
 
-@cache
-def load_kernels() -> None:
-    """Read them from the disk now, if they are there, and not at their first use."""
+def load_kernels(*exercises: Callable[[], None]) -> None:
+    """Read the kernels of these exercises from the disk now, if they are there, and not at their first use."""
     if is_compiled():
-        _exercise()
+        for exercise in exercises:
+            exercise()
 
 
 @cache
@@ -51,52 +54,64 @@ def _stamp() -> Path:
 
 
 def _exercise() -> None:
-    """Take a small image of each type through every kernel."""
-    from vascdask.core.boxes import Box, Grid
+    """Take a small volume through every kernel."""
+    from vascdask.methods.extraction.convexity import hull_ratios
+
+    exercise_images((np.uint8, np.uint16, np.float32))
+    exercise_masks()
+    exercise_orientation()
+    hull_ratios(np.zeros((1, 1, 1), np.uint8), *np.zeros((2, 0, 3), np.int64))
+
+
+def exercise_images(kinds: tuple[type, ...] = (np.uint16,)) -> None:
+    """The kernels that only an image needs. Some are compiled for each type of voxel."""
     from vascdask.graph.capsules import capsules_along, capsules_by_chunk, paint_mask
-    from vascdask.methods.calibration.estimation import calibrate
-    from vascdask.methods.calibration.sampling import find_candidate_patches
-    from vascdask.methods.contrast_map import VESSEL, contrast_map_of_bits
-    from vascdask.methods.extraction.block import extract
-    from vascdask.methods.extraction.program import BinaryProgram, solve
-    from vascdask.methods.extraction.skeleton import BlockContext
-    from vascdask.methods.extraction.thinning import medial_axis, resume_thinning, thin_mask
-    from vascdask.methods.image_model import Calibration
-    from vascdask.methods.orientation.geometry import SEGMENT_GEOMETRY
-    from vascdask.methods.orientation.outward import infer_directions
-    from vascdask.methods.segmentation.background import estimate_background
+    from vascdask.methods.calibration.estimation import calibrate_in_memory
     from vascdask.methods.segmentation.block import segment
-    from vascdask.methods.segmentation.coarse_statistics import cell_shape, coarse_statistics
-    from vascdask.methods.segmentation.lumens import fill_balls, lumen_balls
     from vascdask.methods.segmentation.stuck_pixels import remove_stuck_pixels
 
-    box, size = Box.of((32, 32, 32)), (1.0, 1.0, 1.0)
+    box = Box.of((32, 32, 32))
     image = np.random.default_rng(0).normal(50, 2, box.shape)
     image[14:18, 14:18] += 100
     image[14:18, :, 14:18] = image[14, 14, 0]
-    maps = coarse_statistics(image, cell_shape(size), 1)
-    found = find_candidate_patches(maps, box, box.shape, cell_shape(size))
-    calibration = calibrate(lambda _: image, lambda _: maps, found, box.shape, Calibration(size), {})
-    calibration = replace(calibration, clipping_level=0.0)
-    for kind in (np.uint8, np.uint16, np.float32):
-        remove_stuck_pixels(image.astype(kind))
-        maps = coarse_statistics(image.astype(kind), cell_shape(size), 1)
-        contrast_map = segment(
-            image.astype(kind), box, estimate_background(maps, Box.of(maps.shape[1:]), calibration), calibration
-        )
-    contrast_map_of_bits(np.packbits(contrast_map, axis=2), 0, 8)
-    resume_thinning(thin_mask(contrast_map >= VESSEL, box, size), box, size, 1)
-    medial_axis(np.pad(np.ones((4, 24, 24), bool), 4), size)  # a flat wide vessel
-    extract(
-        medial_axis(contrast_map >= VESSEL, size),
-        BlockContext.whole(contrast_map, calibration),
-        box,
-        np.inf,
-        "convexity",
-    )
+    for kind in kinds:
+        calibration, background = calibrate_in_memory(remove_stuck_pixels(image.astype(kind)), SIZE)
+        calibration = replace(calibration, clipping_level=0.0)
+        _extract(segment(image.astype(kind), box, background, calibration), calibration)
+    capsules = capsules_along(np.ones((2, 4), np.float32), np.zeros(2, np.int64))
+    paint_mask(capsules_by_chunk(capsules, Grid.of(box.shape, 32), SIZE)[0], box, SIZE)
+
+
+def exercise_masks() -> None:
+    """The kernels that lead from a mask to a graph."""
+    from vascdask.methods.contrast_map import contrast_map_of_bits
+    from vascdask.methods.extraction.program import BinaryProgram, solve
+    from vascdask.methods.extraction.thinning import medial_axis, resume_thinning, thin_mask
+    from vascdask.methods.segmentation.lumens import filled_mask
+
+    mask = np.zeros((box := Box.of((32, 32, 32))).shape, bool)
+    mask[14:18, 14:18] = mask[14:18, :, 14:18] = True
+    contrast_map = contrast_map_of_bits(np.packbits(mask, axis=2), 0, box.shape[2])
+    resume_thinning(thin_mask(filled_mask(contrast_map, SIZE), box, SIZE), box, SIZE, 1)
+    medial_axis(np.pad(np.ones((4, 24, 24), bool), 4), SIZE)  # a flat wide vessel
+    _extract(contrast_map, Calibration(SIZE))
     ends, pairs = np.zeros((2, 2), np.int64), np.array([(0, 0), (0, 1)])
     solve(BinaryProgram(ends, np.ones(2), np.zeros(2, bool), np.zeros((1, 4)), pairs[:0], pairs))
-    fill_balls(contrast_map, box, lumen_balls(contrast_map, box, size), size)
-    capsules = capsules_along(np.ones((2, 4), np.float32), np.zeros(2, np.int64))
-    paint_mask(capsules_by_chunk(capsules, Grid.of(box.shape, 32), size)[0], box, size)
+
+
+def exercise_orientation() -> None:
+    """The kernels that the client needs."""
+    from vascdask.methods.orientation.geometry import SEGMENT_GEOMETRY
+    from vascdask.methods.orientation.outward import infer_directions
+
     infer_directions(np.array([((0, 1), 0, False, 1.0, False)], SEGMENT_GEOMETRY))
+
+
+def _extract(contrast_map: np.ndarray, calibration: Calibration) -> None:
+    from vascdask.methods.contrast_map import VESSEL
+    from vascdask.methods.extraction.block import extract
+    from vascdask.methods.extraction.skeleton import BlockContext
+    from vascdask.methods.extraction.thinning import medial_axis
+
+    context = BlockContext.whole(contrast_map, calibration)
+    extract(medial_axis(contrast_map >= VESSEL, SIZE), context, context.box, np.inf)

@@ -13,7 +13,7 @@ from vascdask.engine.machine import CLIENT_BYTES, core_count, machine_bytes
 from vascdask.engine.options import CLUSTER, THREADS, ClusterOptions, check_count
 from vascdask.errors import VascdaskError
 from vascdask.pipeline.memory import WORKER_BYTES, MemoryModel, format_bytes
-from vascdask.pipeline.preload import preload
+from vascdask.pipeline.preload import preload, preload_for_masks
 
 CHUNK_STEP = 16  # chunks are rounded up to this, so that stored chunks can divide them
 SMALLEST_CHUNK, LARGEST_CHUNK = 32, 1024
@@ -64,7 +64,8 @@ class ComputeOptions:
                 yield workers, self.sizes_on_cluster(model, workers.limits())
         else:
             sizes = self.sizes_on_this_machine(model)
-            with self.cluster.start(sizes.where, min(sizes.workers, most or sizes.workers), preload) as workers:
+            load = preload_for_masks if model.is_mask else preload
+            with self.cluster.start(sizes.where, min(sizes.workers, most or sizes.workers), load) as workers:
                 yield workers, sizes
 
     def sizes_on_this_machine(self, model: MemoryModel) -> Sizes:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from zarr.codecs import BloscCodec
 
 from vascdask.core.boxes import Box, Grid, Index
 from vascdask.engine.checkpoints import Arrays
@@ -19,16 +18,16 @@ from vascdask.methods.extraction.thinning import LAYER, thinning_halo
 from vascdask.methods.extraction.wide_vessels import COARSENING, coarse_voxel
 from vascdask.methods.image_model import Calibration
 from vascdask.pipeline import tasks
-from vascdask.pipeline.compilation import load_kernels
+from vascdask.pipeline.compilation import exercise_orientation, load_kernels
 from vascdask.pipeline.job import BYTE, Job
 from vascdask.pipeline.margins import create_margins, delete_margins
 from vascdask.pipeline.tasks import Versions, versions_touching
 from vascdask.settings import GRAPH, MASK
-from vascdask.volumes.arrays import StoredArray
+from vascdask.volumes.arrays import StoredArray, quick_compressor
 from vascdask.volumes.ome import CHUNK_VOXELS
 
 LARGEST_RADIUS_VOXELS = 500  # of any vessel in a mask; an aorta at 25 µm
-CONTRAST_MAP_COMPRESSOR = BloscCodec(cname="lz4", clevel=1, shuffle="noshuffle")  # the quickest on mostly zero bytes
+CONTRAST_MAP_COMPRESSOR = quick_compressor(np.uint8)
 SEAM_FACTOR = 2  # how much wider the halos are when a seam is solved again
 LEAST_DOUBLED_CHUNK = 256  # a smaller chunk was chosen to save memory
 SPARSE_AXIS = 1 / 256  # axis voxels for each voxel of a chunk, whose graph takes the memory of two bytes a voxel
@@ -62,14 +61,14 @@ def calibrate_image(job: Job, runner: StageRunner) -> Job:
     if not markers.names():
         cells, chunks = (box.coarsened(job.cell).shape for box in (job.grid.whole, job.statistics_grid.box(0)))
         for stored in job.statistics:
-            StoredArray.create(stored.place, cells, np.float32, chunks)
+            StoredArray.create(stored.place, cells, np.float32, chunks, quick_compressor(np.float32))
         create_margins(job)
     results = runner.run(
         "statistics", markers, tasks.compute_coarse_statistics, job.statistics_tasks, lambda n: (job, n)
     )
     candidates = np.concatenate([result["candidates"] for result in results.values()])
     markers = job.calibration_work("calibrated")
-    results = runner.run("calibrate", markers, tasks.calibrate_volume, [0], lambda _: (job, candidates), load_kernels)
+    results = runner.run("calibrate", markers, tasks.calibrate_volume, [0], lambda _: (job, candidates), _load_client)
     figures = json.loads(str(results[0]["calibration"]))
     figures |= {name: tuple(value) for name, value in figures.items() if isinstance(value, list)}
     return replace(job, calibration=Calibration(**figures))
@@ -94,7 +93,7 @@ def pack_mask(job: Job, runner: StageRunner) -> tuple[Job, list[int]]:
         chunks = Box.of((*_stored_chunks(grid)[:2], grid.chunk[2])).coarsened(BYTE).shape
         StoredArray.create(job.bits.place, grid.whole.coarsened(BYTE).shape, np.uint8, chunks, CONTRAST_MAP_COMPRESSOR)
         _create_coarse_mask(job)
-    return _locate_vessels(job, runner.run("pack", markers, tasks.pack_chunk, grid, lambda n: (job, n), load_kernels))
+    return _locate_vessels(job, runner.run("pack", markers, tasks.pack_chunk, grid, lambda n: (job, n), _load_client))
 
 
 def thin_to_medial_axis(job: Job, runner: StageRunner, chunks: list[int]) -> MedialAxis:
@@ -186,6 +185,10 @@ def stitch_pieces(job: Job, runner: StageRunner, pieces: ChunkPieces) -> tuple[d
     job.workspace.of(GRAPH, "pieces").delete()
     totals = {name: sum(result[name].item() for result in results.values()) for name in tasks.REGION_TOTALS}
     return totals | {"unpaired_boundary_points": len(stitching.loose_ends(cut, mate))}, results
+
+
+def _load_client() -> None:
+    load_kernels(exercise_orientation)
 
 
 def _locate_vessels(job: Job, results: dict[int, Arrays]) -> tuple[Job, list[int]]:

@@ -4,6 +4,7 @@ One round removes a layer of `LAYER` voxels, so its reach is fixed however wide 
 the next round. Voxels are visited in eight subfields fixed to the volume, so the result does not depend on the block.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -48,11 +49,14 @@ class ThinningState:
         interior = self.interior.copy()
         interior[:, 2:] = interior[:, 2:].clip(box.start[2], box.stop[2])
         inside = box.holds(interior[:, :3]) & (interior[:, 2] < interior[:, 3])
-        return ThinningState(self.axis.compress(box.holds(self.axis["voxel"])), interior[inside])
+        planes = (bisect_left(self.axis["voxel"][:, 0], z) for z in (box.start[0], box.stop[0]))
+        axis = self.axis[slice(*planes)]
+        return ThinningState(axis.compress(box.holds(axis["voxel"])), interior[inside])
 
     @classmethod
     def join(cls, parts: list["ThinningState"]) -> "ThinningState":
-        axis = np.concatenate([np.empty(0, AXIS), *(part.axis for part in parts)])
+        whole = np.dtype(f"V{AXIS.itemsize}")  # NumPy would copy the records field by field
+        axis = np.concatenate([np.empty(0, whole), *(part.axis.view(whole) for part in parts)]).view(AXIS)
         interior = np.concatenate([np.empty((0, 4), np.int32), *(part.interior for part in parts)])
         z, y, x = axis["voxel"].T.astype(np.int64)
         return cls(

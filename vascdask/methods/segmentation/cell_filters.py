@@ -1,5 +1,7 @@
 """Filters on the maps of the coarse statistics. None of them depends on where its array starts."""
 
+from functools import cache
+
 import numpy as np
 from scipy import ndimage
 
@@ -11,13 +13,13 @@ FILL_CELLS = 5  # how far values are carried into cells with no data
 
 def window_maximum(values: np.ndarray, size: int | Index) -> np.ndarray:
     """The maximum in a window of odd size. Doubling the reach at each step is several times as quick as SciPy."""
-    for axis, width in enumerate(np.broadcast_to(size, 3)):
-        values, reach = np.moveaxis(values, axis, 0), 0
+    for axis, width in enumerate(size if isinstance(size, tuple) else (size,) * 3):
+        reach = 0
         while (step := min(reach + 1, width // 2 - reach)) > 0:
-            before, values, reach = values, values.copy(order="K"), reach + step
-            np.maximum(values[step:], before[:-step], out=values[step:])
-            np.maximum(values[:-step], before[step:], out=values[:-step])
-        values = np.moveaxis(values, 0, axis)
+            before, values, reach = values, values.copy(), reach + step
+            ahead, behind = _along(axis, step, None), _along(axis, 0, -step)
+            np.maximum(values[ahead], before[behind], out=values[ahead])
+            np.maximum(values[behind], before[ahead], out=values[behind])
     return values
 
 
@@ -43,7 +45,17 @@ def window_median(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
 
 
 def _median_of_five(values: np.ndarray, axis: int) -> np.ndarray:
-    padded = np.pad(np.moveaxis(values, axis, 0), ((2, 2), (0, 0), (0, 0)), "symmetric")
-    a, b, c, d, e = (padded[k : k + values.shape[axis]] for k in range(MEDIAN_CELLS))
+    size = values.shape[axis]
+    padded = values.take(_mirrored_indices(size), axis)
+    a, b, c, d, e = (padded[_along(axis, k, k + size)] for k in range(MEDIAN_CELLS))
     low, high = np.maximum(np.minimum(a, b), np.minimum(c, d)), np.minimum(np.maximum(a, b), np.maximum(c, d))
-    return np.moveaxis(np.maximum(np.minimum(low, high), np.minimum(np.maximum(low, high), e)), 0, axis)
+    return np.maximum(np.minimum(low, high), np.minimum(np.maximum(low, high), e))
+
+
+@cache
+def _mirrored_indices(size: int) -> np.ndarray:
+    return np.pad(np.arange(size), MEDIAN_CELLS // 2, "symmetric")
+
+
+def _along(axis: int, start: int, stop: int | None) -> tuple[slice, ...]:
+    return (*[slice(None)] * axis, slice(start, stop))

@@ -82,7 +82,7 @@ def conversion(array: Any, in_process: bool) -> tuple[float, float]:
         if in_process and voxels * array.dtype.itemsize <= SLAB_BYTES:
             np.asarray(array[box.slices])
         else:
-            copy_to_zarr(crop_array(array, box), folder / "copy", folder / "copied", runner)
+            copy_to_zarr(crop_array(array, box), folder / "copy", folder / "copied", runner, is_temporary=True)
         return (time.perf_counter() - start) * voxels / box.size, stored_bytes(folder) * voxels / box.size
 
 
