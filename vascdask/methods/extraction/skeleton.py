@@ -35,11 +35,13 @@ class BlockContext:
         box = Box.of(contrast_map.shape)
         return cls(contrast_map, box, box, box.shape, calibration, box)
 
-    @cached_property
+    @property
     def for_shapes(self) -> "BlockContext":
         """What decides whether a branch is a vessel of its own. If the user gave the mask, that alone does."""
-        if not self.calibration.mask_is_given:
-            return self
+        return self._mask_alone if self.calibration.mask_is_given else self  # caching `self` would make a cycle
+
+    @cached_property
+    def _mask_alone(self) -> "BlockContext":
         bits, calibration = vessel_bits(self.contrast_map), Calibration(self.calibration.voxel_size)
         return replace(self, contrast_map=bits, calibration=calibration, is_packed=True)
 
