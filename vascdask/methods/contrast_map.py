@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from vascdask.core.jit import kernel
+from vascdask.core.jit import kernel, leaf
 
 VESSEL = 128
 TOP_CODE = 127
@@ -81,6 +81,13 @@ def vessel_bits(contrast_map: np.ndarray) -> np.ndarray:
     for packed, plane in zip(bits, contrast_map, strict=True):
         packed[:] = np.packbits(plane >= VESSEL, axis=1)
     return bits
+
+
+@leaf
+def code_of_voxel(contrast_map: np.ndarray, is_packed: bool, z: int, y: int, x: int) -> int:
+    """Of a contrast map, or of a mask that `is_packed` along x. The voxel must lie within it."""
+    byte = contrast_map[np.uint32(z), np.uint32(y), np.uint32(x >> 3 if is_packed else x)]
+    return (VESSEL + TOP_CODE) * (byte >> 7 - (x & 7) & 1) if is_packed else byte
 
 
 def contrast_map_of_bits(bits: np.ndarray, first: int, width: int) -> np.ndarray:

@@ -20,25 +20,33 @@ SIZE = (1.0, 1.0, 1.0)  # of the voxels that the kernels are exercised on
 _THREAD_LOCK = threading.Lock()
 
 
-def is_compiled() -> bool:
-    return _stamp().exists()
+def is_compiled(for_mask: bool = False) -> bool:
+    return _stamp().exists() or (for_mask and _stamp_of(_exercise_for_masks).exists())
 
 
 def ensure_compiled(exercise: Callable[[], None] | None = None) -> None:
     """A method that few runs use passes its own `exercise`, so that the others do not wait for its kernels."""
-    stamp = _stamp().with_suffix(f".{exercise.__name__}" if exercise else "")
-    if not stamp.exists():
+    if not (stamp := _stamp_of(exercise) if exercise else _stamp()).exists():
         with _THREAD_LOCK, locket.lock_file(_stamp().with_name("compiling.lock")):
             if not stamp.exists():
                 (exercise or _exercise)()
                 stamp.touch()
 
 
-def load_kernels(*exercises: Callable[[], None]) -> None:
-    """Read the kernels of these exercises from the disk now, if they are there, and not at their first use."""
-    if is_compiled():
-        for exercise in exercises:
-            exercise()
+def ensure_compiled_for_masks() -> None:
+    """A run from a mask does not wait for the kernels of images."""
+    if not is_compiled(for_mask=True):
+        ensure_compiled(_exercise_for_masks)
+
+
+def load_kernels(exercise: Callable[[], None]) -> None:
+    """Read the kernels of an exercise from the disk now, if they are there, and not at their first use."""
+    if is_compiled(for_mask=exercise is not exercise_images):
+        exercise()
+
+
+def _stamp_of(exercise: Callable[[], None]) -> Path:
+    return _stamp().with_suffix(f".{exercise.__name__}")
 
 
 @cache
@@ -55,9 +63,13 @@ def _stamp() -> Path:
 
 def _exercise() -> None:
     """Take a small volume through every kernel."""
+    exercise_images((np.uint8, np.uint16, np.float32))
+    _exercise_for_masks()
+
+
+def _exercise_for_masks() -> None:
     from vascdask.methods.extraction.convexity import hull_ratios
 
-    exercise_images((np.uint8, np.uint16, np.float32))
     exercise_masks()
     exercise_orientation()
     hull_ratios(np.zeros((1, 1, 1), np.uint8), *np.zeros((2, 0, 3), np.int64))
@@ -87,12 +99,13 @@ def exercise_masks() -> None:
     from vascdask.methods.contrast_map import contrast_map_of_bits
     from vascdask.methods.extraction.program import BinaryProgram, solve
     from vascdask.methods.extraction.thinning import medial_axis, resume_thinning, thin_mask
-    from vascdask.methods.segmentation.lumens import filled_mask
+    from vascdask.methods.segmentation.lumens import fill_balls, filled_mask
 
     mask = np.zeros((box := Box.of((32, 32, 32))).shape, bool)
     mask[14:18, 14:18] = mask[14:18, :, 14:18] = True
     contrast_map = contrast_map_of_bits(np.packbits(mask, axis=2), 0, box.shape[2])
     resume_thinning(thin_mask(filled_mask(contrast_map, SIZE), box, SIZE), box, SIZE, 1)
+    fill_balls(contrast_map, box, np.empty((0, 4)), SIZE)
     medial_axis(np.pad(np.ones((4, 24, 24), bool), 4), SIZE)  # a flat wide vessel
     _extract(contrast_map, Calibration(SIZE))
     ends, pairs = np.zeros((2, 2), np.int64), np.array([(0, 0), (0, 1)])

@@ -137,12 +137,13 @@ class Job:
             self.contrast_map.prefetch(box.slices)
 
     def read_contrast_map(self, box: Box) -> np.ndarray:
+        stored = self.read_as_stored(box)
+        return contrast_map_of_bits(stored, 0, box.shape[2]) if self.settings.segmented else stored
+
+    def read_as_stored(self, box: Box) -> np.ndarray:
+        """The contrast map or, of a segmented input, its bits: packed along x from the box's first voxel."""
         if not self.settings.segmented:
             return self.contrast_map[box.slices]
-        return contrast_map_of_bits(self.bits[box.coarsened(BYTE).slices], box.start[2] % BYTE[2], box.shape[2])
-
-    def read_bits(self, box: Box) -> np.ndarray:
-        """A segmented input, packed along x from the box's first voxel."""
         bits = self.bits[box.coarsened(BYTE).slices]
         if first := box.start[2] % BYTE[2]:
             for plane in bits:

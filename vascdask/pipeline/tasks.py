@@ -31,7 +31,7 @@ from vascdask.methods.segmentation.empty_space import (
     find_empty_cells,
     occupied_box,
 )
-from vascdask.methods.segmentation.lumens import fill_balls, lumen_balls, lumen_reach
+from vascdask.methods.segmentation.lumens import filled_planes, lumen_reach
 from vascdask.pipeline.job import BYTE, Job
 from vascdask.pipeline.margins import ChunkReader, save_margins
 from vascdask.pipeline.orientation import orientation_evidence
@@ -111,18 +111,8 @@ def pack_chunk(job: Job, number: int) -> Arrays:
     return {"outer_planes": outer_planes(bits, core)}
 
 
-def _filled_mask_bits(job: Job, core: Box, window: Box) -> np.ndarray:
-    """The mask to thin, packed, so that the contrast map is freed before thinning makes its own array.
-
-    Lumens are filled here, as they need a wider halo than the filter's.
-    """
-    size = job.calibration.voxel_size
-    contrast_map = job.read_contrast_map(box := _filling_box(job, core))
-    fill_balls(contrast_map, box, lumen_balls(contrast_map, box, size), size)
-    return vessel_bits(contrast_map[window.within(box)])
-
-
 def _filling_box(job: Job, core: Box) -> Box:
+    """Lumens are filled just before thinning, as they need a wider halo than the filter's."""
     size = job.calibration.voxel_size
     return core.grown(np.maximum(lumen_reach(size), thinning_halo(size))) & job.grid.whole
 
@@ -138,7 +128,8 @@ def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> A
     if rounds_done:
         state = resume_thinning(_load_thinning_state(job, window, versions), window, size, rounds_done, wide)
     else:
-        planes = (np.unpackbits(plane, 1, window.shape[2]) for plane in _filled_mask_bits(job, core, window))
+        box = _filling_box(job, core)
+        planes = filled_planes(job.read_as_stored(box), job.settings.segmented, box, window, size)
         state = thin_mask(planes, window, size, wide)
     own = state.crop(core)
     save_records(axis_files(job, [(number, rounds_done)])[0], own.axis, own.interior)
@@ -156,8 +147,7 @@ def extract_chunk(job: Job, number: int, factor: int, wall_distance: float, vers
     size = job.calibration.voxel_size
     box, window = (job.window(number, halo(size, wall_distance, factor)) for halo in (contrast_map_halo, axis_halo))
     prefetch(axis_files(job, versions.items()))
-    is_packed = job.settings.segmented
-    contrast_map = job.read_bits(box) if is_packed else job.read_contrast_map(box)
+    contrast_map, is_packed = job.read_as_stored(box), job.settings.segmented
     context = BlockContext(contrast_map, box, window, job.grid.shape, job.calibration, job.faces, is_packed)
     longest = np.inf if job.settings.longest_bridge is None else job.settings.longest_bridge
     pieces = extract(

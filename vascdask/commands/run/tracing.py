@@ -12,7 +12,7 @@ from vascdask.core.devices import dask_resources
 from vascdask.core.storage import Location, StorePath
 from vascdask.engine.runner import StageRunner
 from vascdask.errors import VascdaskError
-from vascdask.pipeline.compilation import ensure_compiled, is_compiled
+from vascdask.pipeline.compilation import ensure_compiled, ensure_compiled_for_masks, is_compiled
 from vascdask.pipeline.device_check import check_device, workers_for_device
 from vascdask.pipeline.forecast.disk import check_room
 from vascdask.pipeline.sizing import ComputeOptions
@@ -74,11 +74,12 @@ def _make(request: Request, workspace: Workspace, compute: ComputeOptions, progr
     if earlier.get("input") == record["input"]:  # work is reused only at its own chunk
         compute = replace(compute, chunk=compute.chunk or earlier["chunk"])
     if progress:
-        announce(source)
+        announce(source, request.settings.segmented)
     with compute.start(request.memory) as (pool, sizes):
         check_room(request, workspace.folder, pool)
         workspace.prepare(request.recipes(sizes.chunk))
-        runner = StageRunner(pool, progress, workspace.issue_token(), ensure_compiled)
+        prepare = ensure_compiled_for_masks if request.settings.segmented else ensure_compiled
+        runner = StageRunner(pool, progress, workspace.issue_token(), prepare)
         summary = trace(request, sizes.chunk, workspace, runner)
     check_unchanged(request)
     if earlier_measures := recall_measures(workspace.folder, summary):
@@ -92,9 +93,9 @@ def _is_done(request: Request, folder: StorePath, summary: Record) -> bool:
     return bool(summary)
 
 
-def announce(source: Source) -> None:
+def announce(source: Source, is_mask: bool = False) -> None:
     shape = " x ".join(map(str, source.array.shape))
     size = ", ".join(f"{axis} {side:g}" for axis, side in zip("zyx", source.voxel_size, strict=True))
     print(f"{source.name}: {shape} voxels; voxel size {size} µm", file=sys.stderr)
-    if not is_compiled():
+    if not is_compiled(is_mask):
         print("compiling the kernels, once for this install; it takes under a minute", file=sys.stderr)

@@ -6,7 +6,7 @@ Points and directions are z, y, x tuples in micrometres, and `sampler` is that o
 import numpy as np
 
 from vascdask.core.jit import kernel, leaf
-from vascdask.methods.contrast_map import CONTRAST, OUTSIDE, TOP_CODE, VESSEL
+from vascdask.methods.contrast_map import CONTRAST, OUTSIDE, VESSEL, code_of_voxel
 
 MOST_RAY_SAMPLES = 96  # along a ray
 FLATTEST_SECTION = 7.0  # wall distances; a longer ray has run into a branch...
@@ -57,8 +57,7 @@ def code_at(sampler: tuple, point: tuple) -> int:
     x = int(np.floor(point[2] * per_um[2] + 0.5) - start[2])
     if not (0 <= z < contrast_map.shape[0] and 0 <= y < contrast_map.shape[1] and 0 <= x < width):
         return 0
-    byte = contrast_map[np.uint32(z), np.uint32(y), np.uint32(x >> 3 if is_packed else x)]
-    return (VESSEL + TOP_CODE) * (byte >> 7 - (x & 7) & 1) if is_packed else byte
+    return code_of_voxel(contrast_map, is_packed, z, y, x)
 
 
 @leaf
