@@ -26,6 +26,7 @@ OPEN_BLURS = 2.0  # ...and blurs along the ray
 WALL_SHARE = 0.6  # of the contrast at a radial line's fainter end; anything dimmer is outside the vessel
 PINHOLE_SHARE = 0.25  # of a radial line may be that dim
 RAYS = 8
+_COSINES, _SINES = (turn(2 * np.pi * np.arange(RAYS) / RAYS) for turn in (np.cos, np.sin))
 LEAST_ARM_WIDTH = 0.7  # of a spur's wall distance; a thinner arm cannot contain it
 
 
@@ -103,11 +104,11 @@ def _measure_protrusions(
     total_blur: tuple,
 ) -> np.ndarray:
     """`limits` has, for each chain, the reach of the search for its neighbours, and the length that is enough."""
-    position, out, seen = graph[0], np.zeros(len(rank)), np.full(len(wall_distance), -1)
+    position, out, runs = graph[0], np.zeros(len(rank)), np.full(len(wall_distance), np.inf)
     for chain in range(len(rank)):
         (start, end), (reach, enough) = end_rows[chain], limits[chain]
         first, last, step = min(start, end), max(start, end), 1 if end > start else -1
-        near = np.array(vertices_within(graph, vertices[first], vertices[last], reach, rank[chain], seen, chain))
+        near = vertices_within(graph, vertices[first], vertices[last], reach, rank[chain], runs)
         for row in range(start, end + step, step):
             vertex = vertices[row]
             outside, other = _nearest_wall(position, wall_distance, vertex, near)
@@ -132,12 +133,17 @@ def _measure_protrusions(
 
 @leaf
 def _nearest_wall(position: np.ndarray, wall_distance: np.ndarray, vertex: int, candidates: np.ndarray) -> tuple:
-    """How far a vertex is outside the candidate whose wall is nearest, and that candidate or -1."""
+    """How far a vertex is outside the candidate whose wall is nearest, and that candidate or -1.
+
+    The search ends at any candidate that holds the vertex.
+    """
     outside, other = np.inf, -1
     for candidate in candidates:
         gap = lines.distance(position, vertex, candidate) - wall_distance[candidate]
         if gap <= outside and (gap < outside or candidate < other):
             outside, other = gap, candidate
+            if gap <= 0:
+                break
     return outside, other
 
 
@@ -159,8 +165,7 @@ def _in_section(
     u = (0.0, radial[2] / level, -radial[1] / level) if level > 1e-6 else (0.0, 1.0, 0.0)
     v = radial[1] * u[2] - radial[2] * u[1], -radial[0] * u[2], radial[0] * u[1]
     for ray in range(RAYS):
-        angle = 2 * np.pi * ray / RAYS
-        direction = probes.translate(probes.translate(probes.ORIGIN, u, np.cos(angle)), v, np.sin(angle))
+        direction = probes.translate(probes.translate(probes.ORIGIN, u, _COSINES[ray]), v, _SINES[ray])
         if not _is_dim(
             sampler,
             point,

@@ -62,21 +62,31 @@ def _search_routes(
 
 
 @kernel
-def vertices_within(graph: tuple, one: int, other: int, limit: float, above: int, seen: np.ndarray, mark: int) -> list:
-    """The vertices on links ranked higher than `above`, within a route of `limit` from either of two."""
+def vertices_within(graph: tuple, one: int, other: int, limit: float, above: int, runs: np.ndarray) -> np.ndarray:
+    """The vertices on links ranked higher than `above`, within a route of `limit` from either of two.
+
+    `runs` is infinite for each vertex, and is left so. The search is breadth first, and passes a vertex again if it
+    finds a shorter route to it. Among vessels that is rare, so it is much quicker than Dijkstra's.
+    """
     position, links, starts, incident, rank = graph
-    found, heap = [0][:0], [(0.0, one), (0.0, other)]
-    while heap:
-        run, vertex = heapq.heappop(heap)
-        if seen[vertex] != mark:
-            seen[vertex], is_on = mark, False
-            for slot in range(starts[vertex], starts[vertex + 1]):
-                link = incident[slot]
-                if rank[link] > above:
-                    is_on, neighbour = True, links[link, 0] + links[link, 1] - vertex
-                    further = run + distance(position, vertex, neighbour)
-                    if seen[neighbour] != mark and further <= limit:
-                        heapq.heappush(heap, (further, neighbour))
-            if is_on:
+    found, queue = [0][:0], [0][:0]
+    for vertex in (one, other):
+        for slot in range(starts[vertex], starts[vertex + 1]):
+            if rank[incident[slot]] > above and runs[vertex]:
+                runs[vertex] = 0
                 found.append(vertex)
-    return found
+                queue.append(vertex)
+    for vertex in queue:
+        for slot in range(starts[vertex], starts[vertex + 1]):
+            link = incident[slot]
+            neighbour = links[link, 0] + links[link, 1] - vertex
+            if rank[link] > above and runs[neighbour] > runs[vertex]:
+                further = runs[vertex] + distance(position, vertex, neighbour)
+                if further <= limit and further < runs[neighbour]:
+                    if runs[neighbour] == np.inf:
+                        found.append(neighbour)
+                    runs[neighbour] = further
+                    queue.append(neighbour)
+    for vertex in found:
+        runs[vertex] = np.inf
+    return np.array(found)
