@@ -85,3 +85,11 @@ def test_noise_and_empty_volumes_pass(shape, dark_vessels):
     for volume in [np.zeros(shape), np.full(shape, 7), np.full(shape, np.nan), *noises]:
         for kind in (volume, -1.0 * volume, np.pad(volume, min(shape) // 3)):
             check(kind, dark_vessels=dark_vessels)
+
+
+@pytest.mark.parametrize("share", [0.03, 0.2, 0.5])
+def test_a_mask_of_pure_noise_is_refused_but_not_vessels_under_noise(share, tubes):
+    noise = np.random.default_rng(0).random((40, 64, 64)) < share
+    with pytest.raises(vascdask.VascdaskError, match="looks like noise"):
+        check(noise, segmented=True)
+    check(noise | tubes(noise.shape, (8, (0, 32, 32), (39, 32, 32))), segmented=True)

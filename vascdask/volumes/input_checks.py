@@ -18,6 +18,8 @@ _TOUCHING_LABELS = 0.1  # the most that labels border on each other, as a share 
 _LISTED_LABELS = 6
 _LEAST_UNPADDED_SHARE = 0.25  # of a plane
 _LEAST_CORRELATION = 0.1  # between neighbouring voxels, where there is more than noise
+_LEAST_SPECKLE = 0.02  # of a mask; as much pure noise is far slower to trace than vessels are...
+_SPECKLE_CORRELATION = 0.02  # ...and is known by less correlation than this
 
 # Vessels are the sparse extremes of a band-passed image. Its tails are measured from the median to these quantiles.
 _BANDS_VOXELS = ((1, 6), (3, 18))  # the Gaussians whose difference is taken, for thin vessels and for wide ones
@@ -45,7 +47,9 @@ def find_mask_fault(slabs: np.ndarray, settings: Settings, channel_option: str =
     inside = np.nan_to_num(planes) != 0 if settings.threshold is None else mask_of(planes, settings.threshold)
     edges = np.concatenate([inside[:, [0, -1]].ravel(), inside[..., [0, -1]].ravel()])
     if min(share := inside.mean(), edges.mean()) <= _MOST_VESSEL_SHARE:
-        return None
+        if not _is_speckle(inside.reshape(slabs.shape)):
+            return None
+        return f"looks like noise: {share:.0%} of a sample is vessel, scattered voxel by voxel. Smooth the image first"
     if settings.threshold is not None:
         return (
             f"is above {settings.threshold:g} in {share:.0%} of a sample, too much for vessels; raise --threshold, or "
@@ -60,6 +64,17 @@ def find_mask_fault(slabs: np.ndarray, settings: Settings, channel_option: str =
     if len(values) == 2 and 0 in values:
         return f"looks inverted: a sample has the values {shares}. If the vessels are 0, give --label 0"
     return f"has a background that is not 0: a sample has the values {shares}. Choose the vessels with --label N"
+
+
+def _is_speckle(inside: np.ndarray) -> bool:
+    """Is a voxel of these slabs no likelier to be vessel for lying beside one, along any axis?"""
+    share = inside.mean()
+    if not _LEAST_SPECKLE <= share <= _MOST_VESSEL_SHARE or inside.size < (3 / _SPECKLE_CORRELATION) ** 2:
+        return False
+    along = (np.moveaxis(inside, axis, 0) for axis in (3, 2, 1) if inside.shape[axis] > 1)
+    return all(
+        abs((rows[1:] & rows[:-1]).mean() - share**2) < _SPECKLE_CORRELATION * share * (1 - share) for rows in along
+    )
 
 
 def _find_image_fault(slabs: np.ndarray, settings: Settings) -> str | None:
