@@ -59,11 +59,19 @@ def directions_across(tangents: np.ndarray) -> np.ndarray:
 
     The first has no z, so it lies where a microscope is sharpest.
     """
-    tz, ty, tx = tangents.T
-    level = np.hypot(ty, tx)
-    along_z = level < 1e-6
-    uy, ux = np.where(along_z, 1, tx / (level + along_z)), np.where(along_z, 0, -ty / (level + along_z))
-    return np.stack([0 * uy, uy, ux, ty * ux - tx * uy, -tz * ux, tz * uy], axis=1).reshape(-1, 2, 3)
+    return _directions_across(np.ascontiguousarray(tangents, float))
+
+
+@kernel
+def _directions_across(tangents: np.ndarray) -> np.ndarray:
+    out = np.empty((len(tangents), 2, 3))
+    for i in range(len(tangents)):
+        tz, ty, tx = tangents[i, 0], tangents[i, 1], tangents[i, 2]
+        level = np.sqrt(ty * ty + tx * tx)
+        uy, ux = (1.0, 0.0) if level < 1e-6 else (tx / level, -ty / level)
+        out[i, 0, 0], out[i, 0, 1], out[i, 0, 2] = 0.0, uy, ux
+        out[i, 1, 0], out[i, 1, 1], out[i, 1, 2] = ty * ux - tx * uy, -tz * ux, tz * uy
+    return out
 
 
 def blur_along(directions: np.ndarray, total_blur: np.ndarray) -> np.ndarray:

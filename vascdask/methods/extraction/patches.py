@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vascdask.core.jit import leaf
+from vascdask.core.jit import kernel, leaf
 from vascdask.graph import polylines
 from vascdask.methods.contrast_map import CONTRAST
 from vascdask.methods.extraction import lines, probes
@@ -40,11 +40,9 @@ def patch_features(skeleton: SkeletonGraph, rows: np.ndarray, context: BlockCont
     frame = np.concatenate([tangents[rows, None], directions_across(tangents[rows]), upward], axis=1)
     widths = np.minimum(np.hypot(WALL_SHARE * wall[:, None], blur_along(frame, calibration.total_blur)), WIDEST * unit)
 
-    arc = np.cumsum(polylines.steps(path, chains.offsets)) + chains.owners
+    arc = np.cumsum(lines.steps_along(skeleton.position, chains.vertices, chains.offsets)) + chains.owners
     wanted = arc[rows, None] + widths[:, :1] * SECTIONS
-    reached = np.clip(wanted, arc[ends[:, :1]], arc[ends[:, 1:]])
-    centres = np.stack([np.interp(reached, arc, values) for values in path.T], axis=-1)
-    centres += (wanted - reached)[..., None] * tangents[ends[:, (SECTIONS > 0).astype(int)]]  # straight on past an end
+    centres = _points_along(path, tangents, arc, rows, ends, wanted)
     steps = (frame * widths[..., None])[:, 1:].copy()
 
     to_ends = np.minimum(np.abs(arc[ends] - arc[rows, None]) / widths[:, :1], SECTIONS[-1]) / SECTIONS[-1]
@@ -65,6 +63,28 @@ def patch_features(skeleton: SkeletonGraph, rows: np.ndarray, context: BlockCont
     for start in range(0, len(rows), BATCH_ROWS):
         part = slice(start, start + BATCH_ROWS)
         yield np.hstack([_turned_patches(centres[part], steps[part], context), figures[part]], dtype=np.float32)
+
+
+@kernel
+def _points_along(
+    path: np.ndarray, tangents: np.ndarray, arc: np.ndarray, rows: np.ndarray, ends: np.ndarray, wanted: np.ndarray
+) -> np.ndarray:
+    """The points at the `wanted` arc lengths on the chain through each row. Past its `ends` it goes straight on."""
+    out = np.empty((len(rows), wanted.shape[1], 3))
+    for i in range(len(rows)):
+        row, first, last = rows[i], ends[i, 0], ends[i, 1]
+        for k in range(wanted.shape[1]):
+            while row > first and arc[row] > wanted[i, k]:
+                row -= 1
+            while row < last and arc[row + 1] <= wanted[i, k]:
+                row += 1
+            beyond = wanted[i, k] - arc[row]
+            for axis in range(3):
+                slope = tangents[row, axis]
+                if row < last and beyond >= 0:
+                    slope = (path[row + 1, axis] - path[row, axis]) / (arc[row + 1] - arc[row])
+                out[i, k, axis] = slope * beyond + path[row, axis]
+    return out
 
 
 def _turned_patches(centres: np.ndarray, steps: np.ndarray, context: BlockContext) -> np.ndarray:
