@@ -3,6 +3,7 @@
 It needs the `bench` extra. It holds the whole volume in memory and uses one core.
 """
 
+import edt
 import numpy as np
 import skan
 from scipy import ndimage
@@ -16,7 +17,7 @@ from vascdask.graph.chains import chains
 from vascdask.graph.tables import Graph
 
 SMOOTHING_VOXELS = 1.0  # standard deviation, along the finest axis
-BACKGROUND_UM = 40.0  # the top-hat's window, wider than any vessel of a phantom
+BACKGROUND_UM = 40.0  # the window of the background, wider than any vessel of a phantom
 SMALLEST_OBJECT_VOXELS = 64  # scikit-image's default
 OTSU_SHARES = (0.3, 0.45, 0.6, 0.8, 1.0)  # the thresholds that the tuned form tries
 SPUR_UM = (8.0, 16.0)  # and the lengths under which it prunes a dead end
@@ -24,19 +25,20 @@ PRUNING_ROUNDS = 2
 
 
 def trace_quickly(image, voxel_size, is_mask):
-    """Otsu's threshold and no pruning: the least work that gives a graph."""
+    """A mean for the background, Otsu's threshold of a sample, and no pruning: the least work that gives a graph."""
     if is_mask:
         return as_graph(*skeleton(image > 0, voxel_size))
-    flat = flatten_background(image, voxel_size)
-    return as_graph(*skeleton(remove_small_objects(flat > threshold_otsu(flat)), voxel_size))
+    flat = smooth(image, voxel_size)
+    flat -= ndimage.uniform_filter(flat, background_window(voxel_size))
+    return as_graph(*skeleton(remove_small_objects(flat > threshold_otsu(flat[::3, ::3, ::3])), voxel_size))
 
 
 def trace_tuned(image, voxel_size, is_mask, truth):
-    """With cavities filled, and the threshold and pruning that score best against the truth, which no user has."""
+    """With a top-hat, cavities filled, and the threshold and pruning that score best against the unknown truth."""
     if is_mask:
         masks = [image > 0]
     else:
-        flat = flatten_background(image, voxel_size)
+        flat = ndimage.white_tophat(smooth(image, voxel_size), background_window(voxel_size))
         ground, otsu = np.median(flat), threshold_otsu(flat)
         masks = (remove_small_objects(flat > ground + share * (otsu - ground)) for share in OTSU_SHARES)
     skeletons = (skeleton(~remove_small_objects(~mask), voxel_size) for mask in masks)
@@ -44,9 +46,12 @@ def trace_tuned(image, voxel_size, is_mask, truth):
     return min(graphs, key=lambda graph: score(graph, truth)["mean_error"])
 
 
-def flatten_background(image, voxel_size):
-    smooth = ndimage.gaussian_filter(image, SMOOTHING_VOXELS * min(voxel_size) / np.array(voxel_size), output="f4")
-    return ndimage.white_tophat(smooth, [2 * round(BACKGROUND_UM / 2 / side) + 1 for side in voxel_size])
+def smooth(image, voxel_size):
+    return ndimage.gaussian_filter(image, SMOOTHING_VOXELS * min(voxel_size) / np.array(voxel_size), output="f4")
+
+
+def background_window(voxel_size):
+    return [2 * round(BACKGROUND_UM / 2 / side) + 1 for side in voxel_size]
 
 
 def remove_small_objects(mask):
@@ -57,7 +62,7 @@ def remove_small_objects(mask):
 def skeleton(mask, voxel_size):
     """The skeleton's voxels as rows of z, y, x and radius in µm, and skan's links between them."""
     adjacency, voxels = skan.csr.skeleton_to_csgraph(skeletonize(mask), spacing=voxel_size)
-    radii = ndimage.distance_transform_edt(mask, sampling=voxel_size)[voxels]
+    radii = edt.edt(mask, anisotropy=voxel_size)[voxels]
     links = np.column_stack(adjacency.nonzero())
     return np.column_stack([np.transpose(voxels) * voxel_size, radii]), links[links[:, 0] < links[:, 1]]
 

@@ -1,7 +1,7 @@
 """vascdask beside the usual script, scikit-image's Frangi filter, and merely reading the input, all in one run.
 
 Needs the `bench` extra. Use an idle machine. vascdask is timed as a command, from disk to disk, start-up and all;
-the others in memory, on one core, on one tile.
+the others in memory, on one core. Each phantom is timed in tiles, and as a smaller volume in which nothing repeats.
 """
 
 import argparse
@@ -19,12 +19,14 @@ import peer
 import psutil
 from skimage.filters import frangi
 
+from vascdask import open_volume
 from vascdask.core.boxes import Grid
 from vascdask.core.storage import StorePath
 from vascdask.evaluation.phantoms import make_phantom
 from vascdask.volumes.ome import create_ome_zarr, write_ome_zarr
 
 TILE = 256
+UNTILED_SHAPE = (384, 512, 640)
 
 
 def seconds(function, repeats=2, clock=time.perf_counter):
@@ -99,6 +101,21 @@ def rows(kind, folder, tiles, cores):
         print(f"| `{kind}` | {name} | {speed / 1e6:.1f} | {speed / speeds['the usual script']:.1f} |", flush=True)
 
 
+def whole_volume(name, path, is_mask, folder, cores):
+    """vascdask on a file, and the usual script on all of its voxels."""
+    volume, flags = open_volume(path), ["--quiet", "--workers", cores, *["--segmented"] * is_mask]
+    took, image = run_afresh(path, folder / "out", *flags)[0] * cores, volume.values
+    usual = seconds(lambda: peer.trace_quickly(image, volume.attrs["voxel_size_um"], is_mask), 1)
+    for what, spent in (("vascdask", took), ("the usual script", usual)):
+        print(f"| {name} | {what} | {image.size / spent / 1e6:.1f} | {usual / spent:.1f} |", flush=True)
+
+
+def untiled(kind, folder, cores):
+    phantom, path = make_phantom(kind, UNTILED_SHAPE, seed=8), folder / "untiled.zarr"
+    write_ome_zarr(StorePath.of(path), phantom.image, phantom.voxel_size)
+    whole_volume(f"`{kind}`, untiled", path, phantom.is_mask, folder, cores)
+
+
 def empty_space(folder, tiles, cores):
     """Processor seconds for each further gigavoxel of empty space: the difference of two volumes with one specimen."""
     rng = np.random.default_rng(0)
@@ -124,6 +141,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiles", type=int, default=4, help=f"of {TILE} voxels, along each axis")
     parser.add_argument("--empty", action="store_true", help="time empty space instead")
+    parser.add_argument("--file", type=Path, help="time this volume instead, which must state its voxel size")
+    parser.add_argument("--segmented", action="store_true", help="that volume is a mask")
     options = parser.parse_args()
     if options.empty:
         print("| phantom | in | core-seconds to read a gigavoxel | to run |\n|---|---|---|---|")
@@ -131,6 +150,10 @@ if __name__ == "__main__":
             empty_space(Path(folder), options.tiles, os.cpu_count())
     else:
         print("| phantom | what | Mvoxel/s a core | times the usual script |\n|---|---|---|---|")
-        for kind in ("lightsheet", "mask"):
+        for kind in [] if options.file else ("lightsheet", "mask"):
             with tempfile.TemporaryDirectory() as folder:
                 rows(kind, Path(folder), options.tiles, os.cpu_count())
+                untiled(kind, Path(folder), os.cpu_count())
+        if path := options.file:
+            with tempfile.TemporaryDirectory() as folder:
+                whole_volume(path.name, path, options.segmented, Path(folder), os.cpu_count())

@@ -42,12 +42,15 @@ def encode(bits: np.ndarray, codes: np.ndarray) -> None:
         codes[x] = code if code > OUTSIDE else (bits[x] < 0) & (bits[x] > DARKEST_BITS)
 
 
+def codes_of(contrasts: np.ndarray) -> np.ndarray:
+    codes = np.empty(np.shape(contrasts), np.uint8)
+    encode(np.ravel(np.asarray(contrasts, np.float32)).view(np.int32), codes.reshape(-1))
+    return codes
+
+
 def code_of(contrast: float | np.ndarray) -> Any:
     """The lowest code whose voxels have, on average, at least this contrast."""
-    raised = np.asarray(contrast, np.float32) * np.float32(2 ** (0.5 / CODES_PER_OCTAVE))
-    codes = np.empty(raised.shape, np.uint8)
-    encode(np.ravel(raised).view(np.int32), codes.reshape(-1))
-    return codes[()]
+    return codes_of(np.asarray(contrast, np.float32) * np.float32(2 ** (0.5 / CODES_PER_OCTAVE)))[()]
 
 
 @kernel

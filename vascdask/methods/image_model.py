@@ -7,6 +7,7 @@ import numpy as np
 TEXTURE = 0.035  # the texture of any tissue, as a share of a typical vessel's contrast
 VOXEL_VARIANCE = 1 / 12  # voxels squared: the blur of a voxel's own width
 INTERPOLATION_VARIANCE = 1 / 6  # and that of interpolating between voxels
+DENSE_CROWDING = 4.0  # noise units of crowding, from which a bed counts as wholly dense
 NO_TAILS = (0.0, 0.0)
 
 
@@ -28,6 +29,7 @@ class Calibration:
     noise_growth: float = 0.0  # the variance that each further unit of background adds
     rounding_noise: float = 0.0  # the part of it that an integer image has from its rounding alone
     roughness: float = 0.0  # that of the coarse statistics where the noise is `noise`; 0 if they do not show it
+    crowding: float = 0.0  # in a dense bed, how far the background of a voxel may lie from that of its cell
     contrast: float = 0.0  # how far a typical vessel stands out
     tails: tuple[float, ...] = NO_TAILS  # the share and the length of the filter that removes projection tails
     lumen_radius: float = 0.0  # of a typical vessel, if only its wall is stained
@@ -48,6 +50,11 @@ class Calibration:
         return max(self.noise, TEXTURE * self.contrast)
 
     @property
+    def denseness(self) -> float:
+        """From 0, where tissue shows between the vessels, to 1 in a bed so dense that none does."""
+        return min(self.crowding / (DENSE_CROWDING * self.noise), 1.0)
+
+    @property
     def spacing(self) -> np.ndarray:
         return np.array(self.voxel_size, float)
 
@@ -62,6 +69,11 @@ class Calibration:
     def total_blur(self) -> np.ndarray:
         """Per axis, the standard deviation of the blur of the microscope, the sampling and the smoothing together."""
         return np.sqrt(np.square(self.blur) + self.added_variance)
+
+    @property
+    def thin_half_widths(self) -> np.ndarray:
+        """Per axis, the distance from a thin vessel's axis to where it has faded to half."""
+        return np.asarray(np.hypot(self.smallest_radius, 1.2 * self.total_blur))
 
     @property
     def white_gain(self) -> float:

@@ -26,12 +26,12 @@ from vascdask.training.networks import Rows, fit_network, pick_rows
 from vascdask.training.phantoms import random_phantom
 from vascdask.training.truth import Truth
 
-PHANTOMS = 800
-POINT_PHANTOMS = 300  # of them are enough for the smallest model
+PHANTOMS = 2000
+BRIDGE_PHANTOMS, POINT_PHANTOMS = 1000, 400  # of them are enough for the smaller models
 MOST_LINKS = 8000  # a phantom with more on its axis is mostly noise, and too slow to bridge
 # For each model: the widths of its layers, its steps of training, and the most rows that one phantom gives it.
 HIDDEN = {PATCHES: (96, 48), BRIDGES: (32, 32), POINTS: (12,)}
-STEPS = {PATCHES: 5000, BRIDGES: 2000, POINTS: 1000}
+STEPS = {PATCHES: 16000, BRIDGES: 2000, POINTS: 1000}
 MOST_ROWS = {PATCHES: 1200, BRIDGES: 600, POINTS: 300}
 
 
@@ -60,7 +60,7 @@ def fit_to_phantoms(phantoms: list[TracedPhantom], seed: int) -> None:
     fit(PATCHES, map(_patch_examples, phantoms))
     phantoms = [
         replace(phantom, skeleton=measure_evidence(phantom.skeleton, phantom.context))
-        for phantom in phantoms
+        for phantom in phantoms[:BRIDGE_PHANTOMS]
         if len(phantom.skeleton.links) <= MOST_LINKS
     ]
     fit(BRIDGES, map(_bridge_examples, phantoms))

@@ -24,11 +24,8 @@ def apply_optics(
         ghosts = padded[: -2 * shift] + padded[2 * shift :] * (1 if fields.chance(0.7) else fields.between(0, 1))
         dye = dye + fields.between(0.08, 0.3) * ghosts
     lateral = max(min(capillary * fields.scale_between(0.08, 1.0), 0.15 * pitch), fields.between(0.3, 0.7))
-    axial = (
-        min(lateral * fields.scale_between(1, 5.5), capillary * fields.between(1.2, 3), 0.33 * pitch)
-        if fields.chance(0.8)
-        else 0
-    )
+    longest = min(capillary * fields.between(1.2, 3), 0.33 * pitch) * (1.6 if fields.chance(0.2) else 1)
+    axial = min(lateral * fields.scale_between(1, 5.5), longest) * fields.chance(0.8)
     blur = np.array([max(axial, lateral), lateral, lateral * (fields.between(0.7, 1.4) if fields.chance(0.2) else 1)])
     image = fields.blur(dye, blur)
     if fields.has_flaw(0.15):  # the blur grows with depth

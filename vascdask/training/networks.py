@@ -56,6 +56,8 @@ def _gradients(layers: Model, features: np.ndarray, true: np.ndarray) -> list[np
 
 
 def _report(name: str, count: int, odds: np.ndarray, true: np.ndarray) -> None:
+    if not len(true):
+        return
     loss, wrong, stated = np.logaddexp(0, np.where(true, -odds, odds)).mean(), np.mean((odds > 0) != true), expit(odds)
     fifths = [np.minimum((stated * 5).astype(int), 4) == k for k in range(5)]
     bands = "; ".join(f"{stated[part].mean():.2f} {true[part].mean():.2f}" for part in fifths if part.any())

@@ -76,12 +76,13 @@ def add_tissue(dye: np.ndarray, outside: np.ndarray, vessels: Vessels, fields: F
         region = soft_step(fields.grain(fields.between(12, 40)) * fields.between(0.5, 4) - fields.between(-1, 1))
         cells = soft_step(3 * (fields.grain(capillary * fields.between(0.8, 2.2)) - fields.between(0.2, 1.2)))
         tissue += fields.between(0.12, 0.55) * region * (1 - fields.between(0.4, 0.9) * cells)
-    if fields.has_flaw(0.1):  # an organ, a bone or a membrane
+    if fields.has_flaw(0.16):  # an organ, a bone or a membrane
         height = fields.grain(fields.between(20, 50)) * 25 + fields.ramp(fields.rng.normal(size=3))
         shell = soft_step(height / fields.scale_between(1, 6))
         shell *= soft_step(fields.between(1.5, 5) - height) if fields.chance(0.3) else 1
-        rough = np.exp(fields.between(0, 0.3) * fields.grain(capillary * fields.scale_between(0.7, 4)))
-        tissue += fields.scale_between(0.12, 0.8) * shell * rough
+        grain = fields.grain(capillary * fields.scale_between(0.7, 4))
+        grain = 1.6 * (0.8 - np.abs(grain)) if fields.chance(0.4) else grain  # folded, as the bowel is
+        tissue += fields.scale_between(0.12, 0.8) * shell * np.exp(fields.between(0, 0.45) * grain)
     free = soft_step(outside)
     dye = dye + visible * (tissue * free + tissue.min() * (1 - free)) if fields.chance(0.6) else dye + visible * tissue
     for _ in range(fields.has_flaw(0.5) * (1 + fields.chance(0.3))):

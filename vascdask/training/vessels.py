@@ -53,6 +53,7 @@ def grow_vessels(
     elif rng.random() < 0.1:
         wide = sorted([rng.uniform(0.3, 1) * widest, *wide], reverse=True)
     share = log_uniform(rng, 0.01, 0.06) if rng.random() < 0.8 else log_uniform(rng, 0.004, 0.2)  # of the volume
+    share = rng.uniform(0.07, 0.22) if rng.random() < 0.08 else share  # as in the liver
     share = min(share, 0.04 * radius**2 + 0.004)  # a denser bed of such thin vessels is only texture
     margin = 4 + 4 * radius
     share = max(share, 0.0012 * radius**2)  # so that a small volume holds a few vessels, however wide

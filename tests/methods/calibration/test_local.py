@@ -11,7 +11,7 @@ from vascdask.methods.calibration.estimation import calibrate_in_memory
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.contrast import has_data
 
-SEAM_VOXELS = 16  # beside a brighter tile, whose background is carried over the seam
+SEAM_VOXELS = 16  # beside a far brighter tile, whose noise is carried over the seam
 
 
 def length(result):
@@ -30,6 +30,12 @@ def test_a_tile_at_a_tenth_of_the_gain_keeps_its_vessels(trace, phantom, phantom
     alone, seam = phantom_result.points.x_um / phantom.voxel_size[2], bright.shape[2] - 0.5
     assert (x < seam).sum() == pytest.approx((alone > cut).sum(), rel=0.03)
     assert (x > seam + SEAM_VOXELS).sum() == pytest.approx((alone < dim.shape[2] - SEAM_VOXELS).sum(), rel=0.03)
+
+
+def test_vessels_are_found_a_cell_away_from_a_brighter_tile(trace, phantom, phantom_result):
+    x = trace(np.concatenate([phantom.image, 0.3 * phantom.image[:, :, ::-1]], 2), phantom.voxel_size).points.x_um
+    beyond, before = (x / phantom.voxel_size[2] - 127.5, 127.5 - phantom_result.points.x_um / phantom.voxel_size[2])
+    assert beyond.between(8, SEAM_VOXELS).sum() == pytest.approx(before.between(8, SEAM_VOXELS).sum(), rel=0.1)
 
 
 @pytest.mark.parametrize("axis", [0, 2], ids=["with depth", "across"])
@@ -72,13 +78,42 @@ def test_the_texture_of_leaked_dye_is_not_traced(trace, phantom):
     assert rates["G_FNR"] < 0.12
 
 
-def test_a_bed_with_no_tissue_between_its_blurred_vessels_is_traced(trace):
-    rng, shape, pitch = np.random.default_rng(0), (64, 112, 112), 16
+def test_a_band_of_leaked_dye_is_not_taken_for_a_wide_vessel(phantom):
+    image = np.pad(phantom.image, ((0, 0), (64, 64), (64, 64)), "symmetric")
+    band = np.clip((48 - np.hypot(*np.ogrid[-54:57:1.55, -128:128])) / 32, 0, 1)[..., None]
+    clean, leaky = (calibrate_in_memory(i, phantom.voxel_size)[0] for i in (image, image + 600 * band))
+    assert leaky.largest_radius < 1.5 * clean.largest_radius
+
+
+@pytest.mark.parametrize(("count", "blur"), [(400, 0), (150, 0.8)], ids=["hot voxels", "debris"])
+def test_bright_specks_do_not_set_the_contrast(trace, phantom, phantom_result, count, blur):
+    specks = np.zeros(phantom.image.shape, np.float32)
+    specks.flat[np.random.default_rng(0).integers(specks.size, size=count)] = 1
+    specks = ndimage.gaussian_filter(specks, blur)
+    result = trace(phantom.image + specks * (20 * float(phantom.image.max()) / specks.max()), phantom.voxel_size)
+    assert result.summary["settings"]["contrast"] == pytest.approx(phantom_result.summary["settings"]["contrast"], 0.3)
+    assert blur or length(result) == pytest.approx(length(phantom_result), rel=0.03)
+
+
+def dense_bed(pitch, blur):
+    """Rows of vessels with a radius of 3 voxels along x, and their length."""
+    rng, shape = np.random.default_rng(0), (64, 112, 112)
     rows = [(z, y + z % (2 * pitch) / 2) for z in range(8, shape[0], pitch) for y in range(2, shape[1] - 8, pitch)]
     paths = [(3, *((z + rng.normal(), y + rng.normal(0, 2), x) for x in range(-8, 130, 16))) for z, y in rows]
     dye = render(graph_from_paths(paths), shape, (1, 1, 1)) * np.exp(0.4 * grain(shape, 6))
-    image = 100 + 3000 * ndimage.gaussian_filter(dye, 2.5) + rng.normal(0, 10, shape)
-    assert length(trace(image)) == pytest.approx(len(rows) * shape[2], rel=0.15)
+    return 100 + 3000 * ndimage.gaussian_filter(dye, blur) + rng.normal(0, 10, shape), len(rows) * shape[2]
+
+
+def test_a_bed_with_no_tissue_between_its_blurred_vessels_is_traced(trace):
+    image, true_length = dense_bed(16, 2.5)
+    assert length(trace(image)) == pytest.approx(true_length, rel=0.15)
+
+
+def test_a_dense_bed_under_long_axial_blur_is_traced_whole_in_any_chunks(trace, same_tables):
+    image, true_length = dense_bed(20, (7, 2.5, 2.5))
+    whole = trace(image)
+    assert length(whole) == pytest.approx(true_length, rel=0.08)
+    same_tables(whole, trace(image, chunk=32))
 
 
 def test_smooth_texture_is_not_taken_for_a_dense_bed(trace):

@@ -14,11 +14,12 @@ UNCLEAR = (7.5, 9.0)  # noise units; typical peaks this low are only those that 
 TAIL_NOISE = 2.0  # noise units, beyond which voxels count as bright or as dark
 BRIGHT_EXCESS = (0.02, 0.05)  # the share of bright voxels less that of dark ones, which is 0 for noise or texture
 WHITE_SHARES = (0.1, 0.2)  # of the noise is white; in a detector's, about all of it is
-VESSEL_SHARE = 0.75  # of the measured noise is taken for vessels in a bed that is wholly dense
+VESSEL_SHARE = 0.85  # of the measured noise is taken for vessels in a bed that is wholly dense
+CROWDING = 2.5  # times what is taken for vessels: how far the valleys between them lie from their mean
 
 
 def allow_for_dense_bed(patches: list[Patch], calibration: Calibration) -> Calibration:
-    """Lower the noise and the background as far as three things hold, each a matter of degree.
+    """Lower the noise, and let the background follow the valleys, as far as three things hold, each a matter of degree.
 
     Nothing stands clear of the noise; it is smoother than a detector's along both y and x; and it is mostly bright.
     """
@@ -32,6 +33,7 @@ def allow_for_dense_bed(patches: list[Patch], calibration: Calibration) -> Calib
         noise=calibration.noise - of_vessels,
         noise_growth=calibration.noise_growth * (1 - of_vessels / calibration.noise) ** 2,
         background=calibration.background - calibration.sign * of_vessels,
+        crowding=CROWDING * of_vessels,
     )
 
 
@@ -39,7 +41,9 @@ def _describe_noise(patches: list[Patch], calibration: Calibration) -> tuple[flo
     """The share of the noise that is white, along the axis where it is most so, and the excess of bright voxels."""
     near, far, signs = [], [], []
     for patch in patches:
-        background = estimate_background(patch.maps, patch.cells, replace(calibration, largest_radius=0))
+        background = estimate_background(
+            patch.maps, patch.cells, replace(calibration, largest_radius=0), at_steps=False
+        )
         missing = np.where(has_data(patch.image, calibration), np.float32(0), np.nan)
         values = contrast_values(patch.image, patch.box, background, calibration) + missing
         near.append(_bends((patch.image + missing) * calibration.white_gain / calibration.noise_floor, 2))

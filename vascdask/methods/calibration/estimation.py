@@ -12,10 +12,11 @@ from vascdask.methods.calibration import noise, sampling
 from vascdask.methods.calibration.blur import FEWEST_SECTIONS, Diameters, estimate_blur
 from vascdask.methods.calibration.clipping import clipping_level
 from vascdask.methods.calibration.dense_beds import allow_for_dense_bed
+from vascdask.methods.calibration.peaks import trimmed_mean, typical_peak
 from vascdask.methods.calibration.sampling import Patch
 from vascdask.methods.calibration.tails import estimate_tails
 from vascdask.methods.calibration.walls import estimate_lumen_radius
-from vascdask.methods.contrast_map import CONTRAST, VESSEL, code_of
+from vascdask.methods.contrast_map import VESSEL
 from vascdask.methods.extraction import lines, profiles
 from vascdask.methods.extraction.discs import blur_along, disc_radius
 from vascdask.methods.extraction.selection import prune_skeleton
@@ -23,9 +24,11 @@ from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.background import (
+    WALL_STEEPNESS,
     WIDE_NOISE,
     Background,
     estimate_background,
+    local_rise,
     relative_roughness,
     tissue_level,
     wide_vessels,
@@ -35,7 +38,6 @@ from vascdask.methods.segmentation.coarse_statistics import PEAK, cell_shape, co
 from vascdask.methods.segmentation.contrast import contrast_codes, has_data
 from vascdask.methods.segmentation.crever import SEED_NOISE, half_widths
 from vascdask.methods.segmentation.level_set import otsu_code
-from vascdask.methods.segmentation.morphology import box_maximum
 
 SMOOTHINGS = (0.7, 0.9, 1.15, 1.5, 1.9)  # voxels, tried in turn
 CLEAR_VESSEL = 16.0  # noise units; a typical vessel this clear needs no more smoothing
@@ -48,8 +50,6 @@ SMOOTHING_COST = 0.6  # that clarity is first divided by this power of the smoot
 BLUR_SMOOTHING = 0.75  # of the sideways blur is the least smoothing, so that finer voxels show no finer vessels
 RADIUS_SMOOTHING = 0.45  # and so is this share of the thin vessels' radius...
 PLANE_SMOOTHING = 0.4  # ...up to this share of a voxel's depth, which blurs no plane into the next
-FAINT_PEAK = 0.25  # of the typical peak; fainter ones are not counted as vessels
-PEAK_STEPS = 4  # times that those are left out; with many more, the estimate could slide down to the texture
 AXIAL_BLUR_VOXELS = 3.0  # assumed at least, when cutting sections, so that those of a blurred image close along z
 POOLED_ROWS = 12  # on each side
 TUBULAR_SHARE = 0.018  # the least share of an axis that is narrow and far from its ends; brain gives 0.1 to 0.6
@@ -58,7 +58,7 @@ HOLLOW_PATCHES = 6  # that are searched for lumens
 PATCH_MARGIN = 4  # cells of coarse statistics around a patch
 WIDE_WINDOW = 48  # cells on each side of a bright place, which bounds the radius that is found unaided
 WIDE_WINDOWS = 3
-ELONGATED = 3.0  # radii; a shorter plateau is a specimen, not a vessel
+ELONGATED = 3.0  # radii; a plateau whose core is shorter is a specimen, not a vessel
 TISSUE_SHARE = 0.03  # the share of a plateau's cells that hold still brighter things, above which it is tissue
 
 Reader = Callable[[Box], np.ndarray]
@@ -94,7 +94,7 @@ def calibrate(
     calibration = replace(calibration, tails=given.get("tails") or estimate_tails(patches, calibration))
 
     def measure(calibration: Calibration, given: dict[str, Any]) -> tuple[Calibration, bool]:
-        smoothed = _choose_smoothing(patches, calibration, given)
+        smoothed = _choose_smoothing(patches, replace(calibration, crowding=0.0), given)
         if "noise" not in given:
             smoothed = replace(allow_for_dense_bed(patches, smoothed), **given)
         return _measure_vessels(patches, smoothed, given)
@@ -163,7 +163,8 @@ def calibrate_in_memory(image: np.ndarray, voxel_size: tuple[float, ...]) -> tup
 
 
 def _patch_background(patch: Patch, calibration: Calibration) -> Background:
-    return estimate_background(patch.maps, patch.cells, replace(calibration, largest_radius=0))
+    """Wide vessels are not known yet, so they count as background, and their walls as steps."""
+    return estimate_background(patch.maps, patch.cells, replace(calibration, largest_radius=0), at_steps=False)
 
 
 def _choose_smoothing(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> Calibration:
@@ -193,24 +194,8 @@ def _choose_smoothing(patches: list[Patch], calibration: Calibration, given: dic
 
 
 def _typical_peak(patches: list[Patch], calibration: Calibration) -> float:
-    """The typical contrast of the local maxima, leaving out those that noise or texture explains."""
-    peaks = []
-    for patch in patches:
-        codes = contrast_codes(patch.image, patch.box, _patch_background(patch, calibration), calibration)
-        nearby = np.empty_like(codes)
-        box_maximum(codes, half_widths(calibration), nearby)
-        peaks.append(codes[(codes == nearby) & (codes >= code_of(SEED_NOISE))])
-    if not len(octaves := np.log2(CONTRAST[np.concatenate(peaks)])):
-        return SEED_NOISE
-    typical = _trimmed_mean(octaves[octaves >= np.quantile(octaves, 0.8)])
-    for _ in range(PEAK_STEPS):
-        typical = np.average(octaves, weights=np.clip(octaves - typical - np.log2(FAINT_PEAK) + 0.5, 0, 1))
-    return float(2**typical)
-
-
-def _trimmed_mean(values: np.ndarray) -> float:
-    """Unlike the median, it does not jump from one cluster of values to another."""
-    return float(values.clip(*np.quantile(values, [0.25, 0.75])).mean())
+    codes = (contrast_codes(p.image, p.box, _patch_background(p, calibration), calibration) for p in patches)
+    return typical_peak(codes, half_widths(calibration))
 
 
 def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> tuple[Calibration, bool]:
@@ -266,7 +251,7 @@ def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict
     calibration = replace(calibration, blur=given.get("blur") or estimate_blur(diameters, sharp))
     radii = disc_radius(diameters.half_width[:, 0], *blur_along(diameters.direction, calibration.total_blur).T)
     smallest, largest = np.maximum(np.quantile(radii, [0.2, 0.995]), min(calibration.blur)).tolist()
-    contrast = _trimmed_mean(np.concatenate(peaks))
+    contrast = trimmed_mean(np.concatenate(peaks))
     # Vessels have been seen. If they are hardly above the noise, risk some false ones rather than lose them.
     trusted = float(np.clip(contrast / FAINT_VESSEL, LEAST_NOISE_SHARE * calibration.noise, calibration.noise))
     calibration = replace(
@@ -278,7 +263,7 @@ def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict
 
 
 def _widest_vessel_radius(maps: np.ndarray, shape: Index, calibration: Calibration) -> float:
-    """The radius of the widest plateau that holds no brighter vessels, and so is itself a vessel."""
+    """The radius of the widest plateau that is a vessel: it holds no brighter ones, and does not fade like a leak."""
     edges = calibration.spacing * cell_shape(calibration.voxel_size)
     level = tissue_level(maps, calibration.zero_is_missing)
     limit = min(np.median(shape * calibration.spacing) / 8, WIDE_WINDOW * edges.min() / 2)
@@ -290,7 +275,13 @@ def _widest_vessel_radius(maps: np.ndarray, shape: Index, calibration: Calibrati
         if not inside.all():
             wall_distance = ndimage.distance_transform_edt(inside, sampling=edges)
             core = wall_distance >= wall_distance.max() / 2
-            is_long = (inside.shape * edges).max() > ELONGATED * wall_distance.max()
-            if is_long and ((maps[PEAK][near] - level[near] > (level - floor)[near] / 2)[core]).mean() < TISSUE_SHARE:
+            is_long = ((np.ptp(np.argwhere(core), axis=0) + 1) * edges).max() > ELONGATED * wall_distance.max()
+            rim = inside & ~ndimage.minimum_filter(inside, 3)
+            is_steep = np.median(local_rise(level[near])[rim]) > WALL_STEEPNESS * np.median((level - floor)[near][rim])
+            if (
+                is_long
+                and is_steep
+                and ((maps[PEAK][near] - level[near] > (level - floor)[near] / 2)[core]).mean() < TISSUE_SHARE
+            ):
                 widest = max(widest, float(wall_distance.max()))
     return widest

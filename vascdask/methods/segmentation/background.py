@@ -12,6 +12,7 @@ from vascdask.methods.segmentation.cell_filters import (
     window_maximum,
     window_mean,
     window_median,
+    window_opening,
 )
 from vascdask.methods.segmentation.coarse_statistics import BLANK, LEVEL, PEAK, ROUGHNESS, cell_shape
 
@@ -28,8 +29,9 @@ QUIETER = 1.5  # ...and this one downwards, before the noise follows it
 DIMMEST_REGION = 0.08  # of the volume's noise; no region's is taken as less
 CONTRAST_CELLS = 9  # the window in which the brightest cell stands for a vessel's contrast
 LEAST_CONTRAST = 0.7  # of what its noise implies; a region with no vessels must not lower its thresholds without end
-STEP_UNCERTAINTY = 0.15  # of the height of a shoulder in the background, counted as noise: the median rounds it off
+STEP_UNCERTAINTY = 0.08  # of the height of a shoulder in the background, counted as noise: the median rounds it off
 STEEPEST_FALL = 1.0  # noise units; a cell's level is at most this far under its neighbour's
+LEAST_STEP = 3.0  # noise units; if the cells around differ by more, the background is found voxel by voxel
 SURFACE_CELLS = 7  # the window in which empty space and brighter tissue together mark the specimen's surface
 SURFACE_STEP = 3.0  # noise units between the two
 DARK_SHARE = 0.15  # of that window must be empty space, or it is only a dark spot in the tissue
@@ -42,6 +44,7 @@ class Background:
     """The level of the tissue and the noise of the smoothed image, for a box of cells."""
 
     level: np.ndarray
+    spread: np.ndarray  # how far under `level` the background of a voxel may lie; mostly 0
     noise: np.ndarray
     local_maximum: np.ndarray  # the contrast of the brightest thing nearby, in noise units
     surface_glow: np.ndarray  # near the specimen's surface, the mean contrast of that surface, in noise units
@@ -50,7 +53,8 @@ class Background:
 
     @classmethod
     def of_level(cls, level: np.ndarray, cells: Box) -> "Background":
-        return cls(level, np.ones_like(level), np.zeros_like(level), np.zeros_like(level), np.zeros_like(level), cells)
+        zeros = np.zeros_like(level)
+        return cls(level, zeros, zeros + 1, zeros, zeros, zeros, cells)
 
 
 def background_reach(calibration: Calibration) -> Index:
@@ -61,12 +65,13 @@ def background_reach(calibration: Calibration) -> Index:
     )
 
 
-def estimate_background(maps: np.ndarray, cells: Box, calibration: Calibration) -> Background:
-    """The background of the cells whose coarse statistics are `maps`."""
+def estimate_background(maps: np.ndarray, cells: Box, calibration: Calibration, at_steps: bool = True) -> Background:
+    """The background of the cells whose coarse statistics are `maps`. Without `at_steps`, it has no spread at those."""
     level, peak = tissue_level(maps, calibration.zero_is_missing), np.nan_to_num(maps[PEAK], nan=-np.inf)
     wide, floor = wide_vessels(level, calibration.largest_radius, calibration)
     wide = window_maximum(wide, 3)
-    lumen = np.maximum(level - _without_tubes(level, calibration) - np.float32(calibration.noise), 0)
+    size = _opening_cells(calibration.largest_radius, calibration)
+    lumen = np.maximum(level - _without_tubes(level, size) - np.float32(calibration.noise), 0)
     even = _even_lumens(maps, lumen)
     lumen *= np.maximum(np.interp(window_maximum(lumen, 3) / calibration.noise_floor, LUMEN_NOISE, (0, 1)), even > 0)
     level = np.where(wide, floor, level - lumen)
@@ -74,18 +79,19 @@ def estimate_background(maps: np.ndarray, cells: Box, calibration: Calibration) 
     growth = 1 + calibration.noise_growth / calibration.noise**2 * (level - calibration.coarse_level)
     predicted, shown = np.sqrt(np.maximum(growth, LEAST_GROWTH**2)), relative_roughness(maps, calibration)
     if wide.any():  # its walls are rough, but are not noise
-        around = _open(shown, _opening_cells(calibration.largest_radius, calibration))
-        shown = np.where(window_maximum(wide, WALL_CELLS), around, shown)
+        shown = np.where(window_maximum(wide, WALL_CELLS), window_opening(shown, size), shown)
     gain = np.clip(predicted, shown / NOISIER, shown * QUIETER)
     # The haze beside a wide vessel is rough, but the capillaries in it are no brighter for that.
     noise = np.maximum(local_noise_floor(maps, np.minimum(gain, predicted), calibration), calibration.noise * gain)
     shoulder = window_maximum(np.maximum(level - window_mean(level, np.ones(level.shape, bool), 3), 0), 3)
     # Cells cannot say where in them a step lies, so the brighter side's level is carried over it.
-    level = np.maximum(level, window_maximum(level, 3) - STEEPEST_FALL * noise)
+    lowest, level = -window_maximum(-level, 3), np.maximum(level, window_maximum(level, 3) - STEEPEST_FALL * noise)
     noise = np.hypot(noise, STEP_UNCERTAINTY * shoulder)
     glow = _surface_glow(maps, level, noise, wide, calibration)
-    shift = np.float32(calibration.sign * calibration.background - calibration.coarse_level)
-    return Background(level + shift * gain, noise, (window_maximum(peak, 3) - level) / noise, glow, even / noise, cells)
+    local_maximum, crowding = (window_maximum(peak, 3) - level) / noise, np.float32(calibration.crowding) * gain
+    spread = np.maximum(level - lowest - LEAST_STEP * noise, 0) * at_steps + 2 * crowding
+    level = level + np.float32(calibration.sign * calibration.background - calibration.coarse_level) * gain + crowding
+    return Background(level, spread, noise, local_maximum, glow, even / noise, cells)
 
 
 def _even_lumens(maps: np.ndarray, lumen: np.ndarray) -> np.ndarray:
@@ -159,30 +165,28 @@ def wide_vessels(level: np.ndarray, radius: float, calibration: Calibration) -> 
     Such a vessel is a plateau that is narrow, about as bright as other vessels, and has a steep wall.
     """
     size = _opening_cells(radius, calibration)
-    floor = _open(level, size)
-    height = level - floor
+    floor = window_opening(level, size)
     wide = level - np.maximum(floor, calibration.coarse_level) > max(
         WIDE_CONTRAST * calibration.contrast, WIDE_NOISE * calibration.noise
     )
     if wide.any():
-        wall = window_maximum(window_maximum(level, 3) + window_maximum(-level, 3), size)
-        wide &= wall > WALL_STEEPNESS * height
+        wide &= window_maximum(local_rise(level), size) > WALL_STEEPNESS * (level - floor)
     return wide, floor
 
 
-def _without_tubes(level: np.ndarray, calibration: Calibration) -> np.ndarray:
-    """The level less all that is narrower than a confluence of the widest vessels along two axes, however dim.
+def local_rise(level: np.ndarray) -> np.ndarray:
+    """From the darkest to the brightest of a cell and its neighbours."""
+    return window_maximum(level, 3) + window_maximum(-level, 3)
+
+
+def _without_tubes(level: np.ndarray, size: Index) -> np.ndarray:
+    """The level less all that is narrower than `size` along two axes, however dim.
 
     A sheet of tissue stays. A plate that is deeper than the stack would fit into any vessel, and is not tried.
     """
-    size = _opening_cells(calibration.largest_radius, calibration)
     plates = [(*size[:axis], 1, *size[axis + 1 :]) for axis in range(3)]
-    opened = [_open(level, plate) for plate in plates if np.less_equal(plate, level.shape).all()]
+    opened = [window_opening(level, plate) for plate in plates if np.less_equal(plate, level.shape).all()]
     return np.max(opened, axis=0) if opened else level
-
-
-def _open(values: np.ndarray, size: Index) -> np.ndarray:
-    return window_maximum(-window_maximum(-values, size), size)
 
 
 def _opening_cells(radius: float, calibration: Calibration) -> Index:

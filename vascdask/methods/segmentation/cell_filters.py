@@ -23,6 +23,10 @@ def window_maximum(values: np.ndarray, size: int | Index) -> np.ndarray:
     return values
 
 
+def window_opening(values: np.ndarray, size: Index) -> np.ndarray:
+    return window_maximum(-window_maximum(-values, size), size)
+
+
 def window_mean(values: np.ndarray, chosen: np.ndarray, size: int) -> np.ndarray:
     """The mean of the chosen values in a window, or NaN if it has none."""
     total, count = np.where(chosen, values, 0).astype(np.float32), chosen.astype(np.float32)

@@ -1,13 +1,17 @@
 """CREVER's small scale over its large one: the smoothed image less the background, in units of the noise."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from vascdask.core.boxes import Box
 from vascdask.core.jit import kernel
-from vascdask.methods.contrast_map import OUTSIDE, encode
+from vascdask.methods.contrast_map import OUTSIDE, codes_of, encode
 from vascdask.methods.image_model import NO_TAILS, Calibration
 from vascdask.methods.segmentation.background import Background
 from vascdask.methods.segmentation.coarse_statistics import as_samples, cell_shape
+from vascdask.methods.segmentation.fine_background import opening_reach, over_opening, uncertain_boxes
 from vascdask.methods.segmentation.morphology import box_maximum
 from vascdask.methods.segmentation.tails import remove_tails, tail_reach
 from vascdask.methods.segmentation.walls import close_lumens, closing_reach
@@ -29,9 +33,9 @@ def has_data(image: np.ndarray, calibration: Calibration) -> np.ndarray:
 
 def contrast_reach(calibration: Calibration) -> np.ndarray:
     """The voxels on each side that a voxel's contrast depends on."""
-    reach = np.array([len(calibration.smoothing_taps(axis)) // 2 for axis in range(3)])
+    reach = _smoothing_reach(calibration)
     reach[0] += tail_reach(calibration.tails, calibration.voxel_size[0])
-    reach += np.multiply(closing_reach(calibration), 2)
+    reach += opening_reach(calibration) + np.multiply(closing_reach(calibration), 2)
     return reach + calibration.zero_is_missing * np.add(ZERO_SQUARE, ZERO_REACH)
 
 
@@ -40,9 +44,11 @@ def contrast_codes(image: np.ndarray, box: Box, background: Background, calibrat
     codes, known = np.empty(image.shape, np.uint8), _known_voxels(image, calibration)
     if calibration.tails == NO_TAILS:
         _filter_image(image, known, box, background, calibration, codes, np.empty((0, 0, 0), np.float32))
+        for part, chosen, values in _fine_contrasts(image, known, box, background, calibration):
+            codes[part][chosen] = codes_of(values)
     else:
-        values = contrast_values(image, box, background, calibration).ravel()
-        encode(values.clip(0, out=values).view(np.int32), codes.ravel())  # the filter's dark lobes are not OUTSIDE
+        values = contrast_values(image, box, background, calibration)
+        codes = codes_of(values.clip(0, out=values))  # the filter's dark lobes are not OUTSIDE
     close_lumens(codes, calibration)
     if known.size:
         codes[~known] = OUTSIDE
@@ -53,8 +59,42 @@ def contrast_values(image: np.ndarray, box: Box, background: Background, calibra
     """The contrast before it is rounded to codes, negative values included."""
     values, known = np.empty(image.shape, np.float32), _known_voxels(image, calibration)
     _filter_image(image, known, box, background, calibration, np.empty((0, 0, 0), np.uint8), values)
+    for part, chosen, fine in _fine_contrasts(image, known, box, background, calibration):
+        values[part][chosen] = fine
     remove_tails(values, calibration.tails, calibration.voxel_size[0])
     return values
+
+
+def _fine_contrasts(
+    image: np.ndarray, known: np.ndarray, box: Box, background: Background, calibration: Calibration
+) -> Iterator[tuple[tuple[slice, ...], np.ndarray, np.ndarray]]:
+    """Where the cells leave the background open: the slices of a part, which of its voxels, and their contrasts."""
+    reach = opening_reach(calibration) + _smoothing_reach(calibration)
+    for part in uncertain_boxes(background, box, calibration):
+        window, low = part.grown(reach) & box, replace(background, level=background.level - background.spread)
+        most, has = np.empty(window.shape, np.float32), known[window.within(box)].copy()
+        _filter_image(image[window.within(box)], has, window, low, calibration, np.empty((0, 0, 0), np.uint8), most)
+        floor, noise, spread = (
+            _by_voxel(m, window, low.cells, calibration) for m in (low.level, low.noise, low.spread)
+        )
+        values = np.maximum(over_opening(most, floor, noise, has, calibration), most - spread / noise)
+        chosen = spread[part.within(window)] > 0
+        yield part.within(box), chosen, values[part.within(window)][chosen]
+
+
+def _by_voxel(values: np.ndarray, box: Box, cells: Box, calibration: Calibration) -> np.ndarray:
+    """Interpolate a map of the cells at the voxels of a box."""
+    tables = _interpolation_tables(box, cells, calibration)
+    values = values[tuple(slice(int(low[0]), int(high[-1]) + 1) for low, high, _ in tables)].astype(np.float32)
+    for axis in (2, 1, 0):
+        low, high, share = tables[axis]
+        first, second = (values.take((rows - low[0]).astype(int), axis) for rows in (low, high))
+        values = first + (second - first) * share.reshape(-1, *[1] * (2 - axis))
+    return values
+
+
+def _smoothing_reach(calibration: Calibration) -> np.ndarray:
+    return np.array([len(calibration.smoothing_taps(axis)) // 2 for axis in range(3)])
 
 
 def _known_voxels(image: np.ndarray, calibration: Calibration) -> np.ndarray:
@@ -73,14 +113,16 @@ def _filter_image(
     codes: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    cell, cells = cell_shape(calibration.voxel_size), background.cells
-    tables = tuple(
-        _interpolation_table(box.start[a], box.stop[a], cell[a], cells.start[a], cells.stop[a]) for a in range(3)
-    )
+    tables = _interpolation_tables(box, background.cells, calibration)
     taps = tuple(calibration.smoothing_taps(axis) for axis in range(3))
     gains = tuple(_edge_gains(taps[axis], image.shape[axis]) for axis in range(3))
     maps = np.stack([background.level * np.float32(calibration.sign), np.float32(calibration.sign) / background.noise])
     _filter_planes(as_samples(image), np.ascontiguousarray(maps, np.float32), tables, taps, gains, known, codes, values)
+
+
+def _interpolation_tables(box: Box, cells: Box, calibration: Calibration) -> tuple[np.ndarray, ...]:
+    cell = cell_shape(calibration.voxel_size)
+    return tuple(map(_interpolation_table, box.start, box.stop, cell, cells.start, cells.stop))
 
 
 def _interpolation_table(start: int, stop: int, cell: int, first: int, last: int) -> np.ndarray:

@@ -30,8 +30,8 @@ ALLOWED, SEED = 1, 2
 
 
 def half_widths(calibration: Calibration) -> Index:
-    """Per axis, the voxels from a thin vessel's axis to where it has faded to half."""
-    reach = np.hypot(calibration.smallest_radius, 1.2 * calibration.total_blur) / calibration.spacing
+    """Of a thin vessel, in voxels along each axis."""
+    reach = calibration.thin_half_widths / calibration.spacing
     return tuple(np.clip(np.round(reach), 1, WIDEST_HALF_WIDTH).astype(int).tolist())
 
 

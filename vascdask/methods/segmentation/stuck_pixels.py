@@ -1,4 +1,4 @@
-"""Remove a camera's stuck and hot pixels: those that stand far above their neighbours in plane after plane."""
+"""Remove a detector's stuck pixels and spikes, which stand far above their neighbours as no blurred thing can."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from vascdask.methods.segmentation.coarse_statistics import as_samples
 STUCK_BLOCK = (2, 16, 16)  # a pixel is judged within its block of a lattice fixed to the volume, so it needs no halo
 FEWEST_PIXELS = 8  # in a tile's plane at a face; fewer say nothing of their range
 STUCK_RANGES = 8.0  # how far it stands above the rest of its 4 x 4 tile, in their range; blur keeps a vessel lower
+MOST_SPIKES = 4  # in a block; an outlier in one plane only must stand as far above all but this many of its voxels
 
 
 def remove_stuck_pixels(image: np.ndarray) -> np.ndarray:
@@ -23,8 +24,7 @@ def _find_stuck_pixels(image: np.ndarray) -> np.ndarray:
     """Rows of z, y, x and the level to put there."""
     (nz, ny, nx), found = image.shape, [(0.0, 0.0, 0.0, 0.0)][:0]
     most, suspect = np.empty(nx, np.float32), np.ones(-(-nx // 4), np.bool_)
-    for z in range(0, nz, 2):
-        other = min(z + 1, nz - 1)
+    for z in range(nz):
         for y in range(0, ny, 4):
             rows = image[z, y], image[z, min(y + 1, ny - 1)], image[z, min(y + 2, ny - 1)], image[z, min(y + 3, ny - 1)]
             for x in range(nx):
@@ -37,15 +37,28 @@ def _find_stuck_pixels(image: np.ndarray) -> np.ndarray:
                 if not suspect[i]:
                     continue
                 row, column, level = _outlier(image, z, y, 4 * i)
-                if row >= 0:
-                    next_row, next_column, next_level = _outlier(image, other, y, 4 * i)
-                    if next_row == row and next_column == column:
-                        found.append((float(z), float(row), float(column), level))
-                        found.append((float(other), float(row), float(column), next_level))
+                if row >= 0 and (
+                    _outlier(image, min(z ^ 1, nz - 1), y, 4 * i)[:2] == (row, column)
+                    or _is_spike(image, z, row, column, level)
+                ):
+                    found.append((float(z), float(row), float(column), level))
     out = np.empty((len(found), 4))
     for k, row in enumerate(found):
         out[k] = row
     return out
+
+
+@leaf
+def _is_spike(image: np.ndarray, z: int, y: int, x: int, level: float) -> bool:
+    """Whether hardly a voxel of its block comes near an outlier that stands on this level. Single photons do."""
+    (depth, edge, _), near, count = STUCK_BLOCK, level + (image[z, y, x] - level) / STUCK_RANGES, 0
+    for plane in image[z - z % depth :][:depth]:
+        for row in plane[y - y % edge :][:edge]:
+            for value in row[x - x % edge :][:edge]:
+                count += value > near
+            if count > MOST_SPIKES:
+                return False
+    return True
 
 
 @leaf
