@@ -97,14 +97,20 @@ def _choose_targets(
     """Rows of (tip, vertex): each tip's best aligned other tips, and best aligned vertex on each of a few chains."""
     found, count = np.empty((2 * TARGETS_PER_TIP * len(ends), 2), np.int64), 0
     costs, best = np.empty((2, TARGETS_PER_TIP)), np.empty((2, TARGETS_PER_TIP), np.int64)
+    along_y, along_x = position[:, 1].copy(), position[:, 2].copy()
+    is_near, is_tip = np.empty(len(position), np.bool_), tip_of >= 0
     narrowest = np.cos(np.radians(WIDEST_ANGLE))
     for tip in range(len(ends)):
         if reach[tip] == 0:
             continue
         costs[:], best[:] = np.inf, -1
         start, direction = probes.point_at(ends, tip), probes.point_at(outward, tip)
-        for vertex in range(bounds[tip, 0], bounds[tip, 1]):
-            if abs(position[vertex, 1] - start[1]) > reach[tip]:
+        first, stop, furthest = bounds[tip, 0], bounds[tip, 1], reach[tip]
+        y, x, tips = along_y[first:stop], along_x[first:stop], is_tip[first:stop]
+        for k in range(len(y)):  # a tip is aimed at by its end, which may be nearer along x than its vertex
+            is_near[k] = (abs(y[k] - start[1]) <= furthest) & ((abs(x[k] - start[2]) <= furthest) | tips[k])
+        for vertex in range(first, stop):
+            if not is_near[np.uint64(vertex - first)]:
                 continue
             kind = int(tip_of[vertex] >= 0)
             if (not kind and chain[vertex] < 0) or tip_of[vertex] == tip:

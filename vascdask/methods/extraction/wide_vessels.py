@@ -10,10 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from vascdask.core.boxes import Box, Index, reach_in_voxels
 from vascdask.core.jit import kernel, leaf
+from vascdask.methods.segmentation.cell_filters import window_maximum
 
 COARSENING = 4  # voxels along the finest axis in one coarse voxel
 SOLID_SHARE = 0.8  # of a coarse voxel must be vessel for it to be solid, so that a gap of one voxel still parts two
@@ -71,8 +71,7 @@ class WideVessels:
         def smooth(values: np.ndarray, peaks: int) -> np.ndarray:
             spread = np.zeros(box.shape, np.float32)
             spread[tuple((voxels - box.start).T)] = values
-            spread = ndimage.maximum_filter(spread, peaks, mode="nearest")
-            return np.asarray(ndimage.gaussian_filter(spread, SMOOTHING, mode="nearest", radius=2))
+            return _gaussian(window_maximum(spread, peaks))
 
         most, least = distances.max(1), distances.min(1)
         radius = np.sqrt((most + LOST_WIDTH) * (least + LOST_WIDTH))
@@ -87,9 +86,35 @@ class WideVessels:
 
     def sizes_at(self, voxels: np.ndarray, depths: np.ndarray) -> np.ndarray:
         """The half-widths and the radii at voxels of the medial axis, which thinning found this deep."""
-        places = ((voxels + 0.5) / self.step - 0.5 - self.box.start).T
-        sizes = [ndimage.map_coordinates(m, places, order=1, mode="nearest") for m in (self.half_width, self.radius)]
+        voxels = np.ascontiguousarray(voxels)
+        sizes = [_values_at((m, self.box.start, self.step), voxels) for m in (self.half_width, self.radius)]
         return np.minimum(sizes, np.outer([FLATTEST, np.sqrt(FLATTEST)], depths))
+
+
+def _gaussian(values: np.ndarray) -> np.ndarray:
+    """Over two coarse voxels on each side, with the faces repeated. It is several times as quick as SciPy's."""
+    taps = np.exp(-0.5 / SMOOTHING**2 * np.arange(-2, 3) ** 2)
+    values = np.pad(values, 2, "edge")
+    smoothed = np.zeros_like(values)
+    for stride in values.strides:
+        _filter_across(values.ravel(), stride // values.itemsize, taps / taps.sum(), smoothed.ravel())
+        values, smoothed = smoothed, values
+    return values[2:-2, 2:-2, 2:-2].copy()
+
+
+@leaf
+def _filter_across(values: np.ndarray, step: int, taps: np.ndarray, out: np.ndarray) -> None:
+    a, b, c, d, e, middle = (
+        values,
+        values[step:],
+        values[2 * step :],
+        values[3 * step :],
+        values[4 * step :],
+        out[2 * step :],
+    )
+    far, near, own = taps[0], taps[1], taps[2]
+    for i in range(len(e)):
+        middle[i] = c[i] * own + (np.float64(a[i]) + e[i]) * far + (np.float64(b[i]) + d[i]) * near
 
 
 def _limit_to_volume(distances: np.ndarray, voxels: np.ndarray, shape: Index, sides: np.ndarray) -> np.ndarray:
@@ -183,13 +208,30 @@ def _deepen(
         for x in range(start[2] + column, start[2] + column + spans[span, 1] - spans[span, 0]):
             i, o, u = _between(x, step[2], first[2], depth.shape[2])
             if depth[k, j, i] > 0:
-                near = (depth[k, j, i] * (1 - u) + depth[k, j, o] * u) * (1 - t)
-                near += (depth[k, n, i] * (1 - u) + depth[k, n, o] * u) * t
-                far = (depth[m, j, i] * (1 - u) + depth[m, j, o] * u) * (1 - t)
-                far += (depth[m, n, i] * (1 - u) + depth[m, n, o] * u) * t
-                square = int(2 * max(near * (1 - s) + far * s - removed, 0.0) ** 2)
+                square = int(2 * max(_blend(depth, (k, m, s), (j, n, t), (i, o, u)) - removed, 0.0) ** 2)
                 squares[count] = max(squares[count], square if square <= most else 255)
             count += 1
+
+
+@kernel
+def _values_at(coarse: tuple, voxels: np.ndarray) -> np.ndarray:
+    (values, first, step), out = coarse, np.empty(len(voxels), np.float32)
+    for row in range(len(voxels)):
+        z = _between(voxels[row, 0], step[0], first[0], values.shape[0])
+        y = _between(voxels[row, 1], step[1], first[1], values.shape[1])
+        out[row] = _blend(values, z, y, _between(voxels[row, 2], step[2], first[2], values.shape[2]))
+    return out
+
+
+@leaf
+def _blend(values: np.ndarray, z: tuple, y: tuple, x: tuple) -> float:
+    """Trilinear, from what `_between` gave for each axis."""
+    (k, m, s), (j, n, t), (i, o, u) = z, y, x
+    near = (values[k, j, i] * (1 - u) + values[k, j, o] * u) * (1 - t)
+    near += (values[k, n, i] * (1 - u) + values[k, n, o] * u) * t
+    far = (values[m, j, i] * (1 - u) + values[m, j, o] * u) * (1 - t)
+    far += (values[m, n, i] * (1 - u) + values[m, n, o] * u) * t
+    return near * (1 - s) + far * s
 
 
 @leaf
