@@ -11,6 +11,7 @@ from vascdask.methods.extraction.enumeration import DROPPED, FREE, KEPT, enumera
 
 SCALE = 2**20  # utilities are rounded to integers this fine
 BATCH_EDGES = 400  # a solve has a fixed cost, so small components go to the solver together
+MOST_SOLVED_EDGES = 5000  # only noise ties more together, and the solver would spend its whole effort on them
 EFFORT = 1.0  # CP-SAT's deterministic time: the same work on any machine
 NOWHERE = -1
 
@@ -104,7 +105,15 @@ def _components(program: BinaryProgram, state: np.ndarray) -> np.ndarray:
     return connected_components(adjacency(ties, size), directed=False)[1]
 
 
+def _choose_greedily(program: BinaryProgram, edges: np.ndarray) -> list[int]:
+    """In noise the solver runs out of time. Keeping each unconstrained edge of positive utility is feasible."""
+    bound = np.isin(edges, program.needs[:, 0]) | np.isin(edges, program.exclusive[:, 1])
+    return np.where((program.utility[edges] > 0) & ~bound, KEPT, DROPPED).tolist()
+
+
 def _solve_batch(program: BinaryProgram, edges: np.ndarray, fixed_degree: np.ndarray) -> list[int]:
+    if len(edges) > MOST_SOLVED_EDGES:
+        return _choose_greedily(program, edges)
     from ortools.sat.python import cp_model
 
     model = cp_model.CpModel()
@@ -140,7 +149,5 @@ def _solve_batch(program: BinaryProgram, edges: np.ndarray, fixed_degree: np.nda
     solver.parameters.max_deterministic_time = EFFORT
     solver.parameters.catch_sigint_signal = False
     if solver.solve(model) not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-        # The time limit ran out, as it can in noise. Keeping each unconstrained edge of positive utility is feasible.
-        bound = np.isin(edges, program.needs[:, 0]) | np.isin(edges, program.exclusive[:, 1])
-        return np.where((program.utility[edges] > 0) & ~bound, KEPT, DROPPED).tolist()
+        return _choose_greedily(program, edges)
     return [KEPT if solver.value(variable) else DROPPED for variable in x.values()]
