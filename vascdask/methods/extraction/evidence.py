@@ -13,6 +13,7 @@ UNSEEN_WALLS = (10, 16)  # voxels of half-width, over which a vessel's wall pass
 WIDE_EVIDENCE = 3.0  # ...and its least log-odds rise to these, as only a wide vessel is segmented so solidly
 EVEN_ODDS = 0.9  # the evidence at which length is worth nothing; over 0, as a false branch also makes a false junction
 DENSE_BED_ODDS = 1.2  # are added in a dense bed, where no vessel stands clear of its neighbours
+CACHED_VOXELS = 32  # patches are sampled by cubes of this edge, whose contrasts stay in the cache
 POOLED_ROWS = 12  # on each side
 
 
@@ -30,7 +31,8 @@ def measure_evidence(skeleton: SkeletonGraph, context: BlockContext) -> Skeleton
     if context.calibration.is_mask or not len(skeleton.links):
         return skeleton
     rows, vertices, model = sampled_rows(skeleton), skeleton.chains.vertices, load_model(PATCHES)
-    odds = np.concatenate([log_odds(model, features) for features in patch_features(skeleton, rows, context)])
+    order, odds = np.lexsort((skeleton.voxel[vertices[rows]] // CACHED_VOXELS).T[::-1]), np.empty(len(rows))
+    odds[order] = np.concatenate([log_odds(model, batch) for batch in patch_features(skeleton, rows[order], context)])
     odds += DENSE_BED_ODDS * context.calibration.denseness
     evidence = np.interp(skeleton.wall_distance / context.unit, UNSEEN_WALLS, (-MOST_EVIDENCE, WIDE_EVIDENCE))
     np.maximum.at(evidence, vertices, np.interp(np.arange(len(vertices)), rows, np.minimum(odds, MOST_EVIDENCE)))
