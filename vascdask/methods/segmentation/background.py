@@ -31,7 +31,8 @@ CONTRAST_CELLS = 9  # the window in which the brightest cell stands for a vessel
 LEAST_CONTRAST = 0.7  # of what its noise implies; a region with no vessels must not lower its thresholds without end
 STEP_UNCERTAINTY = 0.08  # of the height of a shoulder in the background, counted as noise: the median rounds it off
 STEEPEST_FALL = 1.0  # noise units; a cell's level is at most this far under its neighbour's
-LEAST_STEP = 3.0  # noise units; if the cells around differ by more, the background is found voxel by voxel
+LEAST_STEP = 3.0  # noise units; if the cells around differ by more, the background is found voxel by voxel...
+STEP_SHARE = 0.15  # ...if that holds for this share of the cells nearby
 SURFACE_CELLS = 7  # the window in which empty space and brighter tissue together mark the specimen's surface
 SURFACE_STEP = 3.0  # noise units between the two
 DARK_SHARE = 0.15  # of that window must be empty space, or it is only a dark spot in the tissue
@@ -89,9 +90,16 @@ def estimate_background(maps: np.ndarray, cells: Box, calibration: Calibration, 
     noise = np.hypot(noise, STEP_UNCERTAINTY * shoulder)
     glow = _surface_glow(maps, level, noise, wide, calibration)
     local_maximum, crowding = (window_maximum(peak, 3) - level) / noise, np.float32(calibration.crowding) * gain
-    spread = np.maximum(level - lowest - LEAST_STEP * noise, 0) * at_steps + 2 * crowding
+    spread = 2 * crowding + (_broad_steps(level - lowest - LEAST_STEP * noise) if at_steps else 0)
     level = level + np.float32(calibration.sign * calibration.background - calibration.coarse_level) * gain + crowding
     return Background(level, spread, noise, local_maximum, glow, even / noise, cells)
+
+
+def _broad_steps(rise: np.ndarray) -> np.ndarray:
+    """The positive rises, but for those at a mere bump, such as a trunk leaves in the level."""
+    if not (is_step := rise > 0).any():
+        return np.zeros_like(rise)
+    return np.asarray(rise * (is_step & (window_mean(is_step, np.ones_like(is_step), WALL_CELLS) > STEP_SHARE)))
 
 
 def _even_lumens(maps: np.ndarray, lumen: np.ndarray) -> np.ndarray:
