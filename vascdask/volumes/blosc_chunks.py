@@ -5,9 +5,8 @@ or zarrs. Writing a chunk takes a third of zarr's time.
 """
 
 import itertools
-import struct
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import zarr
@@ -19,9 +18,6 @@ from vascdask.core import transfers
 from vascdask.core.failures import explain_failure
 from vascdask.core.storage import StorePath, prefetch
 from vascdask.volumes.regions import Region, shape_of
-
-_HEADER = struct.Struct("<4B3I")  # two versions, the flags and the size of a value; three sizes in bytes
-BLOSC_1, UNCOMPRESSED = 2, 0x02  # the first version in the header, and a flag
 
 
 def files(place: StorePath, array: zarr.Array, region: Region) -> Iterator[tuple[StorePath, Region]]:
@@ -54,33 +50,14 @@ def read(place: StorePath, array: zarr.Array, region: Region) -> np.ndarray:
             prefetch(file for file, _ in parts[number : number + 2 * transfers.PARALLEL_REQUESTS])
         with explain_failure(f"cannot read the chunk {file}"):
             try:
-                content = file.read()
+                decoded = blosc2_decode(file.read(), numthreads=1, out=chunk.ravel().view(np.uint8).data)
             except FileNotFoundError:
                 block[_within(part, region)] = array.fill_value or 0
                 continue
-            wanted = _in_chunk(part, array)
-            first, last = np.ravel_multi_index([(span.start, span.stop - 1) for span in wanted], chunk.shape).tolist()
-            _decode(content, chunk.ravel().view(np.uint8), first * chunk.itemsize, (last + 1) * chunk.itemsize)
-        block[_within(part, region)] = chunk[wanted]
+            if len(decoded) != chunk.nbytes:
+                raise ValueError(f"it holds {len(decoded)} bytes, not {chunk.nbytes}")
+        block[_within(part, region)] = chunk[_in_chunk(part, array)]
     return block
-
-
-def _decode(content: bytes, out: np.ndarray, start: int, stop: int) -> None:
-    """Fill at least `out[start:stop]` with the bytes of a chunk, so that a halo does not decode all its planes.
-
-    Blosc compresses block by block, and lists where each block starts after its header. A shorter list gives a shorter
-    buffer. See README_CHUNK_FORMAT.rst in c-blosc.
-    """
-    version, _, flags, _, size, block, _ = _HEADER.unpack_from(content)
-    if version == BLOSC_1 and not flags & UNCOMPRESSED and size == len(out) and block and size % block == 0:
-        first, last = start // block, -(-stop // block)
-        if (last - first) * block < size:
-            shorter, out = bytearray(content), out[first * block : last * block]
-            starts = content[_HEADER.size + 4 * first : _HEADER.size + 4 * last]
-            shorter[4:8], shorter[_HEADER.size : _HEADER.size + len(starts)] = len(out).to_bytes(4, "little"), starts
-            content = cast(bytes, shorter)
-    if len(decoded := blosc2_decode(content, numthreads=1, out=out.data)) != len(out):
-        raise ValueError(f"it holds {len(decoded)} bytes, not {len(out)}")
 
 
 @transfers.overlapping()
