@@ -30,7 +30,7 @@ FACE_COST = 0.3  # of a boundary point on a branch, as vessels do leave the volu
 SHORTCUT = 50.0  # more than any evidence
 ANISOTROPIC_PINHOLE = 2.0  # times a voxel's longest side less its shortest: the extra way round a one-voxel hole
 
-LENGTH_UTILITY = 1.95  # per half-width of a clear vessel
+LENGTH_UTILITY = 2.4  # per half-width of a clear vessel
 CLEAR_ODDS = 1.5  # this much more evidence than EVEN_ODDS gives length its full utility...
 MOST_DOUBT = 3.0  # ...and less takes away up to this many times as much
 PARENT_SHARE = 0.5  # of its parent's wall distance: the least that counts as the half-width of a spur
