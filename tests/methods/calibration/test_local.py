@@ -116,6 +116,13 @@ def test_a_dense_bed_under_long_axial_blur_is_traced_whole_in_any_chunks(trace, 
     same_tables(whole, trace(image, chunk=32))
 
 
+def test_a_dense_bed_is_traced_alike_when_its_estimates_are_given(trace):
+    image, _ = dense_bed(20, (7, 2.5, 2.5))
+    first = trace(image)
+    given = {name.replace("-", "_"): first.summary["settings"][name] for name in first.summary["estimated"]}
+    assert length(trace(image, **given)) == pytest.approx(length(first), rel=0.02)
+
+
 def test_smooth_texture_is_not_taken_for_a_dense_bed(trace):
     assert length(trace(1000 + 100 * grain((64, 96, 96), 2.5) + 5 * grain((64, 96, 96), 0, 1))) == 0
 

@@ -94,9 +94,12 @@ def calibrate(
     calibration = replace(calibration, tails=given.get("tails") or estimate_tails(patches, calibration))
 
     def measure(calibration: Calibration, given: dict[str, Any]) -> tuple[Calibration, bool]:
-        smoothed = _choose_smoothing(patches, replace(calibration, crowding=0.0), given)
-        if "noise" not in given:
-            smoothed = replace(allow_for_dense_bed(patches, smoothed), **given)
+        calibration = replace(calibration, crowding=0.0)
+        measured = smoothed = _choose_smoothing(patches, calibration, given)
+        if "noise" in given:  # a dense bed is known by the noise that is measured in it
+            measured = _choose_smoothing(patches, calibration, {"smoothing": smoothed.smoothing})
+        dense = allow_for_dense_bed(patches, measured)
+        smoothed = replace(smoothed, crowding=dense.crowding) if "noise" in given else replace(dense, **given)
         return _measure_vessels(patches, smoothed, given)
 
     calibration, has_sections = measure(calibration, given)

@@ -7,7 +7,7 @@ follows any step exactly, and passes under any vessel that is thinner than its b
 import numpy as np
 from scipy import ndimage
 
-from vascdask.core.boxes import Box
+from vascdask.core.boxes import Box, Grid
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.background import Background
 from vascdask.methods.segmentation.cell_filters import window_maximum
@@ -17,6 +17,7 @@ OPENING_HALF_WIDTHS = 1.5, 2.0  # of a thin vessel, on each side of the box: at 
 WIDEST_OPENING = 10  # voxels on each side; bounds the halo
 RIM_SHARE = 0.5  # of the box's half-width; a step is carried this far, as the box does not fit into a curved rim
 OPENING_DIP = 2.0  # noise units by which the opening of noise lies under its mean
+TILE_VOXELS = 128  # along each axis, at most, are opened at a time, which bounds the memory
 
 
 def opening_reach(calibration: Calibration) -> np.ndarray:
@@ -34,6 +35,15 @@ def _half_widths(calibration: Calibration) -> tuple[np.ndarray, np.ndarray]:
 
 def uncertain_boxes(background: Background, box: Box, calibration: Calibration) -> list[Box]:
     """Parts of `box` that hold every voxel whose background the cells leave open."""
+    if not background.spread.any():
+        return []
+    tiles = Grid.of(box.stop, TILE_VOXELS)
+    return [
+        part for tile in tiles.touching(box) for part in _open_parts(background, tiles.box(tile) & box, calibration)
+    ]
+
+
+def _open_parts(background: Background, box: Box, calibration: Calibration) -> list[Box]:
     cell = cell_shape(calibration.voxel_size)
     cells = box.coarsened(cell).grown(1) & background.cells
     if not (is_open := background.spread[cells.within(background.cells)] > 0).any():
