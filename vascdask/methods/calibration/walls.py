@@ -10,7 +10,7 @@ from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.segmentation.lumens import fill_balls, lumen_balls
 from vascdask.methods.segmentation.walls import WIDEST_CLOSED
 
-HOLLOW_SHARE = 0.33  # of the axis lies in filled lumens or their walls; hollow trunks in a small stack give half that
+HOLLOW_SHARE = 0.24  # of the axis lies in filled lumens or their walls; hollow trunks in a small stack give about 0.17
 WALL_VOXELS = 2
 
 
