@@ -7,7 +7,6 @@ import numpy as np
 from vascdask.methods.calibration.noise import LEAST_LAG
 from vascdask.methods.calibration.sampling import Patch
 from vascdask.methods.image_model import Calibration
-from vascdask.methods.segmentation.background import estimate_background
 from vascdask.methods.segmentation.contrast import contrast_values, has_data
 
 UNCLEAR = (7.5, 9.0)  # noise units; typical peaks this low are only those that reach the threshold, and the rest do not
@@ -41,11 +40,8 @@ def _describe_noise(patches: list[Patch], calibration: Calibration) -> tuple[flo
     """The share of the noise that is white, along the axis where it is most so, and the excess of bright voxels."""
     near, far, signs = [], [], []
     for patch in patches:
-        background = estimate_background(
-            patch.maps, patch.cells, replace(calibration, largest_radius=0), at_steps=False
-        )
         missing = np.where(has_data(patch.image, calibration), np.float32(0), np.nan)
-        values = contrast_values(patch.image, patch.box, background, calibration) + missing
+        values = contrast_values(patch.image, patch.box, patch.background(calibration), calibration) + missing
         near.append(_bends((patch.image + missing) * calibration.white_gain / calibration.noise_floor, 2))
         far.append(_bends(values, LEAST_LAG))
         signs.append((np.sum(values > TAIL_NOISE) - np.sum(values < -TAIL_NOISE), np.isfinite(values).sum()))

@@ -109,7 +109,7 @@ def calibrate(
         calibration, has_sections = measure(calibration, given | {"smoothing": least})
     calibration = replace(_allow_for_hollow_vessels(patches, calibration, given), **given)
     codes = [
-        contrast_codes(patch.image, patch.box, _patch_background(patch, calibration), calibration)
+        contrast_codes(patch.image, patch.box, patch.background(calibration), calibration)
         for patch in patches
         if needs_otsu
     ]
@@ -128,7 +128,7 @@ def calibrate(
 def _allow_for_hollow_vessels(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> Calibration:
     """If the typical vessel is hollow, the thin vessels that were measured are its walls."""
     few, solid = patches[:: len(patches) // HOLLOW_PATCHES + 1], replace(calibration, lumen_radius=0.0)
-    maps = (segment(patch.image, patch.box, _patch_background(patch, solid), solid) for patch in few)
+    maps = (segment(patch.image, patch.box, patch.background(solid), solid) for patch in few)
     radius = given["lumen_radius"] if "lumen_radius" in given else estimate_lumen_radius(maps, calibration.voxel_size)
     return replace(calibration, lumen_radius=radius, smallest_radius=max(calibration.smallest_radius, radius))
 
@@ -165,11 +165,6 @@ def calibrate_in_memory(image: np.ndarray, voxel_size: tuple[float, ...]) -> tup
     return calibration, estimate_background(maps, Box.of(maps.shape[1:]), calibration)
 
 
-def _patch_background(patch: Patch, calibration: Calibration) -> Background:
-    """Wide vessels are not known yet, so they count as background, and their walls as steps."""
-    return estimate_background(patch.maps, patch.cells, replace(calibration, largest_radius=0), at_steps=False)
-
-
 def _choose_smoothing(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> Calibration:
     """The least smoothing that makes a typical vessel clear, or else about that which makes it clearest.
 
@@ -197,7 +192,7 @@ def _choose_smoothing(patches: list[Patch], calibration: Calibration, given: dic
 
 
 def _typical_peak(patches: list[Patch], calibration: Calibration) -> float:
-    codes = (contrast_codes(p.image, p.box, _patch_background(p, calibration), calibration) for p in patches)
+    codes = (contrast_codes(p.image, p.box, p.background(calibration), calibration) for p in patches)
     return typical_peak(codes, half_widths(calibration))
 
 
@@ -211,7 +206,7 @@ def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict
     )
     found, peaks, traced, tubular = [], [], 0, 0
     for patch in patches:
-        contrast_map = segment(patch.image, patch.box, _patch_background(patch, calibration), calibration)
+        contrast_map = segment(patch.image, patch.box, patch.background(calibration), calibration)
         context = BlockContext.whole(contrast_map, calibration)
         skeleton = prune_skeleton(
             SkeletonGraph.of_axis(medial_axis(contrast_map >= VESSEL, calibration.voxel_size), context), context

@@ -6,6 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from vascdask.core.boxes import Box, Grid, Index
+from vascdask.methods.image_model import Calibration
+from vascdask.methods.segmentation.background import Background, estimate_background
 from vascdask.methods.segmentation.coarse_statistics import LEVEL, PEAK
 
 PATCH_VOXELS = 64
@@ -27,6 +29,10 @@ class Patch:
     box: Box
     maps: np.ndarray
     cells: Box
+
+    def background(self, calibration: Calibration) -> Background:
+        """Wide vessels are not known yet, so they count as background, and their walls are not followed as steps."""
+        return estimate_background(self.maps, self.cells, replace(calibration, largest_radius=0), at_steps=False)
 
     def cropped(self, known: np.ndarray) -> "Patch":
         """Without the outer planes in which no voxel is known, so that padding is treated as a face."""
