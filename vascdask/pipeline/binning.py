@@ -10,36 +10,41 @@ from vascdask.methods.image_model import Calibration
 from vascdask.pipeline.job import Job
 from vascdask.pipeline.stages import calibrate_image
 from vascdask.settings import choices_of
-from vascdask.volumes import Source
 from vascdask.volumes.binning import BinnedImage, binning_factors
 
 LEAST_BINNED_BLUR = 1.35  # voxels; binning then widens the blur by 2% at most
+THIN_VOXEL = 2.2  # a voxel with one side this many times finer than the others, as in OCT, is binned to about a cube
 
 
 def calibrate_at_own_scale(job: Job, runner: StageRunner) -> Job:
-    """The calibrated job, whose image is binned if the user or its blur asks for that."""
-    if not (binning := job.settings.binning):
-        job = calibrate_image(job, runner)
-        most = min(job.calibration.blur[1:]) / (LEAST_BINNED_BLUR * min(job.calibration.voxel_size))
-        binning = max(choice for choice in choices_of("binning") if choice <= max(most, 1))
-        if binning == 1 or job.given_segmenter:
-            return job
-        for unneeded in job.statistics:
-            unneeded.place.delete()
-    return calibrate_image(_binned(job, binning) if binning > 1 else job, runner)
+    """The calibrated job, whose image is binned if the user, its voxels or its blur ask for that."""
+    if job.settings.binning or job.given_segmenter:
+        return calibrate_image(_binned(job, job.settings.binning or 1), runner)
+    finest, middle, _ = sorted(job.calibration.voxel_size)
+    first = calibrate_image(_binned(job, _at_most(middle / finest) if middle > THIN_VOXEL * finest else 1), runner)
+    if (binning := _at_most(min(first.calibration.blur[1:]) / (LEAST_BINNED_BLUR * finest))) <= first.binning:
+        return first
+    for unneeded in first.statistics:
+        unneeded.place.delete()
+    return calibrate_image(_binned(job, binning), runner)
 
 
-def unbinned(job: Job, source: Source) -> Job:
-    """The job on the input's own voxels, as the mask and the report have them."""
+def unbinned(job: Job, original: Job) -> Job:
+    """The job on the voxels that it had before it was calibrated, as the mask and the report have them."""
     if job.binning == 1:
         return job
-    grid = Grid.of(job.image.source.shape, job.grid.chunk)
-    calibration = replace(job.calibration, voxel_size=source.voxel_size)
-    faces = job.faces.refined(job.image.factors) & grid.whole
-    return replace(job, image=job.image.source, grid=grid, origin=source.origin, calibration=calibration, faces=faces)
+    calibration = replace(job.calibration, voxel_size=original.calibration.voxel_size)
+    faces = job.faces.refined(job.image.factors) & original.grid.whole
+    return replace(original, calibration=calibration, faces=faces, binning=job.binning)
+
+
+def _at_most(binning: float) -> int:
+    return max(choice for choice in choices_of("binning") if choice <= max(binning, 1))
 
 
 def _binned(job: Job, binning: int) -> Job:
+    if binning == 1:
+        return job
     size = job.calibration.spacing
     image = BinnedImage(job.image, binning_factors(binning, job.calibration.voxel_size))
     grid, origin = Grid.of(image.shape, job.grid.chunk), np.add(job.origin, (size * image.factors - size) / 2)

@@ -7,6 +7,7 @@ import numpy as np
 
 from vascdask.core.boxes import Box, Grid, Index
 from vascdask.core.storage import StorePath
+from vascdask.graph.tables import POINT
 from vascdask.methods.contrast_map import contrast_map_of_bits
 from vascdask.methods.extraction.wide_vessels import WideVessels, coarse_mask, coarse_voxel
 from vascdask.methods.image_model import Calibration
@@ -17,6 +18,7 @@ from vascdask.pipeline.workspace import Workspace
 from vascdask.settings import MASK, Settings
 from vascdask.volumes.arrays import StoredArray
 from vascdask.volumes.masks import mask_of
+from vascdask.volumes.reslicing import SAME_AXES, in_order
 
 STATISTICS_VOXELS = 256  # the edge of what is summarised at a time, so that calibration does not depend on the chunk
 REGION_VOXELS = 512  # the edge of the region that one part of the tables covers, for the same reason
@@ -40,6 +42,7 @@ class Job:
     faces: Box  # the volume, less any padding that cuts its vessels
     given_segmenter: Segmenter | None = None  # in place of the one that the settings name
     binning: int = 1  # how many of the input's finest voxels one of `image` spans
+    axes: Index = SAME_AXES  # the input's axis for each of those of `image`
 
     @property
     def segmenter(self) -> Segmenter:
@@ -82,6 +85,11 @@ class Job:
     def coarse_mask(self) -> StoredArray:
         """The level from which the shapes of wide vessels are taken."""
         return StoredArray(self.workspace.of(MASK, "coarse-mask.zarr"))
+
+    @property
+    def coordinates(self) -> tuple[str, ...]:
+        """The tables' columns for the axes of `image`."""
+        return in_order(POINT, self.axes)
 
     def table_part(self, table: str, region: int) -> StorePath:
         return self.workspace.tables / f"{table}.parquet/part-{region:08d}.parquet"

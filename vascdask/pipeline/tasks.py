@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from vascdask.core.boxes import Box, Grid
 from vascdask.core.storage import StorePath, prefetch
@@ -14,7 +15,7 @@ from vascdask.engine.overlap import map_blocks_with_halo
 from vascdask.graph.assembly import assemble
 from vascdask.graph.pieces import Pieces
 from vascdask.graph.stitching import Stitched, cut_pieces
-from vascdask.graph.tables import TABLES, write_table
+from vascdask.graph.tables import POINT, TABLES, write_table
 from vascdask.methods.calibration.estimation import calibrate
 from vascdask.methods.calibration.sampling import find_candidate_patches
 from vascdask.methods.contrast_map import vessel_bits
@@ -180,7 +181,7 @@ def write_region(
         del graph.segments["confidence"]
     for table in TABLES:
         if number == 0 or len(getattr(graph, table)):
-            write_table(getattr(graph, table), job.table_part(table, number))
+            write_table(_on_input_axes(getattr(graph, table), job), job.table_part(table, number))
     totals = {
         "nodes": len(graph.nodes),
         "junctions": (degrees > 2).sum(),
@@ -191,6 +192,10 @@ def write_region(
     }
     evidence = orientation_evidence(job, number, graph, degrees, segment_count)
     return {name: np.array(value) for name, value in totals.items()} | evidence
+
+
+def _on_input_axes(table: pd.DataFrame, job: Job) -> pd.DataFrame:
+    return table.rename(columns=dict(zip(POINT[:3], job.coordinates, strict=True)))[table.columns]
 
 
 def versions_touching(grid: Grid, box: Box, versions: Versions) -> Versions:

@@ -54,14 +54,15 @@ def map_tissue(job: "Job", runner: "StageRunner") -> None:
     for counted in runner.run("tissue", markers, _count_nodes, firsts, arguments).values():
         nodes.ravel()[counted["cells"]] += counted["counts"]
     spare = [(0, int(count == 1)) for count in shape]  # a single plane would not open as a volume
-    write_ome_zarr(place, np.pad(tissue_percent(maps, nodes, job.calibration), spare, "edge"), size, corner + size / 2)
+    percent, axes = np.pad(tissue_percent(maps, nodes, job.calibration), spare, "edge"), list(job.axes)
+    write_ome_zarr(place, percent.transpose(axes), size[axes], (corner + size / 2)[axes])
     done.write(b"")
 
 
 def _count_nodes(job: "Job", parts: list[StorePath], shape: Index, size: np.ndarray) -> dict[str, np.ndarray]:
     """The cells of the map that hold nodes of thin vessels, and how many. A wider vessel sets a cell's level."""
     prefetch(parts)
-    table = np.concatenate([read_part(part, POINT).to_numpy() for part in parts])
+    table = np.concatenate([read_part(part, POINT)[[*job.coordinates, "radius_um"]].to_numpy() for part in parts])
     positions = table[table[:, 3] < (job.calibration.spacing * job.cell).min() / 2, :3]
     cells = ((positions - (job.origin - job.calibration.spacing / 2)) / size).astype(int)
     holders, counts = np.unique(np.ravel_multi_index(tuple(cells.T), shape, mode="clip"), return_counts=True)

@@ -20,6 +20,7 @@ from vascdask.pipeline.job import Job
 from vascdask.pipeline.memory import MemoryModel
 from vascdask.pipeline.orientation import orient_segments
 from vascdask.pipeline.painting import write_mask
+from vascdask.pipeline.reslicing import with_axes
 from vascdask.pipeline.tissue import map_tissue
 from vascdask.pipeline.tree import trace_trees
 from vascdask.pipeline.user_segmenters.interface import UserSegmenter, segment_as_given
@@ -28,8 +29,9 @@ from vascdask.reporting.page import report_task
 from vascdask.results.result import FORMAT_VERSION
 from vascdask.settings import CALIBRATED, GRAPH, MASK, Settings
 from vascdask.volumes import Source
+from vascdask.volumes.reslicing import SAME_AXES, optical_axis_first
 
-WORK_LAYOUT = 13  # raised whenever a stage stores something else, so that earlier work is not reused
+WORK_LAYOUT = 14  # raised whenever a stage stores something else, so that earlier work is not reused
 
 
 class Revision(Protocol):
@@ -123,11 +125,12 @@ def trace_vessels(
     """
     grid, calibration = Grid.of(image.shape, chunk), Calibration(source.voxel_size, dark_vessels=settings.dark_vessels)
     job = Job(image, grid, source.origin, calibration, settings, workspace, grid.whole)
+    axes = optical_axis_first(source.voxel_size)
+    job = original = with_axes(segment_as_given(job, runner, segmenter, axes) if segmenter else job, axes)
 
     if settings.segmented:
         job, occupied = stages.pack_mask(job, runner)
     else:
-        job = segment_as_given(job, runner, segmenter) if segmenter else job
         job = calibrate_at_own_scale(job, runner)
         job, occupied = stages.segment_image(job, runner)  # CREVER or the level set (Almasi, 3 and 4.4.1)
     workspace.mark_segmented()
@@ -142,7 +145,7 @@ def trace_vessels(
     totals, evidence = stages.stitch_pieces(job, runner, pieces)  # boundary points are paired (Almasi, 4.3)
     orient_segments(job, runner, evidence)  # one sign for each segment, by the divergence prior (Zhang, 3.6)
     map_tissue(job, runner)
-    write_mask(job := unbinned(job, source), runner)
+    write_mask(job := with_axes(unbinned(job, original), SAME_AXES), runner)
     return job, totals
 
 

@@ -21,6 +21,7 @@ from vascdask.pipeline.job import Job
 from vascdask.settings import MASK
 from vascdask.volumes import Source
 from vascdask.volumes.arrays import StoredArray
+from vascdask.volumes.reslicing import resliced
 
 
 class UserSegmenter(Protocol):
@@ -42,14 +43,14 @@ class UserSegmenter(Protocol):
         """Write the mask of the job's image, as booleans. All its work is in `folder`, and is resumed."""
 
 
-def segment_as_given(job: Job, runner: StageRunner, segmenter: UserSegmenter) -> Job:
-    """Store the user's mask, and return a job that takes its vessels from there."""
-    mask = segmenter.store_mask(job, runner, job.workspace.of(MASK, "given"))
+def segment_as_given(job: Job, runner: StageRunner, segmenter: UserSegmenter, axes: Index) -> Job:
+    """Store the user's mask, and return a job that takes its vessels from there when it is traced on these axes."""
+    mask = resliced(segmenter.store_mask(job, runner, job.workspace.of(MASK, "given")), axes)
     copying = Segmenter(partial(_copy_mask, mask), _no_reach, is_given=True)
     return replace(job, given_segmenter=copying, calibration=replace(job.calibration, mask_is_given=True))
 
 
-def _copy_mask(mask: StoredArray, codes: np.ndarray, box: Box, *_: Background | Calibration) -> None:
+def _copy_mask(mask: Any, codes: np.ndarray, box: Box, *_: Background | Calibration) -> None:
     codes |= mask[box.slices].view(np.uint8) * np.uint8(VESSEL)
 
 
