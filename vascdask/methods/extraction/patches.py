@@ -12,14 +12,14 @@ import numpy as np
 from vascdask.core.jit import kernel, leaf
 from vascdask.graph import polylines
 from vascdask.methods.contrast_map import CONTRAST
-from vascdask.methods.extraction import lines, probes
+from vascdask.methods.extraction import lines
 from vascdask.methods.extraction.discs import blur_along, directions_across
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 
 SECTIONS = np.array([-5.5, -3.8, -2.3, -1, 0, 1, 2.3, 3.8, 5.5])  # half-widths along the chain
 MIDDLE = len(SECTIONS) // 2
-RINGS = ((0.8, 4), (1.5, 8), (2.4, 10), (3.8, 12))  # the radius of each in half-widths, and its samples
-FINE_RINGS = 2  # are interpolated; the others take the nearest voxel, which is quicker
+RINGS = ((0, 1), (0.8, 4), (1.5, 8), (2.4, 10), (3.8, 12))  # the radius of each in half-widths, and its samples
+FINE_RINGS = 3  # are interpolated; the others take the nearest voxel, which is quicker
 RING_STARTS = polylines.offsets_of(np.array([count for _, count in RINGS]))
 RING_OFFSETS = np.concatenate([radius * np.exp(2j * np.pi * np.arange(count) / count) for radius, count in RINGS])
 Z_SECTIONS = np.array([MIDDLE - 2, MIDDLE, MIDDLE + 2])
@@ -90,9 +90,12 @@ def _points_along(
 def _turned_patches(centres: np.ndarray, steps: np.ndarray, context: BlockContext) -> np.ndarray:
     """From -2 where there is no contrast to 2, with 0 at the contrast of the middle; and then that contrast."""
     count = len(centres)
-    sections = np.empty((count, len(SECTIONS), 1 + 3 * len(RINGS)), np.float32)
+    sections = np.empty((count, len(SECTIONS), 3 * len(RINGS) - 2), np.float32)
     columns = np.empty((count, len(Z_SECTIONS), len(Z_STEPS)), np.float32)
-    _sample_patches(context.sampler, centres, steps, context.bounds, sections, columns)
+    # Past the volume's faces, and so in any padding, the contrast is that on the face.
+    seen, spacing = context.box & context.faces, context.calibration.spacing
+    bounds, codes = np.array([seen.start, np.subtract(seen.stop, 1)]), context.contrast_map
+    _sample_patches(codes, context.box.start, bounds, centres / spacing, steps / spacing, sections, columns)
     backwards = sections[:, :MIDDLE].sum((1, 2), float) < sections[:, MIDDLE + 1 :].sum((1, 2), float)
     sections[backwards], columns[backwards] = sections[backwards, ::-1], columns[backwards, ::-1]
     upside_down = np.sqrt([2, 7, 3]) @ (columns - columns[..., ::-1]) @ Z_STEPS > 0  # weights that never tie
@@ -102,41 +105,80 @@ def _turned_patches(centres: np.ndarray, steps: np.ndarray, context: BlockContex
     return np.hstack([2 * (values - level) / (values + level), np.log(level)])
 
 
-@leaf
+@kernel
 def _sample_patches(
-    sampler: tuple,
+    codes: np.ndarray,
+    start: tuple,
+    bounds: np.ndarray,
     centres: np.ndarray,
     steps: np.ndarray,
-    bounds: np.ndarray,
     sections: np.ndarray,
     columns: np.ndarray,
 ) -> None:
-    first, last = probes.point_at(bounds, 0), probes.point_at(bounds, 1)
+    """All lengths are in voxels. A patch's points count from a voxel of its own, so they round alike in any chunk."""
+    width, fine = len(SECTIONS), RING_STARTS[FINE_RINGS] * len(SECTIONS)
+    points = np.empty((3, len(RING_OFFSETS) * width + len(Z_SECTIONS) * len(Z_STEPS)), np.float32)
+    values, places = np.empty(points.shape[1], np.float32), np.empty(points.shape[1], np.int64)
+    flat, strides = codes.ravel(), (codes.shape[1] * codes.shape[2], codes.shape[2], 1)
     for i in range(len(centres)):
-        u, v = probes.point_at(steps[i], 0), probes.point_at(steps[i], 1)
-        for k in range(len(SECTIONS)):
-            centre = probes.point_at(centres[i], k)
-            sections[i, k, 0] = _contrast_within(sampler, centre, first, last, True)
-            for ring in range(len(RING_STARTS) - 1):
-                least, total, most = np.inf, 0.0, 0.0
+        places[:] = 0
+        for axis in range(3):
+            own = int(centres[i, MIDDLE, axis])
+            _place_points(centres[i], steps[i], axis, own, points[axis])
+            limits = np.float32(bounds[0, axis] - own), np.float32(bounds[1, axis] - own)
+            _add_places(points[axis], limits, fine, own - start[axis], strides[axis], places)
+        _look_up(flat, strides, places, points, fine, values)
+        for ring in range(len(RING_STARTS) - 1):
+            for k in range(width):
+                least, total, most = np.float32(np.inf), np.float32(0), np.float32(0)
                 for sample in range(RING_STARTS[ring], RING_STARTS[ring + 1]):
-                    offset = RING_OFFSETS[sample]
-                    point = probes.translate(probes.translate(centre, u, offset.real), v, offset.imag)
-                    value = _contrast_within(sampler, point, first, last, ring < FINE_RINGS)
+                    value = values[np.uint64(sample * width + k)]
                     least, total, most = min(least, value), total + value, max(most, value)
-                mean = total / (RING_STARTS[ring + 1] - RING_STARTS[ring])
-                sections[i, k, 3 * ring + 1], sections[i, k, 3 * ring + 2] = least, mean
-                sections[i, k, 3 * ring + 3] = most
+                sections[i, k, max(3 * ring - 2, 0)], sections[i, k, 3 * ring] = least, most
+                sections[i, k, max(3 * ring - 1, 0)] = total / (RING_STARTS[ring + 1] - RING_STARTS[ring])
         for k in range(len(Z_SECTIONS)):
-            z, y, x = probes.point_at(centres[i], Z_SECTIONS[k])
             for step in range(len(Z_STEPS)):
-                point = z + Z_STEPS[step] * steps[i, 2, 0], y, x
-                columns[i, k, step] = _contrast_within(sampler, point, first, last, False)
+                columns[i, k, step] = values[len(RING_OFFSETS) * width + k * len(Z_STEPS) + step]
 
 
 @leaf
-def _contrast_within(sampler: tuple, point: tuple, first: tuple, last: tuple, interpolate: bool) -> float:
-    """Past the volume's faces, and so in any padding, the contrast is that on the face."""
-    z, y, x = max(point[0], first[0]), max(point[1], first[1]), max(point[2], first[2])
-    point = min(z, last[0]), min(y, last[1]), min(x, last[2])
-    return probes.contrast_at(sampler, point) if interpolate else CONTRAST[probes.code_at(sampler, point)]
+def _place_points(centres: np.ndarray, steps: np.ndarray, axis: int, own: int, out: np.ndarray) -> None:
+    """Along one axis: each sample of the rings in every section, and then the columns."""
+    for sample in range(len(RING_OFFSETS)):
+        offset = RING_OFFSETS[sample].real * steps[0, axis] + RING_OFFSETS[sample].imag * steps[1, axis] - own
+        for k in range(len(SECTIONS)):
+            out[sample * len(SECTIONS) + k] = centres[k, axis] + offset
+    for k in range(len(Z_SECTIONS)):
+        first, centre = len(RING_OFFSETS) * len(SECTIONS) + k * len(Z_STEPS), centres[Z_SECTIONS[k], axis] - own
+        for step in range(len(Z_STEPS)):
+            out[first + step] = centre + Z_STEPS[step] * steps[2, axis]
+
+
+@leaf
+def _add_places(points: np.ndarray, limits: tuple, fine: int, first: int, stride: int, places: np.ndarray) -> None:
+    """Add one axis to the points' flat indices, and leave their fractions. Past `fine`, the voxel is the nearest."""
+    for j in range(len(points)):
+        point = min(max(points[j], limits[0]), limits[1])
+        voxel = np.floor(point + np.float32(0.0 if j < fine else 0.5))
+        points[j], places[j] = point - voxel, places[j] + (np.int64(voxel) + first) * stride
+
+
+@leaf
+def _look_up(
+    codes: np.ndarray, strides: tuple, places: np.ndarray, fractions: np.ndarray, fine: int, out: np.ndarray
+) -> None:
+    for j in range(fine):
+        at, z, y, x = places[j], fractions[0, j], fractions[1, j], fractions[2, j]
+        below, beside = strides[0] * (z > 0), strides[1] * (y > 0)
+        a, b = _along_x(codes, at, x), _along_x(codes, at + beside, x)
+        c, d = _along_x(codes, at + below, x), _along_x(codes, at + below + beside, x)
+        upper, lower = a + y * (b - a), c + y * (d - c)
+        out[j] = upper + z * (lower - upper)
+    for j in range(np.uint64(fine), np.uint64(len(out))):
+        out[j] = CONTRAST[codes[np.uint64(places[j])]]
+
+
+@leaf
+def _along_x(codes: np.ndarray, at: int, x: np.float32) -> np.float32:
+    left = CONTRAST[codes[np.uint64(at)]]
+    return left + x * (CONTRAST[codes[np.uint64(at + (x > 0))]] - left)
