@@ -31,7 +31,7 @@ def fused(function: Function) -> Function:
 
 
 def _cached(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", forceinline=True, **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", forceinline=True, no_cfunc_wrapper=True, **options)(function)
     if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         try:
             compiled.enable_caching()

@@ -21,6 +21,7 @@ from vascdask.methods.calibration.sampling import find_candidate_patches
 from vascdask.methods.contrast_map import vessel_bits
 from vascdask.methods.extraction.block import axis_halo, contrast_map_halo, extract
 from vascdask.methods.extraction.padding import NO_PLANES, outer_planes
+from vascdask.methods.extraction.sight import Sight
 from vascdask.methods.extraction.skeleton import BlockContext
 from vascdask.methods.extraction.thinning import ThinningState, resume_thinning, thin_mask, thinning_halo
 from vascdask.methods.segmentation.background import background_reach, estimate_background
@@ -149,11 +150,11 @@ def extract_chunk(job: Job, number: int, factor: int, wall_distance: float, vers
     box, window = (job.window(number, halo(size, wall_distance, factor)) for halo in (contrast_map_halo, axis_halo))
     prefetch(axis_files(job, versions.items()))
     contrast_map, is_packed = job.read_as_stored(box), job.settings.segmented
-    context = BlockContext(contrast_map, box, window, job.grid.shape, job.calibration, job.faces, is_packed)
+    axis, core = _load_thinning_state(job, window, versions).axis, job.grid.box(number)
+    sight = Sight.around(core, job.window(number, axis_halo(size, 0, factor)), window, axis, size, factor)
+    context = BlockContext(contrast_map, box, sight, job.grid.shape, job.calibration, job.faces, is_packed)
     longest = np.inf if job.settings.longest_bridge is None else job.settings.longest_bridge
-    pieces = extract(
-        _load_thinning_state(job, window, versions).axis, context, job.grid.box(number), longest, job.settings.points
-    )
+    pieces = extract(axis.compress(sight.holds(axis["voxel"])), context, core, longest, job.settings.points)
     return save_pieces(job, number, factor, pieces)
 
 

@@ -11,12 +11,11 @@ from vascdask.methods.extraction.exits import add_exits
 from vascdask.methods.extraction.given_masks import with_mask_contrast
 from vascdask.methods.extraction.hooks import trim_hooks
 from vascdask.methods.extraction.passing import part_vessels
+from vascdask.methods.extraction.sight import EXTRACTION_HALO, HALO_WALL_DISTANCES
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.settings import Settings
 
-EXTRACTION_HALO = 48  # voxels of the finest axis: the longest bridge, and what its ends depend on
-HALO_WALL_DISTANCES = 9  # a point near a junction on a wide vessel depends on the axis this many wall distances away...
-PROFILE_WALL_DISTANCES = 7  # ...and, through the profiles of the junction's arms, on the contrast map this many
+PROFILE_WALL_DISTANCES = 7  # a point near a junction on a wide vessel depends on the contrast map this many away
 WIDEST_MAP_HALO = 80  # voxels of the finest axis; no more than thinning reads, so that it takes no more memory
 
 

@@ -117,7 +117,7 @@ def _sample_patches(
 ) -> None:
     """All lengths are in voxels. A patch's points count from a voxel of its own, so they round alike in any chunk."""
     width, fine = len(SECTIONS), RING_STARTS[FINE_RINGS] * len(SECTIONS)
-    points = np.empty((3, len(RING_OFFSETS) * width + len(Z_SECTIONS) * len(Z_STEPS)), np.float32)
+    points = np.empty((3, len(RING_OFFSETS) * width + len(Z_SECTIONS) * len(Z_STEPS)))
     values, places = np.empty(points.shape[1], np.float32), np.empty(points.shape[1], np.int64)
     flat, strides = codes.ravel(), (codes.shape[1] * codes.shape[2], codes.shape[2], 1)
     for i in range(len(centres)):
@@ -125,7 +125,7 @@ def _sample_patches(
         for axis in range(3):
             own = int(centres[i, MIDDLE, axis])
             _place_points(centres[i], steps[i], axis, own, points[axis])
-            limits = np.float32(bounds[0, axis] - own), np.float32(bounds[1, axis] - own)
+            limits = float(bounds[0, axis] - own), float(bounds[1, axis] - own)
             _add_places(points[axis], limits, fine, own - start[axis], strides[axis], places)
         _look_up(flat, strides, places, points, fine, values)
         for ring in range(len(RING_STARTS) - 1):
@@ -159,7 +159,7 @@ def _add_places(points: np.ndarray, limits: tuple, fine: int, first: int, stride
     """Add one axis to the points' flat indices, and leave their fractions. Past `fine`, the voxel is the nearest."""
     for j in range(len(points)):
         point = min(max(points[j], limits[0]), limits[1])
-        voxel = np.floor(point + np.float32(0.0 if j < fine else 0.5))
+        voxel = np.floor(point + (0.0 if j < fine else 0.5))
         points[j], places[j] = point - voxel, places[j] + (np.int64(voxel) + first) * stride
 
 
@@ -179,6 +179,6 @@ def _look_up(
 
 
 @leaf
-def _along_x(codes: np.ndarray, at: int, x: np.float32) -> np.float32:
+def _along_x(codes: np.ndarray, at: int, x: float) -> float:
     left = CONTRAST[codes[np.uint64(at)]]
     return left + x * (CONTRAST[codes[np.uint64(at + (x > 0))]] - left)

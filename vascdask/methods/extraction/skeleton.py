@@ -11,20 +11,21 @@ from vascdask.graph import polylines
 from vascdask.graph.chains import Chains, chains
 from vascdask.methods.contrast_map import contrast_map_of_bits, vessel_bits
 from vascdask.methods.extraction import lines
+from vascdask.methods.extraction.sight import Sight
 from vascdask.methods.image_model import Calibration
 
 
 @dataclass(frozen=True)
 class BlockContext:
-    """What a block's task can see: the contrast map in `box`, and the medial axis in `window`.
+    """What a block's task can see: the contrast map in `box`, and the medial axis in `sight`.
 
-    `shape` is the volume's, and `faces` is the volume less any padding. The other two boxes lie within it.
+    `shape` is the volume's, and `faces` is the volume less any padding. All that the task sees lies within it.
     If `is_packed`, the contrast map is only a mask, with eight voxels to a byte along x.
     """
 
     contrast_map: np.ndarray
     box: Box
-    window: Box
+    sight: Sight
     shape: Index
     calibration: Calibration
     faces: Box
@@ -33,7 +34,7 @@ class BlockContext:
     @classmethod
     def whole(cls, contrast_map: np.ndarray, calibration: Calibration) -> "BlockContext":
         box = Box.of(contrast_map.shape)
-        return cls(contrast_map, box, box, box.shape, calibration, box)
+        return cls(contrast_map, box, Sight.of_box(box), box.shape, calibration, box)
 
     @property
     def for_shapes(self) -> "BlockContext":
@@ -76,13 +77,7 @@ class BlockContext:
 
     def is_on_window_edge(self, voxels: np.ndarray) -> np.ndarray:
         """Which voxels lie where the window, not the volume, ends."""
-        found = np.zeros(voxels.shape[:-1], bool)
-        for axis, (before, after) in enumerate(self.window.margins_in(self.faces)):
-            if before > 0:
-                found |= voxels[..., axis] == self.window.start[axis]
-            if after > 0:
-                found |= voxels[..., axis] == self.window.stop[axis] - 1
-        return found
+        return self.sight.is_on_edge(voxels.reshape(-1, 3), self.faces).reshape(voxels.shape[:-1])
 
 
 @dataclass(frozen=True)
