@@ -106,3 +106,12 @@ def test_bytes_are_spelled_to_three_figures():
         "0.999 GiB",
         "3 TiB",
     ]
+
+
+@pytest.mark.parametrize(
+    ("shape", "cores", "chunk"),
+    [((100, 1024, 1024), 2, 512), ((100, 1024, 1024), 16, 256), ((25, 512, 512), 2, 256), ((25, 512, 512), 1, 512)],
+)
+def test_a_thin_stack_gets_large_chunks_unless_they_leave_workers_idle(machine, shape, cores, chunk):
+    machine(cores, 64)
+    assert ComputeOptions().sizes_on_this_machine(replace(BRAIN, shape=shape)).chunk == chunk

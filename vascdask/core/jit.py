@@ -31,7 +31,8 @@ def fused(function: Function) -> Function:
 
 
 def _cached(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", forceinline=True, no_cfunc_wrapper=True, **options)(function)
+    options["no_cfunc_wrapper"] = True  # no kernel is passed as a value, so none needs compiling for that
+    compiled = numba.njit(nogil=True, error_model="numpy", forceinline=True, **options)(function)
     if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         try:
             compiled.enable_caching()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
-from vascdask.core.boxes import Index
+from vascdask.core.boxes import Grid, Index
 from vascdask.core.devices import count_gpu_workers
 from vascdask.engine.cluster import Resources, Workers
 from vascdask.engine.machine import CLIENT_BYTES, core_count, machine_bytes
@@ -18,6 +18,7 @@ from vascdask.pipeline.preload import preload, preload_for_masks
 CHUNK_STEP = 16  # chunks are rounded up to this, so that stored chunks can divide them
 SMALLEST_CHUNK, LARGEST_CHUNK = 32, 1024
 CHUNKS = (512, 384, 256)  # the larger, the less is spent on halos
+TYPICAL_HALO = 32  # voxels, over all the stages
 TIGHT_CHUNKS = (192, 128)  # mostly halo, so only where not even one worker could hold more
 SMALL_VOLUME = 2**28  # voxels; starting processes would take longer than they save
 DEFAULT_SHARE = 0.8  # of the memory: defaults leave the rest for denser vessels, and a cluster's workers pause above it
@@ -118,9 +119,19 @@ class ComputeOptions:
         return Sizes(chunk, slots, CLUSTER, max(needs), CLIENT_BYTES + sum(needs))
 
     def _chunk_choices(self, shape: Index, slots: int) -> list[int]:
-        """The chunk sizes that give every worker something to do, from the largest down."""
-        busy = [edge for edge in CHUNKS if prod(shape) >= 2 * slots * edge**3 or edge == CHUNKS[-1]]
-        return [self.chunk] if self.chunk else busy
+        """The chunk size with which the workers finish soonest, and then the smaller ones."""
+        quickest = min(CHUNKS, key=lambda edge: _busiest_workers_voxels(shape, edge, slots))
+        return [self.chunk] if self.chunk else [edge for edge in CHUNKS if edge <= quickest]
+
+
+def _busiest_workers_voxels(shape: Index, edge: int, slots: int) -> float:
+    """Halos included. It has an equal share, and may be left with half of the largest task when the others are done."""
+    counts = Grid.of(shape, edge).counts
+    total = prod(size + 2 * TYPICAL_HALO * (count - 1) for size, count in zip(shape, counts, strict=True))
+    largest = prod(
+        min(size, edge + TYPICAL_HALO * min(count - 1, 2)) for size, count in zip(shape, counts, strict=True)
+    )
+    return max(largest, (total + largest * (slots - 1) / 2) / slots)
 
 
 def _most_workers(options: ClusterOptions) -> int:
