@@ -134,14 +134,13 @@ def trace_vessels(
         job = calibrate_at_own_scale(job, runner)
         job, occupied = stages.segment_image(job, runner)  # CREVER or the level set (Almasi, 3 and 4.4.1)
     workspace.mark_segmented()
-    axis = stages.thin_to_medial_axis(job, runner, occupied)  # which holds the critical points (Almasi, 4.1)
 
-    if settings.method == "tree":  # noqa: SIM108
+    if settings.method == "tree":
         # Vesselness, oriented curvature and spanning trees (Zhang, 2 and 3).
         pieces = trace_trees(job, runner)
     else:
-        # A binary integer program for each chunk (Almasi, 4.2).
-        pieces = stages.solve_programs(job, runner, axis)
+        axis = stages.thin_to_medial_axis(job, runner, occupied)  # which holds the critical points (Almasi, 4.1)
+        pieces = stages.solve_programs(job, runner, axis)  # a binary integer program for each chunk (Almasi, 4.2)
     totals, evidence = stages.stitch_pieces(job, runner, pieces)  # boundary points are paired (Almasi, 4.3)
     orient_segments(job, runner, evidence)  # one sign for each segment, by the divergence prior (Zhang, 3.6)
     map_tissue(job, runner)
