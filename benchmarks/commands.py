@@ -25,7 +25,7 @@ from vascdask.core.storage import StorePath
 
 INPUTS = [*command_inputs.SHAPES, "graph"]
 BY_COMMAND = ["small", "large"]  # by default; a command only adds its start-up to its function, whatever the input
-FORMATS = ("csv", "graphml", "swc", "vtp", "geff", "precomputed")
+FORMATS = ("csv", "graphml", "swc", "vtp", "geff", "precomputed", "zarr")
 READABLE = FORMATS[:4]
 # The functions that have no command, and what makes each do its work.
 FUNCTIONS = {
@@ -53,6 +53,7 @@ def jobs(name, folder):
         "plan": ("plan", [image], {}),
         **job("run", "run", image),
         **job("run-mask", "run", folder / "mask.ome.zarr", segmented=True),
+        **job("run-given", "run", image, mask=folder / "mask.ome.zarr"),
         **job("run-tree", "run", image, method="tree"),
         **job("ingest", "ingest", folder / "inbox", settle_seconds=0),
         "status": ("status", [folder / "ingest"], {}),
@@ -62,6 +63,9 @@ def jobs(name, folder):
     }
     on_graphs = {
         **job("measure", "measure", graph, **(atlas if is_graph else {})),
+        **job("edit", "edit", graph, shortest_spur=15, shortest_piece=50),
+        **job("classify", "classify", graph),
+        **job("track", "track", [graph, folder / "moved"]),
         **job("orient", "orient", graph, vessels="arteries"),
         **job("register", "register", graph, folder / "moved"),
         "open_registration": ("open_registration", [folder / "register"], {}),
@@ -71,11 +75,17 @@ def jobs(name, folder):
         **{f"load_graph.{kind}": ("load_graph", [folder / f"export.{kind}"], {}) for kind in READABLE},
     }
     if name == "huge":  # one vessel is too few to register
-        del on_graphs["register"], on_graphs["open_registration"]
+        del on_graphs["register"], on_graphs["open_registration"], on_graphs["track"]
+    if is_graph:  # a label volume needs the voxels of a result
+        del on_graphs["export.zarr"]
     making = job("demo", "demo") if name == "small" else {}
     if name in ("small", "large", "slab"):
         making |= job("synth", "synth", shape=command_inputs.SHAPES[name])
     return on_graphs if is_graph else making | on_volumes | on_graphs
+
+
+def places_in(arguments):
+    return [place for argument in arguments for place in (argument if type(argument) is list else [argument])]
 
 
 def call(function, arguments, options):
@@ -84,7 +94,7 @@ def call(function, arguments, options):
 
 
 def command(function, arguments, options):
-    words = [str(Path(sys.executable).with_name("vascdask")), function, *arguments]
+    words = [str(Path(sys.executable).with_name("vascdask")), function, *places_in(arguments)]
     for name, value in options.items():
         words += [f"--{name.replace('_', '-')}", *([] if value is True else value if type(value) is tuple else [value])]
     os.execv(words[0], [*map(str, words)])
@@ -116,7 +126,7 @@ def time_forked(action, log=None, sampling_seconds=SAMPLING_SECONDS):
 def time_job(label, every, folder, through=call):
     """The jobs whose output this one reads are run first, if they have not been."""
     function, arguments, options = every[label]
-    needed = ["run", "run-mask"] if function == "compare" else [place.name for place in arguments]
+    needed = ["run", "run-mask"] if function == "compare" else [place.name for place in places_in(arguments)]
     for other in needed:
         if other in every and other != label and not (folder / other).path.exists():
             time_job(other, every, folder)
