@@ -58,6 +58,10 @@ class Diameters:
             offset = np.hypot(offset, aside * (widths / widths[:, ::-1])[..., None])
         return cls(direction, widths, offset, value / peaks[:, None, None], is_clipped)
 
+    @classmethod
+    def joined(cls, parts: list["Diameters"]) -> "Diameters":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
     def binned_profile(self, rows: np.ndarray, diameter: int) -> tuple[np.ndarray, np.ndarray]:
         """The mean offset and the median value in each of a few bands of offset. A clipped top is left out."""
         known, is_clipped = np.isfinite(self.value[rows, diameter]), self.is_clipped[rows[0]]

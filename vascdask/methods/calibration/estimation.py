@@ -14,14 +14,10 @@ from vascdask.methods.calibration.clipping import clipping_level
 from vascdask.methods.calibration.dense_beds import allow_for_dense_bed
 from vascdask.methods.calibration.peaks import trimmed_mean, typical_peak
 from vascdask.methods.calibration.sampling import Patch
+from vascdask.methods.calibration.sections import sample_sections
 from vascdask.methods.calibration.tails import estimate_tails
 from vascdask.methods.calibration.walls import estimate_lumen_radius
-from vascdask.methods.contrast_map import VESSEL
-from vascdask.methods.extraction import lines, profiles
 from vascdask.methods.extraction.discs import blur_along, disc_radius
-from vascdask.methods.extraction.selection import prune_skeleton
-from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
-from vascdask.methods.extraction.thinning import medial_axis
 from vascdask.methods.image_model import Calibration
 from vascdask.methods.segmentation.background import (
     WALL_STEEPNESS,
@@ -36,7 +32,6 @@ from vascdask.methods.segmentation.background import (
 from vascdask.methods.segmentation.block import segment
 from vascdask.methods.segmentation.coarse_statistics import PEAK, cell_shape, coarse_statistics
 from vascdask.methods.segmentation.contrast import contrast_codes, has_data
-from vascdask.methods.segmentation.crever import SEED_NOISE, half_widths
 from vascdask.methods.segmentation.level_set import otsu_code
 
 SMOOTHINGS = (0.7, 0.9, 1.15, 1.5, 1.9)  # voxels, tried in turn
@@ -50,8 +45,6 @@ SMOOTHING_COST = 0.6  # that clarity is first divided by this power of the smoot
 BLUR_SMOOTHING = 0.75  # of the sideways blur is the least smoothing, so that finer voxels show no finer vessels
 RADIUS_SMOOTHING = 0.45  # and so is this share of the thin vessels' radius...
 PLANE_SMOOTHING = 0.4  # ...up to this share of a voxel's depth, which blurs no plane into the next
-AXIAL_BLUR_VOXELS = 3.0  # assumed at least, when cutting sections, so that those of a blurred image close along z
-POOLED_ROWS = 12  # on each side
 TUBULAR_SHARE = 0.018  # the least share of an axis that is narrow and far from its ends; brain gives 0.1 to 0.6
 NON_VESSEL_PEAK = 2.0  # noise units at which the typical peak is put when it is not a vessel's
 HOLLOW_PATCHES = 6  # that are searched for lumens
@@ -173,7 +166,7 @@ def _choose_smoothing(patches: list[Patch], calibration: Calibration, given: dic
 
     def calibrate_at(smoothing: float) -> Calibration:
         trial = replace(noise.estimate_noise(patches, replace(calibration, smoothing=float(smoothing))), **given)
-        return replace(trial, contrast=given.get("contrast") or _typical_peak(patches, trial) * trial.noise_floor)
+        return replace(trial, contrast=given.get("contrast") or typical_peak(patches, trial) * trial.noise_floor)
 
     if "smoothing" in given:
         return calibrate_at(given["smoothing"])
@@ -191,47 +184,14 @@ def _choose_smoothing(patches: list[Patch], calibration: Calibration, given: dic
     return calibrate_at(chosen + undecided * np.average(smoothings[-NOISY_CHOICES:], weights=weights))
 
 
-def _typical_peak(patches: list[Patch], calibration: Calibration) -> float:
-    codes = (contrast_codes(p.image, p.box, p.background(calibration), calibration) for p in patches)
-    return typical_peak(codes, half_widths(calibration))
-
-
 def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict[str, Any]) -> tuple[Calibration, bool]:
     """Trace the patches, and take the blur, the radii and the contrast from their cross-sections, if there are any."""
     # Smoothing would round the shoulders of a clipped profile, whose shape is all that tells the blur.
     is_smoothed = calibration.smoothing > min(calibration.voxel_size) and calibration.clipping_level is None
     sharp = replace(calibration, smoothing=calibration.smoothing / 2 * is_smoothed)
-    blurred = replace(
-        calibration, blur=tuple(np.maximum(calibration.blur, calibration.spacing * (AXIAL_BLUR_VOXELS, 1, 1)))
-    )
-    found, peaks, traced, tubular = [], [], 0, 0
-    for patch in patches:
-        contrast_map = segment(patch.image, patch.box, patch.background(calibration), calibration)
-        context = BlockContext.whole(contrast_map, calibration)
-        skeleton = prune_skeleton(
-            SkeletonGraph.of_axis(medial_axis(contrast_map >= VESSEL, calibration.voxel_size), context), context
-        )
-        context = BlockContext.whole(contrast_map, blurred)
-        sections, offsets = profiles.measure_sections(skeleton, context), skeleton.chains.offsets
-        raw, smooth = (noise.residuals(patch, o)[1] for o in (sharp, calibration))
-        # Each section is placed and sized by its neighbours, or its own noise would make its profile look sharp.
-        centres = lines.smooth_lines(
-            sections.centres, offsets, np.full(len(sections.centres), 1 + calibration.smoothing / context.unit)
-        )
-        height = ndimage.map_coordinates(smooth, (centres / calibration.spacing).T, order=1, mode="nearest")
-        clear = profiles.far_from_ends(skeleton) & (sections.peaks > SEED_NOISE)
-        closed = clear & np.isfinite(sections.widths).all(1)
-        *widths, height = (
-            lines.running_midmean(v, closed, offsets, POOLED_ROWS)[closed]
-            for v in (*sections.widths.T.copy(), height.astype(float))
-        )
-        peaks.append(height)
-        traced, tubular = traced + len(closed), tubular + (clear & np.isfinite(sections.widths).any(1)).sum()
-        is_clipped = sections.excess[closed, 0] > 0
-        sample = Diameters.sample(
-            raw, centres[closed], sections.directions[closed], np.transpose(widths), height, is_clipped, calibration
-        )
-        found.append(vars(sample))
+    found = [sample_sections(patch, calibration, sharp) for patch in patches]
+    traced, tubular = sum(part.traced for part in found), sum(part.tubular for part in found)
+    peaks = np.concatenate([part.peaks for part in found])
     if (
         tubular < TUBULAR_SHARE * traced
         and "noise" not in given
@@ -240,16 +200,16 @@ def _measure_vessels(patches: list[Patch], calibration: Calibration, given: dict
         # What stands out is not tubes, so the noise floor is raised above it. Any vessels are brighter still.
         calibration = replace(calibration, noise=calibration.contrast / NON_VESSEL_PEAK, noise_growth=0.0)
         return _measure_vessels(patches, calibration, given | {"noise": calibration.noise})
-    if sum(map(len, peaks)) < FEWEST_SECTIONS:
+    if len(peaks) < FEWEST_SECTIONS:
         return replace(
             replace(calibration, blur=tuple(calibration.spacing / 2), largest_radius=calibration.smallest_radius),
             **given,
         ), False
-    diameters = Diameters(**{name: np.concatenate([part[name] for part in found]) for name in found[0]})
+    diameters = Diameters.joined([part.diameters for part in found])
     calibration = replace(calibration, blur=given.get("blur") or estimate_blur(diameters, sharp))
     radii = disc_radius(diameters.half_width[:, 0], *blur_along(diameters.direction, calibration.total_blur).T)
     smallest, largest = np.maximum(np.quantile(radii, [0.2, 0.995]), min(calibration.blur)).tolist()
-    contrast = trimmed_mean(np.concatenate(peaks))
+    contrast = trimmed_mean(peaks)
     # Vessels have been seen. If they are hardly above the noise, risk some false ones rather than lose them.
     trusted = float(np.clip(contrast / FAINT_VESSEL, LEAST_NOISE_SHARE * calibration.noise, calibration.noise))
     calibration = replace(
