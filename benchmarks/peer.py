@@ -68,9 +68,11 @@ def skeleton(mask, voxel_size):
 
 
 def prune_spurs(points, links, shortest_um):
+    """`shortest_um` is one length, or one for each point, of which the longer at a spur's two ends counts."""
     for _ in range(PRUNING_ROUNDS):
         paths, degree = chains(links, len(points)), np.bincount(links.ravel(), minlength=len(points))
-        short = polylines.lengths(points[paths.vertices], paths.offsets) < shortest_um
+        limit = np.broadcast_to(shortest_um, len(points))[paths.ends].max(1)
+        short = polylines.lengths(points[paths.vertices], paths.offsets) < limit
         spur = short & (degree[paths.ends] == 1).any(axis=1)
         links = links[paths.links[~spur[paths.link_owners]]]
     return links

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from vascdask.evaluation.phantoms import make_phantom
 from vascdask.volumes.ome import create_ome_zarr, write_ome_zarr
 
 TILE = 256
+SAMPLING_SECONDS = 0.5  # between readings of the memory, which take processor time from the run
 UNTILED_SHAPE = (384, 512, 640)
 
 
@@ -54,7 +56,8 @@ def command(*arguments):
             peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
         except psutil.Error:
             continue
-        time.sleep(0.1)
+        with suppress(psutil.TimeoutExpired):
+            process.wait(SAMPLING_SECONDS)
     if process.returncode:
         sys.exit(process.returncode)
     return time.perf_counter() - start, peak
