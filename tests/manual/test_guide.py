@@ -63,8 +63,8 @@ def test_first_stack(follow):
 def test_judging_and_correcting(follow):
     follow("result/report.html", "result-edits.csv", "edited")
     before, after = (vascdask.score(name, "phantom/truth") for name in ("result", "edited"))
-    assert after["G_FNR"] < before["G_FNR"]
-    assert after["mean_error"] < before["mean_error"]
+    assert after["C_FNR"] < before["C_FNR"] and after["C_FPR"] < before["C_FPR"]
+    assert after["G_FPR"] > before["G_FPR"]
 
 
 def test_a_study(follow):
