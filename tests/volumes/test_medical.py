@@ -151,3 +151,23 @@ def test_the_classes_of_a_network_are_channels(tmp_path, voxels, reads, refused,
     refused("4 axes", open_source, path, series="middle")
     save(path, labels=np.empty((2, 3, 4), object))
     refused("object values", open_source, path)
+
+
+@pytest.mark.parametrize("name", ["tilted.nii", "tilted.nrrd"])
+def test_sheared_axes_are_refused_unless_the_voxel_size_is_given(tmp_path, voxels, refused, name):
+    def write(degrees):
+        steps = np.diag([0.5, 0.5, 2.0])
+        steps[2, 1] = 2 * np.tan(np.radians(degrees))
+        if name.endswith(".nrrd"):
+            nrrd.write(
+                str(tmp_path / name), voxels.T, {"space": "LPS", "space directions": steps, "space units": ["mm"] * 3}
+            )
+        else:
+            image = nibabel.Nifti1Image(voxels.T, nibabel.affines.from_matvec(steps.T))
+            image.header.set_xyzt_units("mm")
+            nibabel.save(image, tmp_path / name)
+        return tmp_path / name
+
+    assert open_source(write(1)).voxel_size == pytest.approx((2000, 500, 500), rel=1e-3)
+    refused("sheared by 15°", open_source, write(15))
+    assert open_source(write(15), (2000, 500, 500)).voxel_size == (2000, 500, 500)

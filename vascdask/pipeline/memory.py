@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from vascdask.core.boxes import Grid, Index
 from vascdask.methods.segmentation.lumens import lumen_reach
 
-# Fitted to the peaks of real runs at 2.5% vessel; see "Planning a run" in docs/running.md.
+# Fitted to the peaks of real runs at 2.5% vessel; see "Forecasts" in docs/performance.md.
 WORKER_BYTES = 320 * 2**20  # the interpreter, the libraries and the kernels
 SEGMENT_BYTES = 250  # for each segment, in the client, while it orients the graph
 STITCHING_BYTES = 40  # the same, while it stitches; this counts in a graph that is too large for it to orient

@@ -20,7 +20,7 @@ from vascdask.volumes.fingerprints import Description, fingerprint
 from vascdask.volumes.readers import in_memory
 from vascdask.volumes.readers.registry import read_stored_volume
 from vascdask.volumes.units import Triple, check_proportions, check_voxel_size, is_size
-from vascdask.volumes.world import World
+from vascdask.volumes.world import MOST_SHEAR_DEGREES, World
 
 Channels = int | Sequence[int] | None
 
@@ -148,6 +148,11 @@ def read_contents(source: Any, choice: Choice) -> Contents:
 
 
 def stated_voxel_size(name: str, contents: Contents) -> Triple:
+    if contents.world and (shear := contents.world.shear_degrees) > MOST_SHEAR_DEGREES:
+        raise VascdaskError(
+            f"the axes of {name} are sheared by {shear:.0f}°, which would make lengths wrong; resample or deskew it "
+            "first, or pass --voxel-size Z Y X to take them as square"
+        )
     unknown = [axis for axis, size in zip("zyx", contents.voxel_size, strict=True) if not is_size(size)]
     if not unknown:
         return check_proportions(name, check_voxel_size(contents.voxel_size))

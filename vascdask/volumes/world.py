@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from vascdask.volumes.units import micrometres
 
+MOST_SHEAR_DEGREES = 2  # by which two axes may miss a right angle; lengths are then off by under 2%
+
 
 @dataclass(frozen=True)
 class World:
@@ -36,6 +38,12 @@ class World:
     @property
     def voxel_size(self) -> tuple[float | None, ...]:
         return tuple(micrometres(length, self.unit) for length in self.spacing)
+
+    @property
+    def shear_degrees(self) -> float:
+        """The most by which two of the volume's axes miss a right angle."""
+        axes = np.array(self.matrix)[:, :3] / self.spacing
+        return float(np.degrees(np.arcsin(np.abs(np.triu(axes.T @ axes, 1)).max())))
 
     @property
     def is_blank(self) -> bool:

@@ -19,11 +19,10 @@ from vascdask.volumes.readers.dicom_headers import Header, Plane, is_dicom, open
 from vascdask.volumes.readers.tiff_stack import colour_error, common_plane
 from vascdask.volumes.regions import Region, shape_of
 from vascdask.volumes.units import micrometres
-from vascdask.volumes.world import World
+from vascdask.volumes.world import MOST_SHEAR_DEGREES, World
 
 _PROBED_FILES = 8  # of a folder, to tell whether it holds DICOM
 _SPACING_TOLERANCE = 0.1  # of a step; positions are stored with few decimals
-_MOST_TILT_DEGREES = 2  # of the line through the slices from their normal; lengths are then off by under 2%
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,7 @@ def _place_planes(place: StorePath, headers: list[Header]) -> World:
             f"{headers[odd + 1].plane.file.name}, or the series must be resampled to even steps"
         )
     tilt = np.degrees(np.arccos(min(gaps.mean() / np.linalg.norm(step), 1)))
-    if tilt > _MOST_TILT_DEGREES:
+    if tilt > MOST_SHEAR_DEGREES:
         raise VascdaskError(f"{place} was scanned with a tilt of {tilt:.0f}°; resample it first, as dcm2niix does")
     y, x = first.spacing or (1, 1)
     steps = step, np.multiply(first.directions[3:], y), np.multiply(first.directions[:3], x)
