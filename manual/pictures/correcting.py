@@ -3,14 +3,27 @@
 from functools import cache
 
 import numpy as np
-from drawing import BLUE, GREEN, JUNCTION, RED, TIP, draw_graph, draw_lines, frame, key, panels, show_volume
+from drawing import (
+    BLUE,
+    GREEN,
+    JUNCTION,
+    RED,
+    TIP,
+    colour_apart,
+    draw_graph,
+    draw_lines,
+    frame,
+    key,
+    panels,
+    show_volume,
+)
 from specimens import MIDDLE, VOXEL, dye_of, extent_of, photograph, sheet, trace, traced_bed, vessel
 
 import vascdask
 from vascdask.evaluation.typed_graphs import graph_from_paths
 
 SHAPE = (48, 70, 80)
-MARK = {"marker": "x", "ms": 11, "mew": 3, "color": GREEN, "ls": ""}
+MARK = {"marker": "o", "ms": 17, "mew": 2.5, "mfc": "none", "color": GREEN, "ls": ""}
 
 
 @cache
@@ -18,10 +31,10 @@ def scene(fault):
     """The image, the true graph and the traced one."""
     vessels, debris = {
         "missed link": ([vessel(3, (-10, 44), (25, 30), (55, 36), (90, 22))], []),
-        "false branch": ([vessel(3, (-10, 50), (40, 42), (90, 48))], [vessel(2.6, (40, 42), (44, 30), (52, 18))]),
+        "false branch": ([vessel(3, (-10, 50), (40, 42), (90, 48))], [vessel(2.2, (40, 42), (44, 30), (52, 18))]),
         "false link": (
-            [vessel(3, (-10, 52), (15, 48), (34, 38)), vessel(3, (46, 32), (65, 22), (90, 18))],
-            [vessel(2, (34, 38), (46, 32))],
+            [vessel(3, (-10, 52), (15, 48), (30, 40)), vessel(3, (50, 30), (65, 22), (90, 18))],
+            [vessel(1.7, (30, 40), (50, 30))],
         ),
         "false junction": (
             [
@@ -31,7 +44,7 @@ def scene(fault):
             [],
         ),
     }[fault]
-    dye = dye_of(*vessels, *debris, shape=SHAPE)
+    dye = np.maximum(dye_of(*vessels, shape=SHAPE), 0.5 * dye_of(*debris, shape=SHAPE))
     if fault == "missed link":
         dye[..., 24:56] = 0
     image = photograph(dye)
@@ -41,7 +54,7 @@ def scene(fault):
 def tracing_faults():
     causes = {
         "missed link": "a long stretch has no dye",
-        "false branch": "a stained cell lies on the wall",
+        "false branch": "a stained fibre touches the wall",
         "false junction": "two vessels press together",
     }
     titles = [f"{fault.capitalize()}\n{cause}" for fault, cause in causes.items()]
@@ -51,14 +64,14 @@ def tracing_faults():
         for panel, graph, colour in zip(axes[column::3], (truth, traced), (BLUE, RED), strict=True):
             show_volume(panel, image, VOXEL, bar=10)
             draw_graph(panel, graph, colour)
-    key(figure, {"the truth (above)": BLUE, "the tracing (below)": RED, "junction": JUNCTION, "tip": TIP})
+    key(figure, {"the truth (top row)": BLUE, "the tracing (bottom row)": RED, "junction": JUNCTION, "tip": TIP})
     return figure
 
 
 def edits():
     marks = {
         "delete": ("false branch", [(45, 28)]),
-        "join": ("missed link", [(22, 31), (57, 36)]),
+        "join": ("missed link", [(22, 30), (58, 36)]),
         "cut": ("false link", [(40, 35)]),
         "uncross": ("false junction", [(40, 35)]),
     }
@@ -70,8 +83,8 @@ def edits():
         edited = vascdask.edit(traced, edits=sheet(header, row))
         for panel, graph in zip(axes[column::4], (traced, edited), strict=True):
             show_volume(panel, image, VOXEL, bar=10)
-            draw_graph(panel, graph, [RED, BLUE] if graph is edited and len(graph.segments) == 2 else RED)
-        axes[column].plot(*np.transpose(places), **MARK, zorder=1.5)
+            draw_graph(panel, graph, colour_apart(graph))
+        axes[column].plot(*np.transpose(places), **MARK)
     key(
         figure,
         {"the place that you mark": MARK, "segment": RED, "another segment": BLUE, "junction": JUNCTION, "tip": TIP},
@@ -80,11 +93,12 @@ def edits():
 
 
 def confidence():
-    phantom, result = traced_bed(snr_db=9, artefacts=("specks",))
-    figure, (image, lines) = panels(["A noisy image with bright specks", "Its segments, by confidence"], 4.7)
-    show_volume(image, phantom.image, phantom.voxel_size, bar=50)
-    frame(lines, extent_of(phantom))
-    drawn = draw_lines(lines, result.graph, width=4, array=result.segments.confidence, cmap="plasma_r")
+    phantom, result = traced_bed(snr_db=14)
+    figure, (image, lines) = panels(["A noisy image", "Its segments, by confidence"], 4.7)
+    show_volume(image, phantom.image, phantom.voxel_size)
+    frame(lines, extent_of(phantom), bar=20)
+    draw_lines(lines, result.graph, "0.3", 6.5)
+    drawn = draw_lines(lines, result.graph, width=5, array=result.segments.confidence, cmap="viridis_r")
     figure.colorbar(drawn, label="Confidence", shrink=0.8)
     return figure
 

@@ -33,7 +33,7 @@ def canvas(height):
 def box(panel, x, y, width, height, title, text, colour, **style):
     panel.add_patch(FancyBboxPatch((x, y), width, height, "round,pad=0,rounding_size=1", fc=colour, ec="0.45"))
     panel.text(x + width / 2, y + 2.4, title, ha="center", va="center", weight="bold")
-    panel.text(x + width / 2, y + 4.6, text, **{"ha": "center", "va": "top", "size": 10.5, "linespacing": 1.35} | style)
+    panel.text(x + width / 2, y + 4.6, text, **{"ha": "center", "va": "top", "size": 10.5, "linespacing": 1.3} | style)
 
 
 def arrow(panel, *places):
@@ -79,24 +79,34 @@ def pipeline():
 
 
 def inbox():
-    figure, panel = canvas(3.3)
-    listing = {"family": "monospace", "ma": "left"}
-    box(panel, 0.5, 1, 22, 25, "Inbox", "\nvascdask.toml\nmouse1.tif\nmouse2.czi\nmouse3.ome.zarr", FILES, **listing)
-    steps = (
-        "\nFinds new and changed stacks\nWaits for those being copied\nTraces and measures each\nRecords any that fail"
-    )
-    box(panel, 29, 1, 31, 25, "vascdask ingest", steps, STEP, ma="left")
-    archive = "\nindex.html  every stack's state\ncohort.csv  a row for each\nresults/\n  mouse1-…/v1/\n  mouse2-…/v1/\n  mouse2-…/v2/  after a change"
-    box(panel, 66.5, 1, 33, 25, "Archive", archive, FILES, **listing)
-    for start, stop in ((22.5, 29), (60, 66.5)):
-        arrow(panel, (start, 13.5), (stop, 13.5))
-    for x, words in ((11.5, "is only read"), (44.5, "one pass, such as each night"), (83, "keeps every version")):
-        panel.text(x, 30, words, ha="center", style="italic")
+    figure, panel = canvas(2.7)
+    stacks = ["vascdask.toml", "mouse1.tif", "mouse2.czi"]
+    steps = [
+        "Finds new and changed stacks",
+        "Waits for those being copied",
+        "Traces and measures each",
+        "Records any that fail",
+    ]
+    archive = [
+        "index.html  every stack's state",
+        "cohort.csv  a row for each",
+        "results/",
+        "  mouse1-…/v1/",
+        "  mouse2-…/v1/",
+        "  mouse2-…/v2/  after a change",
+    ]
+    box(panel, 0.5, 1, 21, 19, "Inbox", "\n".join(stacks), FILES, ma="left", family="monospace")
+    box(panel, 28, 1, 31, 19, "vascdask ingest", "\n".join(steps), STEP, ma="left")
+    box(panel, 65.5, 1, 34, 19, "Archive", "\n".join(archive), FILES, ma="left", family="monospace")
+    for start in (21.5, 59):
+        arrow(panel, (start, 10.5), (start + 6.5, 10.5))
+    for x, words in ((11, "is only read"), (43.5, "one pass, such as each night"), (82.5, "keeps every version")):
+        panel.text(x, 24, words, ha="center", style="italic")
     return figure
 
 
 def chunks():
-    phantom, edge = bed(shape=(24, 384, 384)), 128
+    phantom, edge = bed(shape=(24, 384, 384), seed=3), 128
     graph, step = trace(phantom.image, phantom.voxel_size, chunk=edge).graph, phantom.voxel_size[2]
     side, halo = edge * step, axis_halo(phantom.voxel_size, 0)[2] * step
     figure, (cut, joined) = panels(

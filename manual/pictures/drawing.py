@@ -16,7 +16,7 @@ from vascdask.reporting.figures import COLOURS
 BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK = COLOURS
 GREY = "0.72"
 ABOVE, SIDE, END_ON = (2, 1), (2, 0), (1, 0)  # the axes that run across and down a panel
-WIDTH_INCHES, DPI, MOST_BYTES = 10, 120, 100_000
+WIDTH_INCHES, DPI, MOST_PIXELS, MOST_BYTES = 10, 120, 1300, 100_000
 JUNCTION = {"marker": "o", "ms": 7, "mfc": SKY, "mec": BLACK, "ls": ""}
 TIP = {"marker": "s", "ms": 6, "mfc": "#f0e442", "mec": BLACK, "ls": ""}
 
@@ -33,7 +33,7 @@ matplotlib.rcParams.update(
 
 def panels(titles, height, rows=1, **grid):
     """A figure, and its bare panels in reading order."""
-    figure = Figure((WIDTH_INCHES, height), layout="constrained")
+    figure = Figure((WIDTH_INCHES, height), layout="compressed")
     axes = figure.subplots(rows, len(titles) // rows, squeeze=False, **grid).ravel()
     for panel, title in zip(axes, titles, strict=True):
         panel.set_title(title)
@@ -61,7 +61,8 @@ def frame(panel, extent, view=ABOVE, bar=50):
 
 
 def scale_bar(panel, length, colour):
-    share, edge = length / np.ptp(panel.get_xlim()), [withStroke(linewidth=3, foreground=_opposite(colour))]
+    share = length / np.ptp(panel.get_xlim())
+    edge = [withStroke(linewidth=3, foreground=BLACK if colour == "white" else "white")]
     style = {"color": colour, "transform": panel.transAxes, "zorder": 9}
     panel.plot([0.04, 0.04 + share], [0.04, 0.04], lw=3, solid_capstyle="butt", **style)
     panel.text(0.04, 0.065, f"{length:g} µm", size=10, va="bottom", path_effects=edge, **style)
@@ -93,6 +94,11 @@ def draw_graph(panel, graph, colour=RED, view=ABOVE):
     panel.plot(*places[inside & (degrees == 1)].T, **TIP)
 
 
+def colour_apart(graph):
+    """Two colours for a graph of two segments, which shows that they are not joined."""
+    return [RED, BLUE] if len(graph.segments) == 2 else RED
+
+
 def label(panel, text, place, text_place, colour="white"):
     """Words with an arrow to a place. Both places are across and down."""
     arrow = {"arrowstyle": "->", "color": colour, "lw": 1.3, "shrinkB": 5}
@@ -106,11 +112,12 @@ def key(figure, entries):
 
 
 def save(picture, stem):
-    """A figure or a PNG with as many colours as fit in MOST_BYTES, or a screenshot as a JPEG."""
+    """Write a figure or an image as the best PNG that fits in MOST_BYTES, and the screenshot as a JPEG."""
     if isinstance(picture, Figure):
-        picture.savefig(buffer := BytesIO(), dpi=DPI)
+        picture.savefig(buffer := BytesIO(), dpi=DPI, bbox_inches="tight", pad_inches=0.08)
         picture = Image.open(buffer)
-    is_screenshot, picture = picture.format is None, picture.convert("RGB")
+    is_screenshot, picture = stem.name == "report", picture.convert("RGB")
+    picture.thumbnail((MOST_PIXELS, 2 * MOST_PIXELS), Image.Resampling.LANCZOS)
     file = stem.with_suffix(".jpg" if is_screenshot else ".png")
     for quality, colours in ((80, 256), (70, 128), (60, 64), (50, 48), (40, 32)):
         if is_screenshot:
@@ -120,7 +127,3 @@ def save(picture, stem):
         if file.stat().st_size < MOST_BYTES:
             break
     return file
-
-
-def _opposite(colour):
-    return BLACK if colour == "white" else "white"

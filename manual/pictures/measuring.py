@@ -8,7 +8,6 @@ from drawing import (
     GREEN,
     GREY,
     ORANGE,
-    PINK,
     RED,
     SKY,
     draw_graph,
@@ -71,7 +70,7 @@ def shape_measures():
     fork.text(63, 45, f"{angle:.0f}°", color=SKY, va="center")
     fork.set_title("Branch angle\nthe smallest of the three")
 
-    phantom, result = traced_bed(shape=(64, 128, 128))
+    _, result = traced_bed(shape=(64, 128, 128))
     steps = np.arange(0, 166, 2)
     cells = sheet(POSITION, *((64, y, x) for y in steps for x in steps))
     distances = vascdask.measure(result, cells=cells, maps=False).cells.distance_to_wall_um.to_numpy()
@@ -83,13 +82,13 @@ def shape_measures():
 
 
 def regions():
-    phantom, names, colours = bed(shape=(40, 200, 200)), ["outer", "middle", "inner"], [SKY, ORANGE, GREEN]
+    phantom, names, colours = bed(shape=(64, 200, 200)), ["outer", "middle", "inner"], [SKY, ORANGE, GREEN]
     y, x = np.indices(phantom.image.shape[1:])
     atlas = np.broadcast_to(1 + np.digitize(-np.hypot(y - 260, x - 100), (-195, -130)), phantom.image.shape).astype(
         np.uint8
     )
     region = atlas[tuple((middles_of(phantom.truth) / phantom.voxel_size).astype(int).T)]
-    kept = np.random.default_rng(0).random(len(region)) < np.array([1, 0.5, 0.8])[region - 1]
+    kept = np.random.default_rng(0).random(len(region)) < np.array([1, 0.45, 0.75])[region - 1]
     result = trace(image_of(phantom, kept), phantom.voxel_size)
     table = vascdask.measure(result, atlas=atlas, names=sheet(("id", "name"), *enumerate(names, 1)), maps=False).regions
     figure, (drawn, bars) = panels(["The graph in an atlas's regions", "The density in each"], 4.6)
@@ -109,14 +108,13 @@ def groups():
         phantom = bed(shape=(48, 112, 112), seed=seed)
         kept = np.random.default_rng(seed).random(len(phantom.truth.segments)) > 0.25 * (group == "treated")
         rows.append((trace(image_of(phantom, kept, seed), phantom.voxel_size).folder, seed, group))
-    measures = "length_density_mm_per_mm3", "junction_density_per_mm3", "mean_diameter_um"
-    with matplotlib.rc_context({"font.size": 10}):
-        vascdask.compare(sheet(*rows), folder := new_folder(), measures=measures)
+    measures = "length_density_mm_per_mm3", "junction_density_per_mm3", "volume_fraction"
+    vascdask.compare(sheet(*rows), folder := new_folder(), measures=measures)
     return Image.open(folder / "groups.png")
 
 
 def registration():
-    phantom = bed(shape=(40, 176, 176))
+    phantom = bed(shape=(40, 176, 176), seed=3)
     rows, (lost, _, gained) = np.arange(len(phantom.truth.segments)), central_segments(phantom)[:3]
     first, second = image_of(phantom, rows != gained), image_of(phantom, rows != lost, seed=1)
     second = ndimage.rotate(second, 12, (1, 2), reshape=False, order=1)
@@ -124,8 +122,8 @@ def registration():
     found = vascdask.register(fixed, moving, fixed_image=first, moving_image=second)
     figure, axes = panels(["Two scans, as traced", "After registration", "What changed"], 4)
     for panel, other in zip(axes, (moving.graph, found.moved), strict=False):
-        draw_lines(panel, fixed.graph, PINK, 3)
-        draw_lines(panel, other, GREEN, 1.2)
+        draw_lines(panel, fixed.graph, ORANGE, 3.5)
+        draw_lines(panel, other, BLACK, 1)
     draw_lines(axes[2], fixed.graph, GREY, 1.2)
     for change, graph, ids, colour in (
         ("lost", fixed.graph, "fixed_id", RED),
@@ -135,12 +133,12 @@ def registration():
         draw_lines(axes[2], subgraph(graph, graph.segments.segment_id.isin(changed)), colour, 3.5)
     for panel in axes:
         frame(panel, extent_of(phantom))
-    key(figure, {"first scan": PINK, "second scan": GREEN, "lost": RED, "gained": BLUE})
+    key(figure, {"first scan": ORANGE, "second scan": BLACK, "lost": RED, "gained": BLUE})
     return figure
 
 
 def tracking():
-    phantom = bed(shape=(56, 144, 144))
+    phantom = bed(shape=(56, 144, 144), seed=3)
     rows, (stalled, closed, grown) = np.arange(len(phantom.truth.segments)), central_segments(phantom)[:3]
     images = [
         image_of(phantom, ~np.isin(rows, gone), day, np.where((rows % 8 == 0) & (day >= 2), 1.4, 1))[:, 2 * day :, day:]

@@ -50,7 +50,7 @@ def photograph(dye, voxel_size=VOXEL, seed=0):
 
 
 @cache
-def bed(kind="lightsheet", shape=(28, 128, 128), seed=3, **recipe):
+def bed(kind="lightsheet", shape=(20, 104, 104), seed=5, **recipe):
     """A slab of a capillary bed, thin enough to be read in projection."""
     return make_phantom(kind, shape, seed=seed, **{"wide_vessels": False} | recipe)
 

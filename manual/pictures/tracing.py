@@ -13,6 +13,7 @@ from drawing import (
     SIDE,
     SKY,
     TIP,
+    colour_apart,
     draw_graph,
     draw_lines,
     frame,
@@ -69,7 +70,7 @@ def graph_terms():
 
 
 def stages():
-    phantom, result = traced_bed(shape=(24, 96, 96))
+    phantom, result = traced_bed()
     mask = zarr.open_array(f"{result.folder}/vascdask-work/mask/contrast-map.zarr", mode="r")[:] >= VESSEL
     axis = np.zeros_like(mask)
     axis[tuple(medial_axis(mask, phantom.voxel_size)["voxel"].T)] = True
@@ -83,7 +84,7 @@ def stages():
 
 
 def voxel_size():
-    z, y, x = np.transpose(vessel(4, (8, 12), (35, 24), (62, 66), (92, 78))[1:])
+    z, y, x = np.transpose(vessel(4, (12, 10), (46, 38), (88, 78))[1:])
     dye = dye_of((4, *zip(y, z, x, strict=True)), shape=(90, 48, 100))
     image = photograph(dye.reshape(-1, 2, 48, 100).mean(1), (2, 1, 1))
     figure, axes = panels(["", ""], 4.4, sharex=True, sharey=True)
@@ -114,8 +115,8 @@ def bridge():
 
 
 def crossing():
-    titles = ["Two vessels that touch and pass", "Vessels that meet in a junction", "From the side", "From the side"]
-    figure, axes = panels(titles, 6.2, rows=2, height_ratios=(60, 32))
+    titles = ["Two vessels that touch and pass", "A real junction", "From the side", "From the side"]
+    figure, axes = panels(titles, 5.4, rows=2, height_ratios=(60, 32))
     for column, apart in enumerate((6, 0)):
         first = vessel(3, (-10, 8), (50, 30), (110, 52), z=16 - apart / 2)
         second = vessel(3, (-10, 56), (50, 30), (110, 4), z=16 + apart / 2)
@@ -123,8 +124,8 @@ def crossing():
         graph = trace(image).graph
         for panel, view in zip(axes[column::2], (ABOVE, SIDE), strict=True):
             show_volume(panel, image, VOXEL, view, bar=10)
-            draw_graph(panel, graph, [RED, BLUE] if len(graph.segments) == 2 else RED, view)
-        axes[column].set_title(f"{titles[column]}: {len(graph.segments)} segments", size=12)
+            draw_graph(panel, graph, colour_apart(graph), view)
+        axes[column].set_title(f"{titles[column]}: {len(graph.segments)} segments")
     return figure
 
 
@@ -154,36 +155,33 @@ def wide_vessel():
 
 
 def noise():
-    levels = (25, 12, 5)
-    figure, axes = panels([f"Peak signal to noise {level} dB" for level in levels] + [""] * 3, 7, rows=2)
+    levels = (25, 12, 6)
+    figure, axes = panels([f"Peak signal-to-noise {level} dB" for level in levels] + ["Its tracing"] * 3, 7, rows=2)
     for column, level in enumerate(levels):
-        phantom, result = traced_bed(shape=(24, 96, 96), snr_db=level)
+        phantom, result = traced_bed(snr_db=level)
         show_volume(axes[column], phantom.image, phantom.voxel_size)
         frame(below := axes[3 + column], extent_of(phantom), bar=20)
         draw_lines(below, phantom.truth, GREY, 7)
         draw_lines(below, result.graph)
-        below.set_title(f"{1 - vascdask.score(result, phantom.truth)['G_FNR']:.0%} of the length found")
     key(figure, {"true vessel": {"color": GREY, "lw": 7}, "traced centreline": RED})
     return figure
 
 
 def own_mask():
-    phantom = bed(shape=(24, 96, 96))
-    mask = ndimage.binary_dilation(phantom.mask, np.ones((1, 3, 3)))
-    alone = trace(mask.astype(np.uint8), phantom.voxel_size, segmented=True).graph
-    both = trace(phantom.image, phantom.voxel_size, mask=mask.astype(np.uint8)).graph
-    titles = [
-        f"{title}\n{which} diameter {2 * np.average(graph.segments.mean_radius_um, weights=graph.segments.length_um):.1f} µm"
-        for title, which, graph in [
-            ("The image", "true", phantom.truth),
-            ("A given mask, too wide", "its own", alone),
-            ("The graph from both", "measured", both),
-        ]
-    ]
-    figure, axes = panels(titles, 3.9)
-    for panel, volume in zip(axes, (phantom.image, mask, phantom.image), strict=True):
-        show_volume(panel, volume, phantom.voxel_size)
-    draw_lines(axes[2], both)
+    phantom = bed()
+    image, size = phantom.image, phantom.voxel_size
+    mask = ndimage.binary_dilation(phantom.mask, np.ones((1, 3, 3))).astype(np.uint8)
+    shown = {
+        "The image\ntrue": (image, phantom.truth),
+        "A given mask that is too wide\nits own": (mask, trace(mask, size, segmented=True)),
+        "The graph, with --mask\nmeasured": (image, result := trace(image, size, mask=mask)),
+    }
+    figure, axes = panels(shown, 3.9)
+    for panel, (title, (volume, graph)) in zip(axes, shown.items(), strict=True):
+        show_volume(panel, volume, size)
+        radius = np.average(graph.segments.mean_radius_um, weights=graph.segments.length_um)
+        panel.set_title(f"{title} mean diameter {2 * radius:.1f} µm")
+    draw_lines(axes[2], result.graph)
     return figure
 
 
@@ -192,15 +190,9 @@ def phantoms():
     figure, axes = panels(kinds, 7.2, rows=2)
     for panel, kind in zip(axes, kinds, strict=True):
         size = KINDS[kind].voxel_size
-        phantom = bed(
-            kind,
-            tuple(round(side / step) + 1 for side, step in zip((78, 156, 156), size)),
-            1,
-            wide_vessels=True,
-            voxel_size=None,
-        )
-        middle = int(phantom.truth.points.nlargest(50, "radius_um").z_um.median() / size[0])
-        show_volume(panel, phantom.image[max(middle - 3, 0) : middle + 4], size)
+        shape = np.divide((78, 156, 156), size).round().astype(int) + 1  # one size in µm gives the same vessels
+        image = bed(kind, tuple(shape.tolist()), seed=1, wide_vessels=True).image
+        show_volume(panel, image[round(24 / size[0]) : round(54 / size[0])], size)
     return figure
 
 

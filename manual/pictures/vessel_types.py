@@ -31,9 +31,12 @@ def traced_tree(shape, leaves, seed):
 def classes(side=330, seed=1):
     truth, voxel = type_bed(bare_bed(side, seed), seed), (2, 2, 2)
     result = trace(photograph(render(truth, (side // 2,) * 3, voxel), voxel), voxel)
-    trees = truth.segments[truth.segments.tree >= 0]
+    inside = (
+        truth.points[POSITION].sub(side / 2).abs().max(axis=1).groupby(truth.points.segment_id).max() < side / 2 - 5
+    )
+    trees = truth.segments[inside & (truth.segments.tree >= 0)]
     roots = trees.loc[trees.groupby("tree").mean_radius_um.idxmax()]
-    places = truth.points.groupby("segment_id")[POSITION].median().loc[roots.segment_id].clip(4, side - 6)
+    places = truth.points.groupby("segment_id")[POSITION].median().loc[roots.segment_id]
     seeds = sheet((*POSITION, "kind"), *places.assign(kind=roots.vessel_class.to_numpy()).to_numpy())
     graph = vascdask.classify(result.graph, seeds=seeds)
     figure, axes = panels(["Classes, from one seed on each tree", "Capillary order"], 5)
@@ -66,7 +69,7 @@ def flow():
                 tail,
                 arrowprops={"arrowstyle": "-|>", "color": RED, "mutation_scale": 18, "shrinkA": 0, "shrinkB": 0},
             )
-    draw_orders(orders, graph, "branch_order", "Branch order", 8, width=widths, view=SIDE)
+    draw_orders(orders, graph, "branch_order", "Branch order", 6, width=widths, view=SIDE)
     for panel in (arrows, orders):
         frame(panel, np.multiply(shape, VOXEL_UM), SIDE, 500)
     return figure
