@@ -14,8 +14,9 @@ from vascdask.cli import app
 DOCS = Path(__file__).parents[1] / "docs"
 NOTICE = "<!-- Written by manual/reference.py from the code. Change the code, and run that script. -->"
 COMMANDS_OPENING = """\
-These are the commands of `vascdask`, with the same text as `vascdask COMMAND --help`. An option with no default is off,
-or is found from the data. The [guide](guide/first-stack.md) shows them in use."""
+These are the commands of `vascdask`, with the same text as `vascdask COMMAND --help`. Where no default is shown, the
+option is unused or found from the data, unless its meaning says otherwise.
+The [guide](guide/first-stack.md) shows the commands in use."""
 PYTHON_OPENING = """\
 These are the names that `import vascdask` gives. Each [command](commands.md) is a function of the same name.
 Positions are in z, y, x order, and lengths are in micrometres unless another unit is named."""
