@@ -107,14 +107,17 @@ def test_a_measure_that_some_results_lack_is_made(tubes, trace, tmp_path):
     assert "b is not tested against a: each needs 2 animals or more" in comparison.notes
 
 
-def test_measures_of_an_earlier_definition_are_never_mixed_in(study, tmp_path):
+@pytest.mark.parametrize("earlier", [{}, {"definitions": 2}])
+def test_measures_of_an_earlier_definition_are_never_mixed_in(study, tmp_path, earlier):
     for name in ("sham6l", "sham7l"):
         shutil.copytree(study / name, tmp_path / name)
     record = json.loads((file := tmp_path / "sham6l/measures.json").read_text())
-    file.write_text(json.dumps({name: value for name, value in record.items() if name != "definitions"}))
+    file.write_text(json.dumps({name: value for name, value in record.items() if name != "definitions"} | earlier))
     (tmp_path / "s.csv").write_text("result,animal,group\nsham6l,1,a\nsham7l,2,a")
     comparison = vascdask.compare(tmp_path / "s.csv", tmp_path / "out")
-    assert list(comparison.animals.query("vessel_class == 'all'").mean_tortuosity.isna()) == [True, False]
+    animals = comparison.animals.query("vessel_class == 'all'")
+    assert list(animals.mean_tortuosity.isna()) == [not earlier, False]
+    assert list(animals.surface_density_mm2_per_mm3.isna()) == [True, False]
     assert any("cannot be made" in note for note in comparison.notes) and comparison.tests.empty
 
 

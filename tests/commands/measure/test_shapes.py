@@ -47,6 +47,14 @@ def test_both_axes_follow_from_the_aspect_ratio(measured, shrinkage):
     assert list(table.section_area_um2 * shrinkage**2) == approx([16 * np.pi] * 3)
 
 
+def test_an_oval_vessel_has_the_surface_of_its_ellipse(measured):
+    graph = graph_from_paths([(4, (0, y, 0), (0, y, 50)) for y in (0, 20, 40)])
+    graph.segments["aspect_ratio"] = [4, 1, np.nan]
+    turn = np.exp(1j * np.linspace(0, 2 * np.pi, 1000))
+    oval, circle = np.abs(np.diff(8 * turn.real + 2j * turn.imag)).sum(), 8 * np.pi
+    assert list(measured(graph).segments.surface_um2 / 50) == approx([oval, circle, circle], rel=1e-4)
+
+
 def test_a_half_circle_a_helix_and_a_ring(measured):
     table = measured(
         graph_from_paths([(2, *helix(40, 0, 0.5)), (2, *helix(30, 10, 3)), (2, *helix(50, 0, 1))])

@@ -8,7 +8,7 @@ import pandas as pd
 from vascdask.commands.measure.command import measure
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
-from vascdask.results.measures import ALL_VESSELS, DEFINITIONS, Measures, recorded_options
+from vascdask.results.measures import ALL_VESSELS, DEFINITIONS, REDEFINED, Measures, recorded_options
 from vascdask.results.result import is_result
 
 OF_THE_SAME_GRAPH = ("length_mm", "tissue_volume_mm3")  # totals that measuring again must give again
@@ -27,8 +27,9 @@ def complete_measures(
             except VascdaskError as error:
                 notes.append(f"{each.folder} lacks some of the measures, which cannot be made: {error}")
     for each in completed:
-        if not _is_current(each):
-            each.regions["mean_tortuosity"] = float("nan")  # 0.2.0 let a single near-loop raise it
+        for version, name in REDEFINED.items():
+            if each.summary.get("definitions", 1) < version:
+                each.regions[name] = float("nan")
     return completed, notes
 
 

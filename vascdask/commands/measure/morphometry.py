@@ -1,6 +1,7 @@
 """One pass over a graph that shares out its vessels among classes, regions, depths and the cells of maps."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -73,8 +74,9 @@ class Morphometry:
         """The table of segments, in parts."""
         for rows, steps in self.graph.batches():
             given, ends = self.graph.segments.iloc[rows], self._ends[rows]
+            steps = replace(steps, aspect_ratio=(aspect_ratio := _aspect_ratios(given)))
             columns, self._arms[:, rows] = measure_shapes(steps, ends[:, 0] == ends[:, 1], self.scale)
-            columns |= measure_sections(columns, _aspect_ratios(given))
+            columns |= measure_sections(columns, aspect_ratio)
             self._radii[rows] = columns["mean_radius_um"]
             averaged = {"straightness": 1 / columns["tortuosity"]}
             if "contrast_to_noise" in given:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ellipe
 
 from vascdask.graph import polylines
 
@@ -15,11 +16,13 @@ CHORD_RADII = 2  # a tube cannot bend much within its diameter, so finer wiggles
 class Steps:
     """Step i is the frustum that ends at point i. The first step of each segment has no length.
 
-    `points` has shape (4, n): z, y, x and radius. Segment j has the columns `offsets[j]:offsets[j + 1]`.
+    `points` has shape (4, n): z, y, x and radius. Segment j has the columns `offsets[j]:offsets[j + 1]`, and the
+    `aspect_ratio` of its section, which is taken as round where that is NaN.
     """
 
     points: np.ndarray
     offsets: np.ndarray
+    aspect_ratio: np.ndarray | float = 1.0
 
     @cached_property
     def moves(self) -> np.ndarray:
@@ -46,7 +49,9 @@ class Steps:
 
     @cached_property
     def surface(self) -> np.ndarray:
-        return 2 * np.pi * self.middles[3] * np.sqrt(self.length**2 + self.moves[3] ** 2)
+        aspect = np.broadcast_to(np.fmax(self.aspect_ratio, 1), len(self.offsets) - 1)
+        perimeter = 4 * np.sqrt(aspect) * ellipe(1 - aspect**-2.0)  # of an ellipse with the area of the unit circle
+        return perimeter.repeat(np.diff(self.offsets)) * self.middles[3] * np.sqrt(self.length**2 + self.moves[3] ** 2)
 
     @cached_property
     def _arc(self) -> np.ndarray:
@@ -78,7 +83,8 @@ class Steps:
         ends = polylines.offsets_of(counts)
         step = polylines.owners(ends)
         short_of_end = (ends[step + 1] - 1 - np.arange(ends[-1])) / counts[step]
-        return Steps(self.points.take(step, 1) - short_of_end * self.moves.take(step, 1), ends[self.offsets])
+        points = self.points.take(step, 1) - short_of_end * self.moves.take(step, 1)
+        return Steps(points, ends[self.offsets], self.aspect_ratio)
 
 
 def column_norms(vectors: np.ndarray) -> np.ndarray:
