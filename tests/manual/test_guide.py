@@ -78,7 +78,7 @@ def test_time_series(follow):
     matched = [f"matched/{name}" for name in ("overlay.png", "changes.csv", "registration.json")]
     states = follow(*matched, "tracks/tracks.png", "tracks/tracks.parquet")["states"]
     changes = pd.read_csv("matched/changes.csv").change
-    assert changes[changes.isin(["lost", "gained"])].tolist() == ["lost"]
+    assert changes[changes.isin(["lost", "gained", "wider", "narrower"])].tolist() == ["lost"]
     assert states[(states == "absent").any(axis=1)].to_numpy().tolist() == [["present", "absent", "present"]]
 
 

@@ -5,13 +5,14 @@ import pandas as pd
 
 from vascdask.graph.tables import POSITION
 from vascdask.methods.false_discoveries import q_values
-from vascdask.methods.registration.networks import CentrelineSamples, norms
+from vascdask.methods.registration.networks import CentrelineSamples, norms, unit_vectors
 from vascdask.methods.registration.radius_changes import LEAST_WIDENING, weigh_radius_changes
 from vascdask.methods.registration.vessels import SegmentMatches
 from vascdask.methods.registration.visibility import ImagedVolume, call_absences, measure_visibility, select_judged
 
 CHANGE_KINDS = ("lost", "gained", "wider", "narrower", "untraced", "uncertain")
 SHORTEST_RESIZED = 3.0  # in radii; a shorter segment lies within its junctions, and has no radius of its own
+SHORTEST_CUT = 6.0  # the same where a face cuts it, since the face also cuts its last sections
 
 
 def find_changes(
@@ -59,6 +60,8 @@ def _find_resized(
     is_excluded = volumes[0].excludes(lines[0].points) | volumes[1].excludes(lines[0].points)
     radii = matches[["fixed_radius_um", "moving_radius_um"]]
     is_judged = (radii.min(axis=1) > 0) & (matches.shared_um > SHORTEST_RESIZED * radii.max(axis=1))
+    is_short = is_judged & (matches.shared_um <= SHORTEST_CUT * radii.max(axis=1))
+    is_judged &= ~(is_short & matches.fixed.isin(_cut_segments(lines[0], matches.fixed[is_short], volumes)))
     matches = matches[is_judged & ~matches.fixed.isin(lines[0].segment[is_excluded])]
     tests = weigh_radius_changes(matches, lines)
     matches = matches.assign(
@@ -71,3 +74,13 @@ def _find_resized(
     matches = matches[is_called].reset_index(drop=True)
     middles = describe_segments(lines[0], matches.fixed.to_numpy())[POSITION]
     return matches.drop(columns=["confidence", "whole", "shared_um"]).join(middles)
+
+
+def _cut_segments(
+    lines: CentrelineSamples, segments: pd.Series, volumes: tuple[ImagedVolume, ImagedVolume]
+) -> np.ndarray:
+    """Those of these segments that would leave either volume if they ran on for a radius."""
+    own = lines[np.isin(lines.segment, segments)]
+    ahead = unit_vectors(own.chords) * own.radius[:, None]
+    is_held = [volume.holds(own.points + way * ahead) for volume in volumes for way in (-1, 1)]
+    return own.segment[~np.all(is_held, axis=0)]
