@@ -93,7 +93,7 @@ def edits():
 
 
 def confidence():
-    phantom, result = traced_bed(snr_db=14)
+    phantom, result = traced_bed(shape=(24, 128, 128), seed=19, snr_db=13, variation=0.4)
     figure, (image, lines) = panels(["A noisy image", "Its segments, by confidence"], 4.7)
     show_volume(image, phantom.image, phantom.voxel_size)
     frame(lines, extent_of(phantom), bar=20)

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 from matplotlib.patheffects import withStroke
 from PIL import Image
 
@@ -57,6 +58,7 @@ def show_volume(panel, volume, voxel_size, view=ABOVE, bar=20, **style):
 def frame(panel, extent, view=ABOVE, bar=50):
     """Fit a panel with no image to a volume whose z, y, x sides are `extent`."""
     panel.set(xlim=(0, extent[view[0]]), ylim=(extent[view[1]], 0), aspect="equal")
+    panel.add_patch(Rectangle((0, 0), 1, 1, transform=panel.transAxes, fill=False, color=GREY, clip_on=False))
     scale_bar(panel, bar, BLACK)
 
 

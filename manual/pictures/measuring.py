@@ -23,7 +23,19 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Arc
 from PIL import Image
 from scipy import ndimage
-from specimens import VOXEL, bed, dye_of, extent_of, new_folder, photograph, sheet, trace, traced_bed, vessel
+from specimens import (
+    VOXEL,
+    bed,
+    dye_of,
+    extent_of,
+    middles_of,
+    new_folder,
+    photograph,
+    sheet,
+    trace,
+    traced_bed,
+    vessel,
+)
 
 import vascdask
 from vascdask.evaluation.distortion import subgraph
@@ -36,10 +48,6 @@ def image_of(phantom, kept, seed=0, widening=1):
     vessels = subgraph(phantom.truth, np.asarray(kept))
     vessels.points["radius_um"] *= np.broadcast_to(widening, len(kept))[kept].repeat(np.diff(vessels.offsets))
     return photograph(render(vessels, phantom.image.shape, phantom.voxel_size), phantom.voxel_size, seed)
-
-
-def middles_of(graph):
-    return graph.points.groupby("segment_id")[POSITION].median().to_numpy()
 
 
 def central_segments(phantom):
@@ -76,7 +84,7 @@ def shape_measures():
     distances = vascdask.measure(result, cells=cells, maps=False).cells.distance_to_wall_um.to_numpy()
     colours = matplotlib.colormaps["viridis"].resampled(16).with_extremes(under="white")
     show_volume(tissue, distances.reshape(1, len(steps), -1), (2, 2, 2), bar=50, cmap=colours, vmin=0, vmax=40)
-    figure.colorbar(tissue.images[0], label="µm", shrink=0.75)
+    figure.colorbar(tissue.images[0], label="µm", shrink=0.75, extend="max")
     tissue.set_title("Distance to the nearest vessel\none plane; vessels are white")
     return figure
 

@@ -35,7 +35,7 @@ def report():
     flags = FLAGS + ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [chromium, *flags, f"--user-data-dir={new_folder()}", f"--screenshot={shot}", page.as_uri()]
     subprocess.run(command, check=True, capture_output=True, timeout=120)
-    return Image.open(shot).crop((0, 0, 1200, 1710)).resize((900, 1282), Image.Resampling.LANCZOS)
+    return Image.open(shot).crop((0, 0, 1200, 1710)).resize((1000, 1425), Image.Resampling.LANCZOS)
 
 
 PICTURES = (report,)

@@ -13,6 +13,7 @@ from vascdask.evaluation.phantoms import make_phantom
 from vascdask.evaluation.recipes import Recipe
 from vascdask.evaluation.rendering import render
 from vascdask.evaluation.typed_graphs import graph_from_paths
+from vascdask.graph.tables import POSITION
 
 SHAPE, VOXEL, MIDDLE = (48, 80, 100), (1.0, 1.0, 1.0), 24  # of a scene of a few vessels, and the z at which they lie
 _SCRATCH = TemporaryDirectory(prefix="vascdask-pictures-")
@@ -58,6 +59,10 @@ def bed(kind="lightsheet", shape=(20, 104, 104), seed=5, **recipe):
 def traced_bed(**options):
     phantom = bed(**options)
     return phantom, trace(phantom.image, phantom.voxel_size)
+
+
+def middles_of(graph):
+    return graph.points.groupby("segment_id")[POSITION].median().to_numpy()
 
 
 def extent_of(phantom):

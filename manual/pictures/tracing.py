@@ -87,7 +87,7 @@ def voxel_size():
     z, y, x = np.transpose(vessel(4, (12, 10), (46, 38), (88, 78))[1:])
     dye = dye_of((4, *zip(y, z, x, strict=True)), shape=(90, 48, 100))
     image = photograph(dye.reshape(-1, 2, 48, 100).mean(1), (2, 1, 1))
-    figure, axes = panels(["", ""], 4.4, sharex=True, sharey=True)
+    figure, axes = panels(["", ""], 5.3, sharex=True, sharey=True)
     for panel, verdict, size in zip(axes, ("Right", "Wrong"), ((2, 1, 1), (1, 1, 1)), strict=True):
         graph = trace(image, size).graph
         longest = graph.segments.loc[graph.segments.length_um.idxmax()]
@@ -155,13 +155,13 @@ def wide_vessel():
 
 
 def noise():
-    levels = (25, 12, 6)
+    levels = (25, 12, 3)
     figure, axes = panels([f"Peak signal-to-noise {level} dB" for level in levels] + ["Its tracing"] * 3, 7, rows=2)
     for column, level in enumerate(levels):
         phantom, result = traced_bed(snr_db=level)
         show_volume(axes[column], phantom.image, phantom.voxel_size)
         frame(below := axes[3 + column], extent_of(phantom), bar=20)
-        draw_lines(below, phantom.truth, GREY, 7)
+        show_volume(below, phantom.mask, phantom.voxel_size, bar=None, cmap="gray_r", vmax=3.6)
         draw_lines(below, result.graph)
     key(figure, {"true vessel": {"color": GREY, "lw": 7}, "traced centreline": RED})
     return figure

@@ -1,15 +1,18 @@
 """Arteries, capillaries and veins, and the direction of flow in a tree."""
 
-import matplotlib
 import numpy as np
+import pandas as pd
 from drawing import BLACK, BLUE, GREY, RED, SIDE, draw_lines, frame, key, panels, paths_of, show_volume
-from specimens import photograph, sheet, trace
+from matplotlib.cm import viridis
+from matplotlib.colors import ListedColormap
+from specimens import middles_of, photograph, sheet, trace
 
 import vascdask
 from vascdask.evaluation.arterial import VOXEL_UM, angiogram, arterial_tree
+from vascdask.evaluation.bed import grow_bed
 from vascdask.evaluation.distortion import subgraph
 from vascdask.evaluation.rendering import render
-from vascdask.evaluation.typed_beds import bare_bed, type_bed
+from vascdask.evaluation.typed_beds import type_bed
 from vascdask.graph.tables import POSITION
 
 TREE_VOXEL = (VOXEL_UM,) * 3
@@ -17,7 +20,7 @@ TREE_VOXEL = (VOXEL_UM,) * 3
 
 def draw_orders(panel, graph, column, title, last, **style):
     """Colour segments by a whole number from 1, with one colour for `last` and above."""
-    colours = matplotlib.colormaps["viridis"].resampled(last).with_extremes(under=GREY, bad=GREY)
+    colours = ListedColormap(viridis(np.linspace(0, 0.92, last))).with_extremes(under=GREY, bad=GREY)
     drawn = draw_lines(panel, graph, array=graph.segments[column], cmap=colours, clim=(0.5, last + 0.5), **style)
     bar = panel.figure.colorbar(drawn, label=title, shrink=0.8)
     bar.set_ticks(range(1, last + 1), labels=[*range(1, last), f"{last}+"])
@@ -28,29 +31,31 @@ def traced_tree(shape, leaves, seed):
     return image, trace(image, TREE_VOXEL, method="tree", vessels="arteries").graph
 
 
-def classes(side=330, seed=1):
-    truth, voxel = type_bed(bare_bed(side, seed), seed), (2, 2, 2)
-    result = trace(photograph(render(truth, (side // 2,) * 3, voxel), voxel), voxel)
-    inside = (
-        truth.points[POSITION].sub(side / 2).abs().max(axis=1).groupby(truth.points.segment_id).max() < side / 2 - 5
+def classes():
+    extent, voxel, seed = np.array([110, 400, 400]), (2, 2, 2), 5
+    truth = type_bed(grow_bed(extent, np.random.default_rng(seed), wide_vessels=True).graph(), seed)
+    result = trace(photograph(render(truth, tuple(extent // voxel), voxel), voxel), voxel)
+    middles = pd.DataFrame(middles_of(truth), columns=POSITION).assign(kind=truth.segments.vessel_class)
+    trees = truth.segments[
+        (truth.segments.tree >= 0) & (abs(middles[POSITION] - extent / 2) < extent / 2 - 10).all(axis=1)
+    ]
+    seeds = middles.loc[trees.groupby("tree").mean_radius_um.idxmax()]
+    graph = vascdask.classify(result.graph, seeds=sheet(seeds.columns, *seeds.to_numpy()))
+    figure, (plain, orders) = panels(["Classes, from one seed on each tree", "Capillary order"], 5)
+    kinds = {"artery": RED, "vein": BLUE, "large": BLACK, "capillary": GREY}
+    colours, is_capillary = (
+        graph.segments.vessel_class.astype(str).map(kinds),
+        graph.segments.vessel_class == "capillary",
     )
-    trees = truth.segments[inside & (truth.segments.tree >= 0)]
-    roots = trees.loc[trees.groupby("tree").mean_radius_um.idxmax()]
-    places = truth.points.groupby("segment_id")[POSITION].median().loc[roots.segment_id]
-    seeds = sheet((*POSITION, "kind"), *places.assign(kind=roots.vessel_class.to_numpy()).to_numpy())
-    graph = vascdask.classify(result.graph, seeds=seeds)
-    figure, axes = panels(["Classes, from one seed on each tree", "Capillary order"], 5)
-    kinds = {"capillary": GREY, "large": BLACK, "vein": BLUE, "artery": RED}
-    parts = {kind: subgraph(graph, graph.segments.vessel_class == kind) for kind in kinds}
-    draw_orders(axes[1], graph, "order_from_artery", "Order from the nearest artery", 6, width=1.3)
-    for panel in axes:
-        for kind, part in parts.items():
-            if len(part.segments) and (panel is axes[0] or kind != "capillary"):
-                draw_lines(panel, part, kinds[kind], part.segments.mean_radius_um * (0.4 if kind == "capillary" else 1))
-        frame(panel, (side,) * 3)
-    mark = {"marker": "*", "ms": 16, "mfc": "white", "mec": BLACK, "ls": "", "clip_on": False}
-    axes[0].plot(places.x_um, places.y_um, **mark)
-    key(figure, {kind: kinds[kind] for kind in reversed(kinds) if len(parts[kind].segments)} | {"seed": mark})
+    draw_lines(plain, subgraph(graph, is_capillary), GREY, 1.6)
+    draw_orders(orders, graph, "order_from_artery", "Order from the nearest artery", 10, width=1.6)
+    larger = subgraph(graph, ~is_capillary)
+    for panel in (plain, orders):
+        draw_lines(panel, larger, colours[~is_capillary], larger.segments.mean_radius_um)
+        frame(panel, extent)
+    mark = {"marker": "*", "ms": 16, "mfc": "white", "mec": BLACK, "ls": ""}
+    plain.plot(seeds.x_um, seeds.y_um, **mark)
+    key(figure, {kind: colour for kind, colour in kinds.items() if colour in set(colours)} | {"seed": mark})
     return figure
 
 
