@@ -26,7 +26,9 @@ def ingest(
     settings_file: SettingsFile = None,
     settle_seconds: Annotated[float, Option(help="Wait until a dataset is this old.")] = SETTLE_SECONDS,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Try again those that failed.")] = False,
-    reprocess: Annotated[bool, Option("--reprocess", help="Also redo those done with other settings.")] = False,
+    reprocess: Annotated[
+        bool, Option("--reprocess", help="Also redo those done with other settings or by another release.")
+    ] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     dashboard: Dashboard = False,

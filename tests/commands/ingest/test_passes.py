@@ -79,6 +79,17 @@ def test_new_settings_for_the_inbox_redo_nothing_unless_asked(places, stack):
     assert cohort(places[1]).length_um.item() == pytest.approx(2 * length, rel=0.02)
 
 
+def test_what_another_release_traced_is_redone_only_if_asked(places, stack):
+    (places[0] / "a.tif").write(stack())
+    vascdask.ingest(*places)
+    assert not vascdask.ingest(*places, reprocess=True).done
+    (record,) = (places[1].path / "ledger").iterdir()
+    record.write_text(record.read_text().replace(f'"{vascdask.__version__}"', '"0.1.0"'))
+    assert not vascdask.ingest(*places).done
+    assert vascdask.ingest(*places, reprocess=True).done == ["a.tif"]
+    assert cohort(places[1]).vascdask_version.item() == vascdask.__version__
+
+
 def test_a_copy_in_progress_is_waited_for_even_with_an_old_date(places, stack):
     (places[0] / "a.tif").write(stack()[:500])
     os.utime(places[0].path / "a.tif", (0, 0))

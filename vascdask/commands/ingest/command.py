@@ -7,6 +7,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib.metadata import version
 from typing import Any
 
 from vascdask.commands.ingest.inbox import Dataset, Inbox
@@ -82,7 +83,7 @@ def ingest(
     retry_failed : bool
         Try again the datasets that failed before.
     reprocess : bool
-        Also make a new version of those that were done with other settings.
+        Also make a new version of those that were done with other settings, or by another release of vascdask.
     workers, scheduler, dashboard : optional
         Where the tasks run, as for `run`.
 
@@ -185,7 +186,7 @@ class _Pass:
         """What to work on. If nothing, the reason is noted."""
         last, files = self.ledger.latest(dataset.name), dataset.found.digest
         if last and last.state == DONE:
-            if last.files != files or (self.reprocess and last.settings != self._settings_digest(dataset)):
+            if last.files != files or (self.reprocess and self._is_outdated(last, dataset)):
                 return Record(dataset.name, last.version + 1, files, self._settings_digest(dataset))
         elif last is None:
             return Record(dataset.name, self.ledger.first_version(dataset.name), files, self._settings_digest(dataset))
@@ -197,6 +198,10 @@ class _Pass:
             return replace(last, attempts=0, overwrite=True)
         self.outcome.note(f"{last.state}_before", dataset.name)
         return None
+
+    def _is_outdated(self, done: Record, dataset: Dataset) -> bool:
+        traced_by = done.figures.get("vascdask_version")  # which 0.1.0 did not record
+        return done.settings != self._settings_digest(dataset) or traced_by != version("vascdask")
 
     def _settings_digest(self, dataset: Dataset) -> str:
         try:
