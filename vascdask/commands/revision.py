@@ -8,7 +8,7 @@ from vascdask.commands.edit.options import EditOptions
 from vascdask.commands.edit.repainting import repaint_mask
 from vascdask.commands.orient.loading import load_geometry
 from vascdask.commands.report import report
-from vascdask.commands.run.measuring import EARLIER_MEASURES, measure_new_result, recall_measures
+from vascdask.commands.run.measuring import inherit_measures, measure_new_result
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import Graph
@@ -76,8 +76,7 @@ class Revision:
         summary = copy_volumes(source, revised, staging, with_mask=not is_edit)
         if is_edit and "mask" not in summary:  # or else its volumes are lost, as its source's are
             repaint_mask(staging, summary)
-        if earlier := recall_measures(source, summary):
-            summary[EARLIER_MEASURES] = earlier
+        summary = inherit_measures(source, summary)
         if identify_run(summary_of(source)) != identify_run(self.summary):
             raise VascdaskError(f"{source} was replaced while it was being read; repeat the command")
         (staging / SUMMARY_NAME).write_json(summary)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vascdask.commands.orient.loading import load_geometry
+from vascdask.commands.run.measuring import EARLIER_MEASURES, inherit_measures, measure_new_result
 from vascdask.core.headers import refuse_lookalikes
 from vascdask.core.sheets import read_sheet
 from vascdask.core.storage import Location, StorePath
@@ -82,7 +83,10 @@ def orient(
                 settings = summary["settings"] | used | {"orient": True}
                 settings.pop("flow-from-classes", None)
                 revised = summary | {"made_by": "orient", "settings": settings}
-                (staging / SUMMARY_NAME).write_json(copy_volumes(source, revised, staging))
+                summary = inherit_measures(source, copy_volumes(source, revised, staging))
+                (staging / SUMMARY_NAME).write_json(summary)
+        if summary and EARLIER_MEASURES in summary:
+            measure_new_result(open_result(destination.folder), None)
     return oriented
 
 

@@ -20,7 +20,13 @@ FRAME_SETTINGS = ("voxel-size", "origin", "roi", "time", "series")  # with anoth
 log = logging.getLogger("vascdask")
 
 
-def recall_measures(folder: StorePath, new_summary: Record) -> Record:
+def inherit_measures(folder: StorePath, new_summary: Record) -> Record:
+    """The summary of a result that replaces or copies the one in a folder, with how that one was last measured."""
+    own = {name: value for name, value in new_summary.items() if name != EARLIER_MEASURES}
+    return own | ({EARLIER_MEASURES: earlier} if (earlier := _recall_measures(folder, own)) else {})
+
+
+def _recall_measures(folder: StorePath, new_summary: Record) -> Record:
     """The `options` that the result in a folder was measured with, and any reason why they are `unusable` now.
 
     Empty unless one of them changes the figures.

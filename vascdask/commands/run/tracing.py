@@ -1,10 +1,12 @@
 """Trace an input into a result folder."""
 
+import logging
 import sys
 from dataclasses import replace
+from importlib.metadata import version
 from typing import Any
 
-from vascdask.commands.run.measuring import EARLIER_MEASURES, measure_new_result, recall_measures
+from vascdask.commands.run.measuring import inherit_measures, measure_new_result
 from vascdask.commands.run.revising import REVISING_OPTIONS, RunRevision
 from vascdask.commands.run.segmenters import check_inputs, check_unchanged, open_user_segmenter
 from vascdask.commands.run.settings_file import LATER_COMMANDS, Options
@@ -29,6 +31,8 @@ VIEW_OPTIONS = ("voxel_size", "channel", "time", "series", "roi")  # which voxel
 _COMPUTE_OPTIONS = ("chunk", "workers", "scheduler", "dashboard")
 _WORKFLOW_OPTIONS = ("register_to", "overwrite", "progress", "measure", "exports", "ingest", "slurm", *LATER_COMMANDS)
 _NOT_SETTINGS = (*VIEW_OPTIONS, *_COMPUTE_OPTIONS, *_WORKFLOW_OPTIONS, *REVISING_OPTIONS)
+
+log = logging.getLogger("vascdask")
 
 
 def open_request(input: Any, options: Options) -> tuple[Request, ComputeOptions]:
@@ -62,6 +66,8 @@ def make_result(input: Any, output: Location | StorePath, options: Options) -> R
         workspace.discard_finished_work()  # its run may have been killed while it was clearing up
         if options.get("overwrite") or not _is_done(request, workspace.folder, finished):
             _make(request, workspace, compute, options.get("progress", False))
+        else:
+            _announce_reuse(workspace.folder, finished["vascdask_version"], options.get("progress", False))
         measure_new_result(result := open_result(workspace.folder), options.get("measure"))
     if register_to is not None:
         register_result(register_to, result, source, *map(options.get, ("workers", "scheduler", "dashboard")))
@@ -82,15 +88,22 @@ def _make(request: Request, workspace: Workspace, compute: ComputeOptions, progr
         runner = StageRunner(pool, progress, workspace.issue_token(), prepare)
         summary = trace(request, sizes.chunk, workspace, runner)
     check_unchanged(request)
-    if earlier_measures := recall_measures(workspace.folder, summary):
-        summary[EARLIER_MEASURES] = earlier_measures
-    workspace.finish(summary)
+    workspace.finish(inherit_measures(workspace.folder, summary))
 
 
 def _is_done(request: Request, folder: StorePath, summary: Record) -> bool:
     if summary and summary.get("request") != request.record:
         raise VascdaskError(f"{folder} holds a result of another input or settings; --overwrite replaces it")
     return bool(summary)
+
+
+def _announce_reuse(folder: StorePath, traced_by: str, progress: bool) -> None:
+    """Or else the totals of an earlier run would pass for new ones."""
+    if traced_by != version("vascdask"):
+        message = "%s was traced by vascdask %s and is kept; --overwrite traces it again with %s"
+        log.warning(message, folder, traced_by, version("vascdask"))
+    elif progress:
+        print(f"{folder} already holds this result; --overwrite traces it again", file=sys.stderr)
 
 
 def announce(source: Source, is_mask: bool = False) -> None:
