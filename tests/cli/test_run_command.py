@@ -93,3 +93,32 @@ def test_a_run_never_replaces_the_graph_that_it_is_registered_to(phantom_path, p
     phantom_result.graph.write(fixed := tmp_path / "registration/moved")
     assert main(["run", str(phantom_path), "-o", str(tmp_path), "--register-to", str(fixed), "--overwrite"]) == 1
     assert "overlap" in capsys.readouterr().err
+
+
+def test_a_run_says_that_it_found_no_vessels_or_one(files, tubes, capsys):
+    assert main(["run", "stack.tif", "-o", "none", *SIZE, "--quiet"]) == 0
+    assert "no vessels were found" in capsys.readouterr().err
+    tifffile.imwrite("tube.tif", tubes((20, 20, 60), (3, (10, 10, -9), (10, 10, 70))).astype(np.uint8))
+    assert main(["run", "tube.tif", "-o", "one", *SIZE, "--segmented", "--quiet"]) == 0
+    out, err = capsys.readouterr()
+    assert out.startswith("1 segment, 0 junctions") and "no vessels" not in err
+    assert main(["orient", "one", "-o", "oriented"]) == 0
+    assert "give --vessels or --ends" in capsys.readouterr().out
+
+
+def test_a_repeated_run_says_that_it_traced_nothing(files, capsys, caplog):
+    command = ["run", "stack.tif", "-o", "out", *SIZE]
+    assert main(command) == 0
+    assert "already holds" not in capsys.readouterr().err
+    assert main(command) == 0
+    assert "already holds this result" in capsys.readouterr().err
+    summary = files / "out" / "summary.json"
+    summary.write_text(summary.read_text().replace(f'"{vascdask.__version__}"', '"0.1.0"'))
+    assert main([*command, "--quiet"]) == 0
+    assert "was traced by vascdask 0.1.0 and is kept" in caplog.text
+
+
+def test_a_graph_is_told_from_a_result(phantom_result, tmp_path, capsys):
+    phantom_result.graph.write(tmp_path)
+    assert main(["report", str(tmp_path)]) == 1
+    assert "is a graph with no image" in capsys.readouterr().err

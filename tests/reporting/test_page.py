@@ -14,6 +14,7 @@ from vascdask.core.storage import StorePath
 from vascdask.evaluation.typed_graphs import graph_from_paths
 from vascdask.graph.tables import TABLES, write_table
 from vascdask.reporting import methods, overlay, segment_sums, selection, stack
+from vascdask.reporting.methods import list_settings
 from vascdask.reporting.parts import Centrelines
 from vascdask.reporting.slabs import Backdrop, blur_reach, draw_slabs
 from vascdask.results.measured_space import MeasuredSpace
@@ -236,3 +237,7 @@ def test_the_pictures_of_a_page_with_another_script_are_drawn_again(tubes, trace
     (result.folder / "report.html").write(b'<script type="application/json" id="pictures">{}</script>')
     vascdask.measure(result, shrinkage=0.5, maps=False)
     assert len(points_of(data_of(result)["view_3d"]["lines"])) == len(result.points)
+
+
+def test_a_setting_of_zero_has_no_sign():
+    assert list_settings({"noise-growth": -0.0}) == {"noise-growth": "0"}

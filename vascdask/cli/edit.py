@@ -15,6 +15,7 @@ from vascdask.cli.options import (
     VoxelSize,
     given_options,
 )
+from vascdask.cli.wording import format_count
 
 
 def edit(
@@ -34,5 +35,5 @@ def edit(
 ) -> None:
     """Correct a graph at marked places, and filter it, into a new folder."""
     segments = vascdask.edit(**given_options(context)).segments
-    print(f"{len(segments):,} segments, {segments.length_um.sum() / 1000:,.3f} mm of vessel")
+    print(f"{format_count(len(segments), 'segment')}, {segments.length_um.sum() / 1000:,.3f} mm of vessel")
     print(f"result in {output}")

@@ -6,6 +6,7 @@ from typer import Option
 
 import vascdask
 from vascdask.cli.options import GraphArgument, Output, Root, Vessels
+from vascdask.cli.wording import format_count
 
 
 def orient(
@@ -18,5 +19,8 @@ def orient(
     """Find which way each segment leads, and with known ends how much blood it carries."""
     segments = vascdask.orient(graph, output, vessels=vessels, ends=ends, root=root).segments
     outward, flow = ((segments[name] != 0).sum() for name in ("outward", "flow"))
-    print(f"{len(segments):,} segments: {outward:,} with an outward direction, {flow:,} with a direction of flow")
+    counted = format_count(len(segments), "segment")
+    print(f"{counted}: {outward:,} with an outward direction, {flow:,} with a direction of flow")
+    if not vessels and not ends:
+        print("for directions of flow, give --vessels or --ends; in a bed of arteries and veins, use vascdask classify")
     print(f"result in {output}")

@@ -29,6 +29,7 @@ from vascdask.cli.options import (
     given_options,
 )
 from vascdask.cli.register import print_registration
+from vascdask.cli.wording import format_count
 from vascdask.pipeline.preload import preload, preload_for_masks
 from vascdask.settings import MOST_VESSELNESS, Settings
 
@@ -115,7 +116,7 @@ def print_totals(result: "Result") -> None:
     from vascdask.results.measures import open_measures
 
     totals = result.summary["totals"]
-    print(f"{totals['segments']:,} segments, {totals['junctions']:,} junctions")
+    print(f"{format_count(totals['segments'], 'segment')}, {format_count(totals['junctions'], 'junction')}")
     print(f"{totals['length_um'] / 1000:,.3f} mm of vessel, {totals['bridged_um'] / 1000:,.3f} mm of it bridged")
     print(f"{result.summary['timings']['total']:.1f} s; result in {result.folder}")
     table = result.folder / "measures" / "regions.csv"
@@ -123,3 +124,5 @@ def print_totals(result: "Result") -> None:
     print(f"report: {result.folder / 'report.html'}")
     for note in measures.summary.get("notes", ()) if (measures := open_measures(result.folder)) else ():
         print("warning:", note, file=sys.stderr)
+    if not totals["segments"]:
+        print("warning: no vessels were found; the report shows the planes that were read", file=sys.stderr)

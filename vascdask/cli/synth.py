@@ -6,6 +6,7 @@ from typer import Context, Option
 
 import vascdask
 from vascdask.cli.options import Output, VoxelSize, given_options
+from vascdask.cli.wording import format_count
 from vascdask.settings import PHANTOM_KIND, PHANTOM_SEED, PHANTOM_SHAPE
 
 
@@ -21,4 +22,4 @@ def synth(
 ) -> None:
     """Write a phantom and its true graph."""
     phantom = vascdask.synth(**given_options(context))
-    print(f"{len(phantom.truth.segments):,} segments; image and truth in {output}")
+    print(f"{format_count(len(phantom.truth.segments), 'segment')}; image and truth in {output}")

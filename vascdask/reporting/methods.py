@@ -124,7 +124,7 @@ def format_setting(value: Any, digits: int, separator: str = " × ") -> str:
         return separator.join(format_setting(item, digits) for item in value)
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return f"{float(f'{value:.{digits}g}'):.12g}" if isinstance(value, float) else str(value)
+    return f"{float(f'{value:.{digits}g}'):z.12g}" if isinstance(value, float) else str(value)
 
 
 def _name_input(path: str | None) -> str:

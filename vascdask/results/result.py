@@ -143,7 +143,9 @@ def open_result(folder: Location | StorePath) -> Result:
     if not (summary := read_summary(place)):
         if WORK_NAME in place.names():
             raise VascdaskError(f"{place} is unfinished; repeat the command that made it to resume")
-        raise VascdaskError(f"{place} is not a result: it has no {SUMMARY_NAME} of ours")
+        if "nodes.parquet" in place.names():
+            raise VascdaskError(f"{place} is not a result of vascdask run: it is a graph with no image")
+        raise VascdaskError(f"{place} is not a result: it has no {SUMMARY_NAME} that vascdask run wrote")
     if summary["format_version"] > FORMAT_VERSION:
         raise VascdaskError(f"{place} is in format {summary['format_version']}; upgrade vascdask to open it")
     return Result(place, summary)

@@ -1,5 +1,7 @@
 """Measuring what `run` made."""
 
+import json
+
 import numpy as np
 import pytest
 import tifffile
@@ -160,3 +162,24 @@ def test_a_new_graph_takes_only_our_own_exports_with_it(tubes, tmp_path):
 
 def test_missing_radii_are_pointed_out(measured):
     assert "have a radius of 0" in measured(graph_from_paths([(0, (0, 0, 0), (9, 9, 9))])).summary["notes"][0]
+
+
+def test_overlap_at_a_junction_is_not_said_to_be_a_vessel_traced_twice(measured):
+    tips = [(0, 0, -30), (0, 10, 28), (0, -10, 28)]
+    (note,) = measured(graph_from_paths([(10, (0, 0, 0), tip) for tip in tips])).summary["notes"]
+    assert "volume is too high" in note and "overlap where they meet" in note
+
+
+@pytest.mark.parametrize(("command", "options"), [("orient", {}), ("edit", {"largest_piece": True})])
+def test_a_copy_is_measured_as_its_source_last_was(tubes, tmp_path, command, options):
+    def shrinkage_of_copy(source, name):
+        getattr(vascdask, command)(source, tmp_path / name, **options)
+        record = tmp_path / name / "measures" / "measures.json"
+        return json.loads(record.read_text())["options"]["shrinkage"] if record.exists() else 1
+
+    mask = tubes((20, 20, 60), (3, (10, 10, -9), (10, 10, 70)))
+    result = vascdask.run(mask, tmp_path / "result", voxel_size=(1, 1, 1), segmented=True)
+    vascdask.measure(result, shrinkage=0.8, maps=False)
+    assert shrinkage_of_copy(result, "first") == 0.8
+    vascdask.measure(tmp_path / "first", maps=False)
+    assert shrinkage_of_copy(tmp_path / "first", "second") == 1

@@ -1,0 +1,5 @@
+"""Phrases that several commands print."""
+
+
+def format_count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
