@@ -12,6 +12,7 @@ from scipy import ndimage
 import vascdask
 from vascdask import VascdaskError
 from vascdask.cli import main
+from vascdask.evaluation.phantoms import make_phantom
 from vascdask.reporting.methods import write_paragraph
 
 SIZE = {"voxel_size": (1, 1, 1)}
@@ -146,3 +147,9 @@ def test_in_an_inbox_a_mask_is_part_of_its_image(image, vessels, tmp_path):
         ([], []),
         (["mouse.tif"], []),
     ]
+
+
+def test_a_mask_whose_planes_are_in_reverse_order_is_refused(trace):
+    phantom = make_phantom("lightsheet")
+    with pytest.raises(VascdaskError, match="may be mirrored"):
+        trace(phantom.image, phantom.voxel_size, mask=phantom.mask[::-1])

@@ -22,8 +22,10 @@ def check_mask(mask: GivenMask, image: Source, settings: Settings) -> None:
         return
     regions = sample_regions(mask.source.array, image.array)
     values, voxels = (np.stack([*read_regions(source.array, regions)]) for source in (mask.source, image))
-    inside = mask.choose_vessels(np.concatenate(values))
     fault = None if settings.labels else find_mask_fault(values, settings, "--mask-channel")
+    # Even a mirrored mask fits the slab in the middle of the volume, so that one is not judged if there are others.
+    values, voxels = (np.delete(slabs, len(slabs) // 2, 0) if len(slabs) > 2 else slabs for slabs in (values, voxels))
+    inside = mask.choose_vessels(np.concatenate(values))
     if fault := fault or _find_misfit(inside, np.concatenate(voxels), settings.dark_vessels):
         raise VascdaskError(f"the mask {mask.source.name} {fault}. To trace it as it is, give --no-check-input")
 
