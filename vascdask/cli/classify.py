@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Context, Option
 
 import vascdask
-from vascdask.cli.options import GraphArgument, Output, SettingsFile, Tolerance, VoxelSize, given_options
+from vascdask.cli.options import GraphArgument, Output, SettingsFile, Tolerance, Triple, given_options
 
 
 def classify(
@@ -16,7 +16,7 @@ def classify(
     seeds: Annotated[str | None, Option(metavar="FILE.csv", help="A place on each artery and vein.")] = None,
     artery_stain: Annotated[str | None, Option(metavar="IMAGE", help="An image in which arteries are bright.")] = None,
     stain_channel: Annotated[int | None, Option(help="Its channel, from 0; alone, one of the traced image.")] = None,
-    stain_voxel_size: VoxelSize = None,
+    stain_voxel_size: Annotated[Triple | None, Option(metavar="Z Y X", help="The stain's, in µm.")] = None,
     capillary_radius: Annotated[float | None, Option(metavar="UM", help="Their typical radius; else measured.")] = None,
     tolerance: Tolerance = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the output of an earlier classify.")] = False,

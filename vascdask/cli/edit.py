@@ -9,10 +9,10 @@ from vascdask.cli.options import (
     Edits,
     Exclude,
     GraphArgument,
+    MaskVoxelSize,
     Output,
     SettingsFile,
     Tolerance,
-    VoxelSize,
     given_options,
 )
 
@@ -24,7 +24,7 @@ def edit(
     settings_file: SettingsFile = None,
     edits: Edits = None,
     exclude: Exclude = None,
-    mask_voxel_size: VoxelSize = None,
+    mask_voxel_size: MaskVoxelSize = None,
     largest_piece: Annotated[bool, Option("--largest-piece", help="Keep only the longest connected piece.")] = False,
     shortest_spur: Annotated[float | None, Option(metavar="UM", help="Remove shorter dead-end branches.")] = None,
     shortest_piece: Annotated[float | None, Option(metavar="UM", help="Remove shorter connected pieces.")] = None,

@@ -36,7 +36,7 @@ def register(
     max_distance: Annotated[float | None, Option(help="The most µm between matched nodes, once aligned.")] = None,
     fixed_image: Image = None,
     moving_image: Image = None,
-    exclude: Annotated[str | None, Option(metavar="MASK", help="Nonzero where no change is to be called.")] = None,
+    exclude: Annotated[str | None, Option(metavar="MASK", help="Nonzero where changes are ignored.")] = None,
     moving_exclude: Annotated[str | None, Option(metavar="MASK", help="The same, over the moving graph.")] = None,
     mask_voxel_size: MaskVoxelSize = None,
     false_discovery_rate: FalseDiscoveryRate = FALSE_DISCOVERY_RATE,

@@ -40,7 +40,7 @@ Voxels = tuple[int, int, int] | None
 Ends = tuple[float, float] | None
 Roi = Annotated[
     tuple[int, int, int, int, int, int] | None,
-    Option(metavar="Z0 Z1 Y0 Y1 X0 X1", help="Trace only this box, in voxels; each end is left out."),
+    Option(metavar="Z0 Z1 Y0 Y1 X0 X1", help="Trace only this box, in voxels, without Z1, Y1 and X1."),
 ]
 
 
@@ -66,13 +66,13 @@ def run(
     grey_range: Annotated[Ends, Option(metavar="LOW HIGH", help="For min-max: its ends, as grey levels.")] = None,
     percentiles: Annotated[Ends, Option(metavar="LOW HIGH", help="For min-max: its ends, as percentiles.")] = None,
     dark_vessels: Annotated[bool, Option("--dark-vessels", help="Vessels are darker than the tissue.")] = False,
-    check_input: Annotated[bool, Option(help="Refuse an input that contradicts these flags.")] = Settings.check_input,
+    check_input: Annotated[bool, Option(help="Refuse an input that looks inverted or wrong.")] = Settings.check_input,
     method: Annotated[str, choice_option("method", "Looped networks, or thin trees.")] = Settings.method,
     segmenter: Annotated[str, choice_option("segmenter", "How an image becomes a mask.")] = Settings.segmenter,
-    points: Annotated[str, choice_option("points", "How critical points are found.")] = Settings.points,
+    points: Annotated[str, choice_option("points", "How candidate junctions and tips are found.")] = Settings.points,
     longest_bridge: Annotated[float | None, Option(help="The longest gap to close, in µm; 0 closes none.")] = None,
     least_vesselness: LeastVesselness = Settings.least_vesselness,
-    curvature: Annotated[str, choice_option("curvature", "For trees: the prior on bends.")] = Settings.curvature,
+    curvature: Annotated[str, choice_option("curvature", "For trees: how bends are penalised.")] = Settings.curvature,
     topology: Annotated[str, choice_option("topology", "For trees: how points are linked.")] = Settings.topology,
     orient: Annotated[bool, Option(help="Find each segment's direction, from trunk to periphery.")] = Settings.orient,
     vessels: Vessels = None,
@@ -88,13 +88,14 @@ def run(
     lumen_radius: Annotated[float | None, Option(help="Of capillaries stained in the wall only, in µm; or 0.")] = None,
     binning: Annotated[int | None, Option(help="Trace on voxels 1, 2, 4 or 8 times as wide as the finest.")] = None,
     tails: Annotated[
-        tuple[float, float] | None, Option(metavar="SHARE UM", help="The filter of projection tails; 0 0 for none.")
+        tuple[float, float] | None,
+        Option(metavar="SHARE UM", help="Remove tails below vessels; 0 0 for none."),
     ] = None,
     edits: Edits = None,
     exclude: Exclude = None,
     register_to: Annotated[str | None, Option(metavar="FIXED", help="Also register the result to this graph.")] = None,
     device: Annotated[str, choice_option("device", "Where to run --model, or to fit trees.")] = Settings.device,
-    chunk: Annotated[int | None, Option(help="The edge of a task's cube, in voxels.")] = None,
+    chunk: Annotated[int | None, Option(help="The edge of the blocks that are traced at once, in voxels.")] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     dashboard: Dashboard = False,
@@ -102,7 +103,7 @@ def run(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a finished result.")] = False,
     quiet: Quiet = False,
 ) -> None:
-    """Turn an image or a mask into a measured graph. Figures that are not given are estimated."""
+    """Turn an image or a mask into a measured graph. Noise, blur and vessel sizes are estimated unless given."""
     from vascdask.engine.cluster import head_start
 
     with head_start(preload_for_masks if segmented else preload) if workers else nullcontext():

@@ -12,7 +12,7 @@ def score(
     truth: Annotated[str, Argument(metavar="TRUTH", help="The true graph.")],
     tolerance: Annotated[float | None, Option(help="Micrometres beyond the true radius that still match.")] = None,
 ) -> None:
-    """Almasi's six error rates of one graph against another."""
+    """Compare a traced graph with the true one, by six error rates."""
     print_scores(vascdask.score(found, truth, tolerance=tolerance))
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Context, Option
 
 import vascdask
-from vascdask.cli.options import Output, VoxelSize, given_options
+from vascdask.cli.options import Output, Triple, given_options
 from vascdask.settings import PHANTOM_KIND, PHANTOM_SEED, PHANTOM_SHAPE
 
 
@@ -14,8 +14,8 @@ def synth(
     output: Output,
     kind: Annotated[str, Option(help="lightsheet, twophoton, hollow, noisy, empty, mask or broken.")] = PHANTOM_KIND,
     shape: Annotated[tuple[int, int, int], Option(metavar="Z Y X", help="Voxels.")] = PHANTOM_SHAPE,
-    voxel_size: VoxelSize = None,
-    seed: int = PHANTOM_SEED,
+    voxel_size: Annotated[Triple | None, Option(metavar="Z Y X", help="In µm; by default the kind's own.")] = None,
+    seed: Annotated[int, Option(help="The same seed gives the same phantom.")] = PHANTOM_SEED,
     snr_db: Annotated[float | None, Option(help="Peak signal to noise ratio, in decibels.")] = None,
     artefacts: Annotated[list[str] | None, Option("--artefact", help="A flaw to add; may be repeated.")] = None,
 ) -> None:

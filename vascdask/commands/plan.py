@@ -33,7 +33,7 @@ class Plan(sizing.Sizes):
     Attributes
     ----------
     chunk : int
-        The edge of a task's cube, in voxels.
+        The edge of the blocks that are traced at once, in voxels.
     workers : int
         How many tasks run at once.
     where : {"threads", "processes", "cluster"}

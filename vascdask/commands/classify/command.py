@@ -40,7 +40,7 @@ def classify(
     output : path or URL, optional
         A new or empty folder for the classified graph. Without one, nothing is written.
     settings_file : path or URL, optional
-        A TOML file whose table [classify] has these options. Those of the call win.
+        A TOML file whose table [classify] has these options. Arguments override it.
     seeds : path or URL, optional
         A CSV file with `z_um`, `y_um`, `x_um` and `kind`, which is artery or vein. One seed on each tree is enough.
     artery_stain : path, URL or array, optional

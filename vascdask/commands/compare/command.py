@@ -67,7 +67,7 @@ def compare(
     output : path or URL
         The folder for the tables and the figures.
     settings_file : path or URL, optional
-        A TOML file whose table [compare] has these options. Those of the call win.
+        A TOML file whose table [compare] has these options. Arguments override it.
     control : str, optional
         The group that the others are tested against. By default it is the first in the sheet.
     test : {"welch", "permutation"}

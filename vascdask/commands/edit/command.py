@@ -42,7 +42,7 @@ def edit(
     output : path or URL, optional
         A new or empty folder for the edited graph. Without one, nothing is written.
     settings_file : path or URL, optional
-        A TOML file whose table [edit] has these options. Those of the call win.
+        A TOML file whose table [edit] has these options. Arguments override it.
     edits : path or URL, optional
         A CSV file whose rows delete, join, cut or uncross the vessels at given places, in order.
     exclude : path, URL or array, optional

@@ -75,7 +75,7 @@ def measure(
         The folder for the measures, in which any earlier ones are replaced. By default it is `measures` in a result, or
         else `NAME-measures` in the current folder.
     settings_file : path or URL, optional
-        A TOML file whose table [measure] has these options. Those of the call win.
+        A TOML file whose table [measure] has these options. Arguments override it.
     atlas : volume or path, optional
         A volume of region labels, or a brainreg folder.
     names : path, optional

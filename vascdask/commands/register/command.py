@@ -81,7 +81,7 @@ def register(
     output : path or URL, optional
         The folder for the registration. Without one, nothing is written.
     settings_file : path or URL, optional
-        A TOML file whose table [register] has these options. Those of the call win.
+        A TOML file whose table [register] has these options. Arguments override it.
     landmarks : path or URL, optional
         A CSV file of three or more points in both frames. Without it, the pose is searched for.
     mirrored : bool
@@ -91,7 +91,7 @@ def register(
     fixed_image, moving_image : path, URL or array, optional
         The images, which tell a lost vessel from a missed one. A result finds the one that it was traced from.
     exclude, moving_exclude : path, URL or array, optional
-        Masks over the fixed and the moving graph that are nonzero where no change is to be called. By default a result
+        Masks over the fixed and the moving graph that are nonzero where changes are ignored. By default a result
         has the one that it was measured with.
     mask_voxel_size : three floats, optional
         The z, y, x voxel size of both masks, in micrometres.

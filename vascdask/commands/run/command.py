@@ -66,13 +66,13 @@ def run(
     model : path or URL, optional
         An ONNX network that makes the mask. It needs the settings `halo` and `normalise`; see docs/own-network.md.
     chunk : int, optional
-        The edge of a task's cube, in voxels. By default it is chosen to fit the memory.
+        The edge of the blocks that are traced at once, in voxels. By default it is chosen to fit the memory.
     workers : int, optional
         Start this many worker processes on this machine.
     scheduler : str or distributed.Client, optional
         The Dask cluster to run on.
     dashboard : bool or str, optional
-        Serve Dask's dashboard: on loopback if True, or else at this "HOST:PORT".
+        Serve Dask's dashboard: to this machine only if True, or else at this "HOST:PORT".
     edits : path or URL, optional
         A CSV file of corrections to make in the graph, as for `edit`.
     exclude : path, URL or array, optional

@@ -57,7 +57,7 @@ def track(
     output : path or URL, optional
         The folder for the table and its figure. Without one, nothing is written.
     settings_file : path or URL, optional
-        A TOML file whose table [track] has these options. Those of the call win.
+        A TOML file whose table [track] has these options. Arguments override it.
     images : list of path, URL or array, optional
         One for each graph. They tell a lost vessel from a missed one. A result finds the one that it was traced from.
     exclude : path, URL or array, optional
