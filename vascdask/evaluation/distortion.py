@@ -37,7 +37,7 @@ def random_network(nodes: int, rng: np.random.Generator) -> Graph:
 def subgraph(graph: Graph, kept: np.ndarray) -> Graph:
     """The segments of a boolean mask, with their ids."""
     lines = np.flatnonzero(kept)
-    rows, offsets = polylines.rows_of(graph.offsets, lines, np.zeros(len(lines), bool))
+    rows, offsets = polylines.rows_of(graph.offsets, lines)
     ends, ids = graph.segments[["source", "target"]].to_numpy(), graph.segments.segment_id.to_numpy()
     return Graph.from_arrays(ends[lines], graph.points[POINT].to_numpy()[rows], offsets, ids[lines])
 

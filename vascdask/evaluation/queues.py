@@ -22,7 +22,7 @@ def find_errors(side: ComparedGraph, other: SampledGraph) -> np.ndarray:
     """The segments outside the margin whose ends the other graph does not link by a way that keeps near them."""
     graph, count = side.graph, len(other.points)
     along = np.flatnonzero(np.diff(other.owners) == 0)
-    end_samples = np.column_stack([other.offsets[:-1], other.offsets[1:] - 1])
+    end_samples = polylines.end_rows(other.offsets)
     links = np.column_stack([[*along, *end_samples.ravel()], [*along + 1, *count + other.ends.ravel()]])
     network, nodes = adjacency(links, count + len(other.nodes)), count + np.arange(len(other.nodes))
     near = other.tree.query_ball_point(graph.points[:, :3], graph.points[:, 3] + TOLERANCE_UM)

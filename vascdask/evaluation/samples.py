@@ -32,7 +32,7 @@ class SampledGraph:
         counts = np.maximum(np.ceil(total / step_um), 1).astype(np.int64)
         along, (owner, start, piece) = make_interpolator(points, offsets), equal_pieces(total, counts)
         tangents = unit_vectors(along(owner, start + piece, POSITION_COLUMNS) - along(owner, start, POSITION_COLUMNS))
-        end_points = points[np.column_stack([offsets[:-1], offsets[1:] - 1])]
+        end_points = points[polylines.end_rows(offsets)]
         nodes = np.zeros((len(graph.nodes), 4))
         nodes[graph.ends, :3] = end_points[..., :3]
         np.maximum.at(nodes[:, 3], graph.ends, end_points[..., 3])

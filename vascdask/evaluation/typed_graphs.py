@@ -16,6 +16,6 @@ def graph_from_paths(vessels: Sequence[Sequence[Any]]) -> Graph:
     """
     points = np.array([(*point, radius) for radius, *path in vessels for point in path], float).reshape(-1, 4)
     offsets = polylines.offsets_of(np.array([len(vessel) - 1 for vessel in vessels], np.int64))
-    end_rows = np.column_stack([offsets[:-1], offsets[1:] - 1]).ravel()
+    end_rows = polylines.end_rows(offsets).ravel()
     _, ends = np.unique(points[end_rows, :3], axis=0, return_inverse=True)
     return Graph.from_arrays(ends, points, offsets)

@@ -26,7 +26,7 @@ class Chains:
     @cached_property
     def end_rows(self) -> np.ndarray:
         """Where in `vertices` each chain starts and ends, shape (n, 2)."""
-        return np.column_stack([self.offsets[:-1], self.offsets[1:] - 1])
+        return polylines.end_rows(self.offsets)
 
     @cached_property
     def ends(self) -> np.ndarray:

@@ -88,7 +88,7 @@ def _sort_points(
     if (sizes < 2).any():
         raise VascdaskError(f"segment {ids[sizes.argmin()]} of {name} has fewer than two points; list both its ends")
     order, offsets = np.argsort(owners, kind="stable"), polylines.offsets_of(sizes)
-    ends = points[POINT].to_numpy()[order[np.column_stack([offsets[:-1], offsets[1:] - 1])]]
+    ends = points[POINT].to_numpy()[order[polylines.end_rows(offsets)]]
     forwards, backwards = (np.linalg.norm((way - corners)[..., :3], axis=2).sum(1) for way in (ends, ends[:, ::-1]))
     rows, _ = polylines.rows_of(offsets, np.arange(len(ids)), backwards < forwards)
     return points.take(order[rows]).reset_index(drop=True), offsets

@@ -50,7 +50,7 @@ class Pieces:
         beyond = ends + cut * (-1, 1)
         offsets = polylines.offsets_of(beyond[:, 1] - beyond[:, 0] + 1)
         out = points[np.arange(offsets[-1]) + np.repeat(beyond[:, 0] - offsets[:-1], np.diff(offsets))]
-        out[np.column_stack([offsets[:-1], offsets[1:] - 1])] = (points[ends] + points[beyond]) / 2
+        out[polylines.end_rows(offsets)] = (points[ends] + points[beyond]) / 2
         return cls(key[ends], np.where(cut, key[beyond], NODE), offsets, out.astype(np.float32))
 
     @property
@@ -60,4 +60,4 @@ class Pieces:
 
     @property
     def end_points(self) -> np.ndarray:
-        return self.points[np.column_stack([self.offsets[:-1], self.offsets[1:] - 1])]
+        return self.points[polylines.end_rows(self.offsets)]

@@ -12,11 +12,21 @@ def offsets_of(sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
-def rows_of(offsets: np.ndarray, lines: np.ndarray, flipped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def end_rows(offsets: np.ndarray) -> np.ndarray:
+    """The first and the last row of each line, shape (n, 2)."""
+    return np.column_stack([offsets[:-1], offsets[1:] - 1])
+
+
+def rows_of(
+    offsets: np.ndarray, lines: np.ndarray, flipped: np.ndarray | bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """The rows of these lines, in this order, some of them backwards; and the offsets of the lines among those rows."""
     sizes = offsets[lines + 1] - offsets[lines]
     new = offsets_of(sizes)
-    first, step = np.where(flipped, offsets[lines + 1] - 1, offsets[lines]), np.where(flipped, -1, 1)
+    first, step = (
+        np.where(flipped, offsets[lines + 1] - 1, offsets[lines]),
+        np.where(flipped, -1, np.ones(len(lines), int)),
+    )
     return np.repeat(first - step * new[:-1], sizes) + np.repeat(step, sizes) * np.arange(new[-1]), new
 
 

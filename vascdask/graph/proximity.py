@@ -11,9 +11,14 @@ def adjacency(links: np.ndarray, count: int, weights: np.ndarray | None = None) 
     return coo_array((weights, tuple(links.T.astype(np.int32))), (count, count)).tocsr()
 
 
+def find_components(links: np.ndarray, count: int) -> tuple[int, np.ndarray]:
+    """The number of connected components among `count` nodes, and the component of each node."""
+    return connected_components(adjacency(links, count), directed=False)
+
+
 def label_pieces(links: np.ndarray) -> np.ndarray:
     """For each link, a number that it shares with all those that it is connected to."""
-    return connected_components(adjacency(links, links.max(initial=0) + 1), directed=False)[1][links[:, 0]]
+    return find_components(links, links.max(initial=0) + 1)[1][links[:, 0]]
 
 
 def count_junctions(steps: np.ndarray, is_junction: np.ndarray, sources: np.ndarray) -> np.ndarray:
@@ -41,6 +46,6 @@ def near_groups(points: np.ndarray, reaches: np.ndarray) -> list[np.ndarray]:
 
     near = KDTree(points).query_ball_point(points, reaches)
     pairs = np.column_stack([np.repeat(np.arange(len(near)), [len(found) for found in near]), np.concatenate(near)])
-    label = connected_components(adjacency(pairs, len(points)), directed=False)[1]
+    label = find_components(pairs, len(points))[1]
     order = np.argsort(label, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(label[order])) + 1)

@@ -48,7 +48,7 @@ class Stitched:
         return cls(**columns | {"offsets": offsets})
 
     def subset(self, segments: np.ndarray) -> "Stitched":
-        rows, offsets = polylines.rows_of(self.offsets, segments, np.zeros(len(segments), bool))
+        rows, offsets = polylines.rows_of(self.offsets, segments)
         return Stitched(
             self.ends[segments], self.home[segments], offsets, self.chunk[rows], self.piece[rows], self.flipped[rows]
         )

@@ -64,7 +64,7 @@ class Graph:
         ends, points = np.asarray(ends, np.int64).reshape(-1, 2), np.asarray(points, float).reshape(-1, 4)
         ids = np.arange(len(ends)) if segment_ids is None else segment_ids
         node_ids, first = np.unique(ends, return_index=True)
-        end_rows = np.column_stack([offsets[:-1], offsets[1:] - 1]).ravel()
+        end_rows = polylines.end_rows(offsets).ravel()
         nodes = pd.DataFrame({"node_id": node_ids, **dict(zip(POINT, points[end_rows[first]].T, strict=True))})
         segments = pd.DataFrame(
             {

@@ -12,6 +12,7 @@ from vascdask.commands.measure.classes import CAPILLARY, SumsByClass
 from vascdask.commands.measure.depths import Depths
 from vascdask.commands.measure.intensity import intensities
 from vascdask.commands.measure.maps import Maps
+from vascdask.graph.proximity import find_components
 from vascdask.graph.tables import POINT, POSITION
 from vascdask.methods.measures.angles import ANGLES, branching_angles
 from vascdask.methods.measures.overlaps import OVERLAP_PROBES, overlapping_volume
@@ -126,11 +127,8 @@ class Morphometry:
     @cached_property
     def network(self) -> dict[str, float]:
         """Figures of the whole graph, in tissue or not, once `segments` is exhausted."""
-        from scipy.sparse.csgraph import connected_components  # `run` imports this module before it starts
 
-        from vascdask.graph.proximity import adjacency
-
-        pieces = connected_components(adjacency(self._ends, len(self._degrees)), directed=False)[0]
+        pieces = find_components(self._ends, len(self._degrees))[0]
         return {
             "pieces": pieces - int((self._degrees == 0).sum()),
             "closed_loops": len(self._ends) - len(self._degrees) + pieces,

@@ -45,14 +45,14 @@ class Segments:
     @property
     def end_points(self) -> np.ndarray:
         """Shape (n, 2, 4)."""
-        return self.points[np.column_stack([self.offsets[:-1], self.offsets[1:] - 1])]
+        return self.points[polylines.end_rows(self.offsets)]
 
     def path(self, row: int) -> np.ndarray:
         return self.points[self.offsets[row] : self.offsets[row + 1]]
 
     def where(self, kept: np.ndarray) -> "Segments":
         lines = np.flatnonzero(kept)
-        rows, offsets = polylines.rows_of(self.offsets, lines, np.zeros(len(lines), bool))
+        rows, offsets = polylines.rows_of(self.offsets, lines)
         return Segments(self.table.take(lines).reset_index(drop=True), self.points[rows], offsets)
 
     def touching(self, box: np.ndarray) -> "Segments":

@@ -86,7 +86,7 @@ def select_lines(steps: Steps, lines: np.ndarray) -> Steps:
     """Some of the centrelines. `lines` ascends."""
     if len(lines) == len(steps.offsets) - 1:
         return steps
-    rows, offsets = polylines.rows_of(steps.offsets, lines, np.zeros(len(lines), bool))
+    rows, offsets = polylines.rows_of(steps.offsets, lines)
     return Steps(steps.points.take(rows, 1), offsets)
 
 

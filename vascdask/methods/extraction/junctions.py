@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
-from vascdask.graph.proximity import adjacency
+from vascdask.graph.proximity import find_components
 from vascdask.methods.extraction import lines
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import wall_distances_near_ends
@@ -46,7 +45,7 @@ def _clusters(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The vertices at these ends, each end's row among them, and a label for each group that they connect."""
     members, pairs = np.unique(ends, return_inverse=True)
     pairs = pairs.reshape(-1, 2)
-    return members, pairs, connected_components(adjacency(pairs, len(members)), directed=False)[1]
+    return members, pairs, find_components(pairs, len(members))[1]
 
 
 def collapse_chains(skeleton: SkeletonGraph, short: np.ndarray) -> SkeletonGraph:

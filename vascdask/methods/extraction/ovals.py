@@ -63,7 +63,7 @@ def _blend_with_round(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pool each outline's evidence, radius and aspect ratio, which are `found`. An open one has zeros, and is round."""
     chosen = np.flatnonzero(np.maximum.reduceat(found[0], offsets[:-1]) > 1)
-    rows, offsets = polylines.rows_of(offsets, chosen, np.zeros(len(chosen), bool))
+    rows, offsets = polylines.rows_of(offsets, chosen)
     evidence = lines.running_midmean(found[0, rows], outlined[rows], offsets, OVAL_ROWS)
     weight = np.clip((evidence - 1) / (SURE_OVAL - 1), 0, 1)
     for shape, values in zip(shapes, found[1:].take(rows, axis=1), strict=True):

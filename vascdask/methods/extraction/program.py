@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
-from vascdask.graph.proximity import adjacency
+from vascdask.graph.proximity import find_components
 from vascdask.methods.extraction.enumeration import DROPPED, FREE, KEPT, enumerate_components
 
 SCALE = 2**20  # utilities are rounded to integers this fine
@@ -102,7 +101,7 @@ def _components(program: BinaryProgram, state: np.ndarray) -> np.ndarray:
     ties = np.vstack([at_node[program.ends.ravel() != NOWHERE], program.needs[free[program.needs[:, 1]]], in_group])
     ties = ties[free[ties[:, 0]]]
     size = int(ties.max(initial=edges)) + 1
-    return connected_components(adjacency(ties, size), directed=False)[1]
+    return find_components(ties, size)[1]
 
 
 def _choose_greedily(program: BinaryProgram, edges: np.ndarray) -> list[int]:

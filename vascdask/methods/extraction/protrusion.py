@@ -70,7 +70,7 @@ def protruding_lengths(
 
 def _entries_of(skeleton: SkeletonGraph, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The vertices of the chosen chains, and the offsets of the chains among them."""
-    rows, offsets = polylines.rows_of(skeleton.chains.offsets, np.flatnonzero(chosen), np.zeros(chosen.sum(), bool))
+    rows, offsets = polylines.rows_of(skeleton.chains.offsets, np.flatnonzero(chosen))
     return skeleton.chains.vertices[rows], offsets
 
 

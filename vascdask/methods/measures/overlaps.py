@@ -29,7 +29,7 @@ def overlapping_volume(steps: Steps, probe_count: int = OVERLAP_PROBES) -> np.nd
         near &= probe >= np.minimum.reduceat(along, starts) - reach
         near &= probe <= np.maximum.reduceat(along, starts) + reach
     probed, run = np.nonzero(near)
-    rows, offsets = polylines.rows_of(runs, run, np.zeros(len(run), bool))
+    rows, offsets = polylines.rows_of(runs, run)
     ends, moves = steps.points[:, rows], steps.moves[:, rows]
     to_end = ends[:3] - np.repeat(probes[:, probed], np.diff(offsets), axis=1)
     back = ratio((to_end * moves[:3]).sum(0), steps.length[rows] ** 2)

@@ -77,7 +77,7 @@ def _end_chords(
     points: np.ndarray, offsets: np.ndarray, arc: np.ndarray, reach: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Both ends of each line, and the step from there to `reach` along it; to its other end if `reach` is 0."""
-    rows = np.column_stack([offsets[:-1], offsets[1:] - 1])
+    rows = polylines.end_rows(offsets)
     there = arc[rows] + np.minimum(np.where(reach > 0, reach, np.inf)[:, None], np.diff(arc[rows])) * (1, -1)
     after = np.searchsorted(arc, there).clip(rows[:, :1] + 1, rows[:, 1:])
     back = (arc[after] - there) / np.maximum(arc[after] - arc[after - 1], 1e-12)

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from vascdask.graph import polylines
-from vascdask.graph.proximity import adjacency, count_junctions_from
+from vascdask.graph.proximity import count_junctions_from, find_components
 from vascdask.methods.orientation import outward
 from vascdask.methods.orientation.junctions import CalibreScale
 
@@ -142,8 +141,7 @@ class JoinedBorders:
         firsts, first_seen = polylines.offsets_of(np.array([len(b.sums) for b in borders])), np.empty(len(ids), int)
         components = np.concatenate([border.component + first for border, first in zip(borders, firsts, strict=False)])
         first_seen[nodes] = components
-        links = adjacency(np.column_stack([components, first_seen[nodes]]), firsts[-1])
-        count, joined = connected_components(links, directed=False)
+        count, joined = find_components(np.column_stack([components, first_seen[nodes]]), firsts[-1])
         self._components, self._sums = np.split(joined, firsts[1:-1]), np.zeros((count, outward.SUM_COUNT))
         np.add.at(self._sums, joined, np.concatenate([border.sums for border in borders]))
         for border, own in zip(borders, self._nodes, strict=True):

@@ -79,7 +79,7 @@ def join_steps(ids: np.ndarray, vertices: np.ndarray, links: np.ndarray, kept: n
     real = np.flatnonzero(first < len(links))
     rows, offsets = polylines.rows_of(paths.offsets, real, (every[first, 0] != paths.ends[:, 0])[real])
     visited = paths.vertices[rows]
-    return Graph.from_arrays(ids[visited[np.column_stack([offsets[:-1], offsets[1:] - 1])]], vertices[visited], offsets)
+    return Graph.from_arrays(ids[visited[polylines.end_rows(offsets)]], vertices[visited], offsets)
 
 
 def points_table(rows: np.ndarray, segment_ids: np.ndarray, sizes: np.ndarray) -> pd.DataFrame:

@@ -45,7 +45,7 @@ def paint(graph: StreamedGraph, frame: Frame | None, voxel_size: Sequence[float]
     chunks, segments = pair_with_cells(first, last, grid.counts)
     numbers, starts = np.unique(chunks, return_index=True)
     for number, own in zip(numbers, np.split(segments, starts[1:]), strict=False):
-        box, (rows, own_offsets) = grid.box(number), polylines.rows_of(offsets, own, np.zeros(len(own), bool))
+        box, (rows, own_offsets) = grid.box(number), polylines.rows_of(offsets, own)
         nearest = np.full(box.shape, -1, np.int32)
         _paint_tubes(points[rows] - [*corner + (np.array(box.start) + 0.5) * size, 0], own_offsets, size, nearest)
         stored[box.slices] = np.append(labels[own], labels.dtype.type(0))[nearest]

@@ -6,13 +6,13 @@ from io import StringIO
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components, depth_first_order, minimum_spanning_tree
+from scipy.sparse.csgraph import depth_first_order, minimum_spanning_tree
 
 from vascdask.core.sheets import format_numeric_rows
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph.completion import check_columns, check_unique, find_rows
-from vascdask.graph.proximity import adjacency
+from vascdask.graph.proximity import adjacency, find_components
 from vascdask.graph.tables import Graph
 from vascdask.results.formats.coordinates import XYZR, WorldGraph, is_first
 from vascdask.results.formats.foreign import join_steps
@@ -77,7 +77,7 @@ def _thinnest_of_loops(graph: Graph) -> np.ndarray:
 def _roots(graph: Graph) -> np.ndarray:
     """A node of each connected part: by preference a tip, then one that its segment leads out from, then the widest."""
     count = len(graph.nodes)
-    _, part = connected_components(adjacency(graph.ends, count), directed=False)
+    _, part = find_components(graph.ends, count)
     leaving = np.bincount(graph.ends.ravel(), np.outer(graph.segments.outward, [1, -1]).ravel(), count)
     is_tip = np.bincount(graph.ends.ravel(), minlength=count) == 1
     best = np.lexsort((graph.nodes.radius_um, leaving, is_tip))[::-1]

@@ -11,6 +11,7 @@ import pandas as pd
 
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
+from vascdask.graph import polylines
 from vascdask.graph.tables import Graph
 from vascdask.results.formats import foreign
 from vascdask.results.formats.batches import BatchedGraph
@@ -142,7 +143,7 @@ def read(file: StorePath, unit: str | None) -> Graph:
     edges = pd.DataFrame(columns(data.GetCellData()))
     if {"segment_id", "source", "target"} <= set(edges) and len(edges) == len(offsets) - 1:
         ids, first = np.unique(edges[["source", "target"]], return_index=True)
-        rows = paths[np.column_stack([offsets[:-1], offsets[1:] - 1]).ravel()[first]]
+        rows = paths[polylines.end_rows(offsets).ravel()[first]]
         points = foreign.points_table(vertices[paths], edges.segment_id.to_numpy(), np.diff(offsets))
     else:
         _, rows, same = np.unique(vertices[:, :3], axis=0, return_index=True, return_inverse=True)

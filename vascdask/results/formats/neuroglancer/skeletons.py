@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components
 
 from vascdask.core.storage import StorePath
 from vascdask.graph import polylines
-from vascdask.graph.proximity import adjacency
+from vascdask.graph.proximity import find_components
 from vascdask.results.formats.batches import Batch
 from vascdask.results.formats.coordinates import Coordinates, find_ends, is_inner, link_vertices, number_vertices
 from vascdask.results.formats.spool import GROUP_BYTES, Spool
@@ -40,7 +39,7 @@ class Skeletons:
 
     def write(self, folder: StorePath) -> None:
         ends = np.concatenate(self._ends)
-        count, part = connected_components(adjacency(ends, len(self._nodes)), directed=False)
+        count, part = find_components(ends, len(self._nodes))
         lengths = np.bincount(part[ends[:, 0]], np.concatenate(self._lengths), count)
         skeleton = np.minimum(np.argsort(np.argsort(-lengths, kind="stable")), MOST_SKELETONS - 1)[part]
         ids = [str(number + 1) for number in range(min(count, MOST_SKELETONS))]
