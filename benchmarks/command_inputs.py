@@ -12,7 +12,7 @@ from vascdask.evaluation.imaging import simulate_image
 from vascdask.evaluation.recipes import Recipe
 from vascdask.evaluation.rendering import render
 from vascdask.evaluation.typed_graphs import graph_from_paths
-from vascdask.graph.tables import POINT, TABLES, Graph, read_graph, write_table
+from vascdask.graph.tables import POINT, TABLES, Graph, part_file, read_graph, write_table
 from vascdask.volumes.ome import write_ome_zarr
 
 SEED, RECIPE = 11, Recipe()  # a light-sheet image
@@ -94,7 +94,7 @@ def write_lattice(folder, edge, points_per_segment=POINTS_PER_SEGMENT):
         segments = part.segments.assign(contrast_to_noise=20.0, bridged_um=0.0)
         tables = pd.DataFrame(nodes[own], columns=POINT).assign(node_id=own), segments, part.points
         for name, table in zip(TABLES, tables, strict=True):
-            write_table(table, folder / f"{name}.parquet/part-{number:08d}.parquet")
+            write_table(table, part_file(folder, name, number))
         first += len(ends)
 
 

@@ -17,7 +17,7 @@ import pandas as pd
 
 from benchmarks.flow_speed import make_mesh
 from vascdask.core.storage import StorePath
-from vascdask.graph.tables import read_table, write_table
+from vascdask.graph.tables import part_file, read_table, write_table
 from vascdask.methods.measures.angles import ANGLES
 from vascdask.results.records import write_record
 from vascdask.settings import NO_SHRINKAGE
@@ -44,7 +44,7 @@ def make_result(path, count):
 
     for number, start in enumerate(range(0, count, PART_ROWS)):
         measured = fill(segments[start : start + PART_ROWS], MEASURED).assign(cut_by_face=False)
-        write_table(measured, folder / f"measures/segments.parquet/part-{number:08d}.parquet")
+        write_table(measured, part_file(folder / "measures", "segments", number))
     write_table(fill(nodes[::2], [*ANGLES, "depth_um"]), folder / "measures/junctions.parquet")
     classes = pd.Categorical.from_codes(rng.integers(3, size=count), ["artery", "capillary", "vein"])
     directions = dict.fromkeys(["outward", "flow", "branch_order"], np.int8(0))

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from vascdask.core.storage import Location, StorePath
+from vascdask.engine.dashboard import LOOPBACK
 from vascdask.results.formats.neuroglancer.view import read_view
 from vascdask.results.owned_files import METADATA_NAMES
 from vascdask.volumes.files import import_extra
-
-LOOPBACK = "127.0.0.1"
 
 
 @contextmanager

@@ -135,3 +135,9 @@ def voxel_keys(voxels: np.ndarray, shape: Index) -> np.ndarray:
 def reach_in_voxels(finest_voxels: float, voxel_size: Sequence[float] | np.ndarray, least: int = 0) -> Index:
     """Per axis, the voxels that span as far as this many voxels do along the finest axis."""
     return _ints(np.maximum(np.ceil(finest_voxels * min(voxel_size) / np.asarray(voxel_size) - 1e-9), least))
+
+
+def cubic_cell(finest_voxels: int, voxel_size: Sequence[float], least: int = 1) -> Index:
+    """Per axis, the power of two of voxels that comes nearest to spanning this many along the finest axis."""
+    octaves = np.round(np.log2(finest_voxels * min(voxel_size) / np.asarray(voxel_size)))
+    return _ints(np.maximum(2**octaves, least))

@@ -122,6 +122,11 @@ def write_table(table: pd.DataFrame, file: StorePath) -> None:
     file.write(table.to_parquet(index=False, use_dictionary=False))
 
 
+def part_file(folder: StorePath, name: str, number: int) -> StorePath:
+    """Where one part of a table goes. The names sort as the numbers do."""
+    return folder / f"{name}.parquet/part-{number:08d}.parquet"
+
+
 def parts_of(folder: StorePath, name: str) -> dict[str, StorePath]:
     """A table's parts by name, in order. Those of one name cover one region; a single file is one part."""
     place = folder / f"{name}.parquet"

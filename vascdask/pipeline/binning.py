@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from vascdask.core.boxes import Grid
+from vascdask.core.boxes import Grid, cubic_cell
 from vascdask.engine.runner import StageRunner
 from vascdask.methods.image_model import Calibration
 from vascdask.pipeline.job import Job
 from vascdask.pipeline.stages import calibrate_image
 from vascdask.settings import choices_of
-from vascdask.volumes.binning import BinnedImage, binning_factors
+from vascdask.volumes.binning import BinnedImage
 
 LEAST_BINNED_BLUR = 1.35  # voxels; binning then widens the blur by 2% at most
 THIN_VOXEL = 2.2  # a voxel with one side this many times finer than the others, as in OCT, is binned to about a cube
@@ -46,7 +46,7 @@ def _binned(job: Job, binning: int) -> Job:
     if binning == 1:
         return job
     size = job.calibration.spacing
-    image = BinnedImage(job.image, binning_factors(binning, job.calibration.voxel_size))
+    image = BinnedImage(job.image, cubic_cell(binning, job.calibration.voxel_size))
     grid, origin = Grid.of(image.shape, job.grid.chunk), np.add(job.origin, (size * image.factors - size) / 2)
     calibration = Calibration(tuple((size * image.factors).tolist()), dark_vessels=job.settings.dark_vessels)
     return replace(

@@ -7,7 +7,7 @@ import numpy as np
 
 from vascdask.core.boxes import Box, Grid, Index
 from vascdask.core.storage import StorePath
-from vascdask.graph.tables import POINT
+from vascdask.graph.tables import POINT, part_file
 from vascdask.methods.contrast_map import contrast_map_of_bits
 from vascdask.methods.extraction.wide_vessels import WideVessels, coarse_mask, coarse_voxel
 from vascdask.methods.image_model import Calibration
@@ -92,7 +92,7 @@ class Job:
         return in_order(POINT, self.axes)
 
     def table_part(self, table: str, region: int) -> StorePath:
-        return self.workspace.tables / f"{table}.parquet/part-{region:08d}.parquet"
+        return part_file(self.workspace.tables, table, region)
 
     @property
     def slab_planes(self) -> int:

@@ -60,8 +60,10 @@ def join_measures(graph: BatchedGraph, folder: StorePath) -> BatchedGraph:
     """Add the columns that the measures in this folder have and the graph's tables lack."""
 
     def nodes() -> Frames:
-        junctions = (frame.filter(JUNCTION_COLUMNS) for frame in _read(folder, "junctions"))
-        return _join(graph.nodes(), junctions, "node_id", folder)
+        measured = _Rows(frame.filter(JUNCTION_COLUMNS) for frame in _read(folder, "junctions"))
+        for table in graph.nodes():
+            yield _join_next(table, measured, "node_id")
+        _check_used_up(measured, folder)
 
     def batches() -> Iterator[Batch]:
         measured = _Rows(_read(folder, "segments"))
@@ -127,13 +129,6 @@ def _align(graph: StreamedGraph, segment_frames: Frames, point_frames: Frames) -
         yield batch(np.empty((len(POINT), 0)), np.zeros(1, np.int64))
     for _, steps in graph.batches():
         yield batch(steps.points, steps.offsets)
-
-
-def _join(tables: Frames, measured_frames: Frames, key: str, folder: StorePath) -> Frames:
-    measured = _Rows(measured_frames)
-    for table in tables:
-        yield _join_next(table, measured, key)
-    _check_used_up(measured, folder)
 
 
 def _join_next(table: pd.DataFrame, measured: _Rows, key: str) -> pd.DataFrame:

@@ -9,12 +9,6 @@ from vascdask.core.boxes import Box, Grid, Index
 from vascdask.volumes.levels import FIRST_BLOCK_VOXELS, coarsen_block
 
 
-def binning_factors(binning: int, voxel_size: tuple[float, ...]) -> Index:
-    """Per axis, the power of two that brings its voxels nearest to `binning` times the finest, or else 1."""
-    octaves = np.round(np.log2(binning * min(voxel_size) / np.asarray(voxel_size)))
-    return tuple(int(2**n) for n in np.maximum(octaves, 0))
-
-
 @dataclass(frozen=True)
 class BinnedImage:
     source: Any  # any array that a box's slices can read

@@ -11,10 +11,10 @@ from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.volumes.files import open_file
 from vascdask.volumes.rasters import Frame, Raster
+from vascdask.volumes.readers.slice_names import PICTURES, TIFFS
 from vascdask.volumes.source import name_of, path_of
 from vascdask.volumes.units import check_voxel_size
 
-PICTURES, TIFFS = (".png", ".bmp"), (".tif", ".tiff")
 WIDEST_LINE_PIXELS = 4  # a mask that is nowhere wider is a drawn line, and stands for what it encloses
 
 

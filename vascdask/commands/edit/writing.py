@@ -10,7 +10,7 @@ from vascdask.commands.edit.editing import edit_graph
 from vascdask.commands.edit.options import EditOptions
 from vascdask.commands.edit.tables import make_tables
 from vascdask.core.storage import StorePath
-from vascdask.graph.tables import Graph, write_table
+from vascdask.graph.tables import Graph, part_file, write_table
 from vascdask.methods.editing.merging import Merged
 from vascdask.methods.orientation.geometry import inside_result, nearest_node
 from vascdask.methods.orientation.outward import direction_columns, infer_directions
@@ -34,7 +34,7 @@ def edit_into(
     sizes: list[int] = []
 
     def write_points(part: pd.DataFrame) -> None:
-        write_table(part, folder / f"points.parquet/part-{len(sizes):08d}.parquet")
+        write_table(part, part_file(folder, "points", len(sizes)))
         sizes.append(len(part))
 
     nodes, segments, record, mask = _edit(graph, options, summary, space, write_points)

@@ -19,7 +19,7 @@ from vascdask.core.failures import explain_failure
 from vascdask.core.sheets import read_sheet, write_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
-from vascdask.graph.tables import POSITION, write_table
+from vascdask.graph.tables import POSITION, part_file, write_table
 from vascdask.results.atlas import Atlas, open_atlas
 from vascdask.results.exclusion import SIZE_OPTION, open_exclusion, read_exclusion
 from vascdask.results.guard import OutputFolder
@@ -258,11 +258,11 @@ def _write_tables(morphometry: Morphometry, folder: StorePath, csv: bool, cells:
     """Returns the table of regions, for all the vessels."""
     parts = []
     for number, part in enumerate(morphometry.segments()):
-        write_table(part, folder / f"segments.parquet/part-{number:08d}.parquet")
+        write_table(part, part_file(folder, "segments", number))
         parts += [part] * csv
     if morphometry.graph.segments.empty:
         parts = [morphometry.graph.segments]
-        write_table(parts[0], folder / "segments.parquet/part-00000000.parquet")
+        write_table(parts[0], part_file(folder, "segments", 0))
     junctions = morphometry.junctions()
     write_table(junctions, folder / "junctions.parquet")
     if csv:

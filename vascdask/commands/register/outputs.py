@@ -12,7 +12,7 @@ from vascdask.core.sheets import read_sheet, write_sheet
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
 from vascdask.graph import polylines
-from vascdask.graph.tables import POINT, POSITION, Graph, read_graph, read_table, write_table
+from vascdask.graph.tables import POINT, POSITION, Graph, part_file, read_graph, read_table, write_table
 from vascdask.methods.registration.transforms import Transform
 from vascdask.pipeline.sizing import start_workers
 from vascdask.results.guard import OutputFolder
@@ -165,7 +165,7 @@ def move_graph(graph: Graph, transform: Transform, folder: StorePath | None = No
         length[rows] = polylines.lengths(part[POSITION].to_numpy(), steps.offsets)
         radius[rows] = polylines.means(steps.points[3], steps.points.T, steps.offsets)
         if folder:
-            write_table(part, folder / f"points.parquet/part-{number:08d}.parquet")
+            write_table(part, part_file(folder, "points", number))
         else:
             parts.append(part)
     segments = segments.assign(

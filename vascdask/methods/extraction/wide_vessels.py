@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vascdask.core.boxes import Box, Index, reach_in_voxels
+from vascdask.core.boxes import Box, Index, cubic_cell, reach_in_voxels
 from vascdask.core.jit import kernel, leaf
 from vascdask.methods.segmentation.cell_filters import window_maximum
 
@@ -27,8 +27,7 @@ HALOS = (8, 16, 32, 64, 128)  # coarse voxels; the first that holds the widest v
 
 def coarse_voxel(voxel_size: tuple[float, ...]) -> Index:
     """The voxels in a coarse one, which is about a cube. Along x there are always four, which is half a byte."""
-    octaves = np.round(np.log2(COARSENING * min(voxel_size) / np.asarray(voxel_size[:2])))
-    return (*(int(2**n) for n in np.maximum(octaves, 0)), COARSENING)
+    return (*cubic_cell(COARSENING, voxel_size)[:2], COARSENING)
 
 
 def coarse_mask(bits: np.ndarray, shape: Index, step: Index) -> np.ndarray:

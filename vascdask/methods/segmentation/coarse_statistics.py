@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vascdask.core.boxes import Box, Index
+from vascdask.core.boxes import Box, Index, cubic_cell
 from vascdask.core.jit import kernel
 
 CELL_VOXELS = 8  # along the finest axis: wider than a capillary, finer than uneven light
@@ -14,8 +14,7 @@ LEVEL, PEAK, BLANK, ROUGHNESS = range(len(MAP_NAMES))
 
 def cell_shape(voxel_size: Sequence[float]) -> Index:
     """Cells that are about cubes in the specimen, with edges of 2, 4 or 8 voxels."""
-    octaves = np.round(np.log2(CELL_VOXELS * min(voxel_size) / np.asarray(voxel_size)))
-    return tuple(int(2**n) for n in np.maximum(octaves, 1))
+    return cubic_cell(CELL_VOXELS, voxel_size, least=2)
 
 
 def as_samples(image: np.ndarray) -> np.ndarray:

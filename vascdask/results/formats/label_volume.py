@@ -13,13 +13,13 @@ from vascdask.results.formats.grids import pair_with_cells
 from vascdask.results.owned_files import LEVEL_PATTERNS
 from vascdask.results.streaming import StreamedGraph
 from vascdask.volumes.arrays import StoredArray
+from vascdask.volumes.levels import CHUNK_VOXELS
 from vascdask.volumes.ome import describe_ome_zarr
 from vascdask.volumes.rasters import Frame
 from vascdask.volumes.units import check_voxel_size
 
 VALUES = "segment_id + 1"
 MARK, CONTENTS = ("zarr.json", VALUES.encode()), (r"zarr\.json", *LEVEL_PATTERNS)
-CHUNK_VOXELS = 128
 MOST_CHUNKS = 10**7  # some 2 × 10¹³ voxels, as for an image
 
 
