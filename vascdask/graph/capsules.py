@@ -8,6 +8,7 @@ import numpy as np
 
 from vascdask.core.boxes import Box, Grid
 from vascdask.core.jit import kernel, leaf
+from vascdask.graph.vectors import distance
 
 STRAIGHT = 0.993  # the least chord over arc of a capsule, which keeps its axis within 6% of a radius of the centreline
 
@@ -75,19 +76,13 @@ def _choose_ends(points: np.ndarray, segment_ids: np.ndarray) -> np.ndarray:
         if segment_ids[row] != segment_ids[row - 1]:
             first, run = row, 0.0
             continue
-        run += _distance(points, row - 1, row)
+        run += distance(points, row - 1, row)
         is_last = row + 1 == len(points) or segment_ids[row + 1] != segment_ids[row]
-        longer = 0.0 if is_last else run + _distance(points, row, row + 1)
-        if is_last or longer > min(points[first, 3], points[row + 1, 3], _distance(points, first, row + 1) / STRAIGHT):
+        longer = 0.0 if is_last else run + distance(points, row, row + 1)
+        if is_last or longer > min(points[first, 3], points[row + 1, 3], distance(points, first, row + 1) / STRAIGHT):
             ends[count, 0], ends[count, 1] = first, row
             count, first, run = count + 1, row, 0.0
     return ends[:count]
-
-
-@leaf
-def _distance(points: np.ndarray, one: int, other: int) -> float:
-    a, b = points[one], points[other]
-    return np.sqrt((b[0] - a[0]) ** 2 + (b[1] - a[1]) ** 2 + (b[2] - a[2]) ** 2)
 
 
 @kernel

@@ -19,17 +19,13 @@ def bridge_features(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, conte
     to_tip, unit, spacing = bridges.facing >= 0, context.unit, context.calibration.spacing
     length = np.maximum(np.linalg.norm(bridges.chords, axis=1), 1e-3 * unit)
     chords = bridges.chords / length[:, None]
-    near = np.maximum(tips.wall_distance[bridges.tip], unit)
-    far = np.maximum(np.where(to_tip, tips.wall_distance[bridges.facing], skeleton.wall_distance[bridges.target]), unit)
-    half_width = np.where(to_tip, (near + far) / 2, near)
+    near, far, half_width = bridges.half_widths(skeleton, tips, unit)
     flanks = FLANK_WALL_DISTANCES * half_width
     outside, glow, ridge = probes.sample_paths(context.sampler, bridges.paths, directions_across(chords), flanks).T
     along = np.log1p(probes.contrasts_at(context.sampler, bridges.paths.reshape(-1, 3))).reshape(
         bridges.paths.shape[:2]
     )
-    # On an arc the two tips turn from the chord in opposite ways. Turning the same way, they pass each other.
-    first = tips.outward[bridges.tip] - chords
-    second = np.where(to_tip[:, None], -tips.outward[bridges.facing] - chords, first)
+    first, second = bridges.turns(tips, chords)
     offset, bend = (np.linalg.norm(first + way * second, axis=1) for way in (1, -1))
     own = [
         to_tip,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vascdask.core.jit import kernel
-from vascdask.methods.extraction import probes
+from vascdask.graph.vectors import dot, point_at, translate
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import Tips
 
@@ -32,6 +32,21 @@ class Bridges:
     @property
     def chords(self) -> np.ndarray:
         return self.paths[:, -1] - self.paths[:, 0]
+
+    def half_widths(self, skeleton: SkeletonGraph, tips: Tips, least: float) -> tuple[np.ndarray, ...]:
+        """Of the vessel that each leaves, of the one that it reaches, and its own. None is under `least`."""
+        to_tip = self.facing >= 0
+        near = np.maximum(tips.wall_distance[self.tip], least)
+        far = np.maximum(np.where(to_tip, tips.wall_distance[self.facing], skeleton.wall_distance[self.target]), least)
+        return near, far, np.where(to_tip, (near + far) / 2, near)
+
+    def turns(self, tips: Tips, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How each end turns from the unit vector along the chord. The side of a vessel repeats the tip's turn.
+
+        On an arc the two tips turn in opposite ways. Turning the same way, they pass each other.
+        """
+        first = tips.outward[self.tip] - directions
+        return first, np.where(self.facing[:, None] >= 0, -tips.outward[self.facing] - directions, first)
 
 
 def find_bridges(skeleton: SkeletonGraph, tips: Tips, context: BlockContext, longest: float) -> Bridges:
@@ -104,7 +119,7 @@ def _choose_targets(
         if reach[tip] == 0:
             continue
         costs[:], best[:] = np.inf, -1
-        start, direction = probes.point_at(ends, tip), probes.point_at(outward, tip)
+        start, direction = point_at(ends, tip), point_at(outward, tip)
         first, stop, furthest = bounds[tip, 0], bounds[tip, 1], reach[tip]
         y, x, tips = along_y[first:stop], along_x[first:stop], is_tip[first:stop]
         for k in range(len(y)):  # a tip is aimed at by its end, which may be nearer along x than its vertex
@@ -115,9 +130,9 @@ def _choose_targets(
             kind = int(tip_of[vertex] >= 0)
             if (not kind and chain[vertex] < 0) or tip_of[vertex] == tip:
                 continue
-            point = probes.point_at(ends, tip_of[vertex]) if kind else probes.point_at(position, vertex)
-            chord = probes.translate(point, start, -1.0)
-            length, ahead = np.sqrt(probes.dot(chord, chord)), probes.dot(chord, direction)
+            point = point_at(ends, tip_of[vertex]) if kind else point_at(position, vertex)
+            chord = translate(point, start, -1.0)
+            length, ahead = np.sqrt(dot(chord, chord)), dot(chord, direction)
             if length > reach[tip] or (ahead < narrowest * length and not (kind and length < reach[tip] / 4)):
                 continue
             cost, slot = length + 6 * (length - ahead), int(np.argmax(costs[kind]))

@@ -53,7 +53,7 @@ def contact_features(skeleton: SkeletonGraph, contacts: Contacts, context: Block
     across = (other - one) / miss[:, None]
     between = _log_contrasts(one[:, None] + np.linspace(0, 1, 7)[:, None] * (other - one)[:, None], context)
     has_link = contacts.link != NO_LINK
-    neck = np.minimum.reduceat(skeleton.wall_distance[chains.vertices], chains.offsets[:-1])[contacts.link]
+    neck = skeleton.thinnest[contacts.link]
     neck = np.where(has_link, neck, at_junction[:, 0, 0])
     link = np.diff(skeleton.position[contacts.junctions], axis=1)[:, 0] / wall.sum(1, keepdims=True)
     shared = [

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from vascdask.core.jit import kernel
-from vascdask.methods.extraction.lines import distance
+from vascdask.graph.vectors import distance
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 
 NARROWEST_HOOKED = 4.0  # voxels of wall distance; the fit of a tip's direction skips the hook of a thinner vessel

@@ -3,6 +3,7 @@
 import numpy as np
 
 from vascdask.core.jit import kernel, leaf
+from vascdask.graph.vectors import distance, point_at
 
 STEEPEST_SIGMA = 0.35  # from one row to the next; rows that are smoothed much more than their neighbours zigzag
 
@@ -25,7 +26,7 @@ def smooth_lines(values: np.ndarray, offsets: np.ndarray, sigmas: np.ndarray) ->
             if sigmas[i] != sigma:
                 sigma, fall = sigmas[i], np.exp(-0.5 / sigmas[i] ** 2)
             weight, ratio, total = 1.0, fall, 1.0
-            z, y, x = _row(values, i)
+            z, y, x = point_at(values, i)
             for k in range(1, reach + 1):
                 weight *= ratio
                 ratio *= fall * fall
@@ -39,18 +40,12 @@ def smooth_lines(values: np.ndarray, offsets: np.ndarray, sigmas: np.ndarray) ->
 
 
 @leaf
-def _row(values: np.ndarray, i: int) -> tuple:
-    row = np.uint64(i)  # unsigned, which spares numba its check for a negative index
-    return values[row, 0], values[row, 1], values[row, 2]
-
-
-@leaf
 def _mirrored_row(values: np.ndarray, i: int, first: int, last: int) -> tuple:
     """Past an end, the line is mirrored through it."""
     if first <= i <= last:
-        return _row(values, i)
+        return point_at(values, i)
     end = first if i < first else last
-    pivot, inside = _row(values, end), _row(values, 2 * end - i)
+    pivot, inside = point_at(values, end), point_at(values, 2 * end - i)
     return 2 * pivot[0] - inside[0], 2 * pivot[1] - inside[1], 2 * pivot[2] - inside[2]
 
 
@@ -75,13 +70,6 @@ def tangents(points: np.ndarray, offsets: np.ndarray, reach: int) -> np.ndarray:
             for axis in range(3):
                 out[i, axis] = (points[b, axis] - points[a, axis]) / size if size > 0 else axis == 0
     return out
-
-
-@leaf
-def distance(points: np.ndarray, a: int, b: int) -> float:
-    one, other = _row(points, a), _row(points, b)
-    dz, dy, dx = one[0] - other[0], one[1] - other[1], one[2] - other[2]
-    return np.sqrt(dz * dz + dy * dy + dx * dx)
 
 
 @kernel

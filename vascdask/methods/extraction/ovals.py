@@ -7,6 +7,7 @@ import numpy as np
 
 from vascdask.core.jit import kernel, leaf
 from vascdask.graph import polylines
+from vascdask.graph.vectors import ORIGIN, point_at, translate
 from vascdask.methods.extraction import lines, probes
 from vascdask.methods.extraction.discs import blur_along, directions_across, disc_radius
 from vascdask.methods.extraction.profiles import RESOLUTION_LIMIT, WIDEST_PROFILE
@@ -108,11 +109,11 @@ def _fit_outlines(
     """
     out, corners = np.full((len(points), 2, 2), np.nan), np.empty((RAYS, 2))
     for i in range(len(points)):
-        u, v = probes.point_at(directions[i], 0), probes.point_at(directions[i], 1)
+        u, v = point_at(directions[i], 0), point_at(directions[i], 1)
         centre_u = centre_v = uv = 0.0
         uu = vv = 1.0
         for _ in range(OUTLINE_ROUNDS):
-            centre = probes.translate(probes.translate(probes.point_at(points, i), u, centre_u), v, centre_v)
+            centre = translate(translate(point_at(points, i), u, centre_u), v, centre_v)
             aimed = uu, uv, vv
             if not _cast_outline(sampler, centre, u, v, aimed, wall_distances[i], limits[i], corners):
                 uu = np.nan
@@ -141,7 +142,7 @@ def _cast_outline(
         cosine, sine = _OCTAGON[ray, 0], _OCTAGON[ray, 1]
         a, b = (aimed[0] + root) * cosine + aimed[1] * sine, aimed[1] * cosine + (aimed[2] + root) * sine
         size = np.sqrt(a * a + b * b)
-        direction = probes.translate(probes.translate(probes.ORIGIN, u, a / size), v, b / size)
+        direction = translate(translate(ORIGIN, u, a / size), v, b / size)
         length = probes.cast_ray(sampler, centre, direction, inside, limit)[0]
         if not length > 0:
             return False

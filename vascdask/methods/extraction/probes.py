@@ -6,12 +6,12 @@ Points and directions are z, y, x tuples in micrometres, and `sampler` is that o
 import numpy as np
 
 from vascdask.core.jit import kernel, leaf
+from vascdask.graph.vectors import ORIGIN, point_at, scaled_length, translate
 from vascdask.methods.contrast_map import CONTRAST, OUTSIDE, VESSEL, code_of_voxel
 
 MOST_RAY_SAMPLES = 96  # along a ray
 FLATTEST_SECTION = 7.0  # wall distances; a longer ray has run into a branch...
 LONGEST_RAY = 56  # ...and one of more voxels could leave the halo
-ORIGIN = (0.0, 0.0, 0.0)
 _BY_BYTE = CONTRAST.astype(float)
 _BY_BIT = _BY_BYTE[-1] * np.unpackbits(np.arange(256, dtype=np.uint8)[None], axis=0)  # by place in the byte, and byte
 
@@ -71,21 +71,6 @@ def are_outside(sampler: tuple, points: np.ndarray) -> np.ndarray:
     return np.array([code_at(sampler, point_at(points, i)) == OUTSIDE for i in range(len(points))], np.bool_)
 
 
-@leaf
-def point_at(values: np.ndarray, i: int) -> tuple:
-    return values[i, 0], values[i, 1], values[i, 2]
-
-
-@kernel
-def translate(point: tuple, direction: tuple, by: float) -> tuple:
-    return point[0] + by * direction[0], point[1] + by * direction[1], point[2] + by * direction[2]
-
-
-@kernel
-def dot(a: tuple, b: tuple) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
 def longest_rays(wall_distances: np.ndarray, blur: np.ndarray, unit: float) -> np.ndarray:
     """How far a ray may have to go to leave the section of a flat vessel."""
     return np.minimum(FLATTEST_SECTION * wall_distances + blur, LONGEST_RAY * unit)
@@ -97,9 +82,7 @@ def cast_ray(sampler: tuple, centre: tuple, direction: tuple, inside: float, lim
 
     The peak is sought within `inside`, so that a vessel stained in its wall is measured to the wall's outer edge.
     """
-    per_um = sampler[2]
-    pace = np.sqrt((direction[0] * per_um[0]) ** 2 + (direction[1] * per_um[1]) ** 2 + (direction[2] * per_um[2]) ** 2)
-    step = max(0.6 / pace, limit / MOST_RAY_SAMPLES)
+    step = max(0.6 / scaled_length(direction, sampler[2]), limit / MOST_RAY_SAMPLES)
     peak = last = contrast_at(sampler, centre)
     early, early_peak = np.nan, 0.0
     for k in range(1, int(limit / step) + 2):

@@ -9,7 +9,8 @@ import numpy as np
 
 from vascdask.core.jit import kernel, leaf
 from vascdask.graph import polylines
-from vascdask.methods.extraction import lines, probes
+from vascdask.graph.vectors import ORIGIN, distance, dot, point_at, scaled_length, translate
+from vascdask.methods.extraction import probes
 from vascdask.methods.extraction.routes import are_bypassed, link_graph, vertices_within
 from vascdask.methods.extraction.skeleton import BlockContext, SkeletonGraph
 from vascdask.methods.extraction.tips import wall_distances_near_ends
@@ -112,20 +113,20 @@ def _measure_protrusions(
         for row in range(start, end + step, step):
             vertex = vertices[row]
             outside, other = _nearest_wall(position, wall_distance, vertex, near)
-            point = probes.point_at(position, vertex)
+            point = point_at(position, vertex)
             if outside > 0 and not (
                 other >= 0
                 and _in_section(
                     sampler,
                     point,
                     wall_distance[vertex],
-                    probes.point_at(position, other),
+                    point_at(position, other),
                     wall_distance[other],
                     total_blur,
                 )
             ):
                 for beside in (max(row - 1, first), min(row + 1, last)):
-                    out[chain] += lines.distance(position, vertex, vertices[beside]) / 2
+                    out[chain] += distance(position, vertex, vertices[beside]) / 2
                 if out[chain] >= enough:
                     break
     return out
@@ -139,7 +140,7 @@ def _nearest_wall(position: np.ndarray, wall_distance: np.ndarray, vertex: int, 
     """
     outside, other = np.inf, -1
     for candidate in candidates:
-        gap = lines.distance(position, vertex, candidate) - wall_distance[candidate]
+        gap = distance(position, vertex, candidate) - wall_distance[candidate]
         if gap <= outside and (gap < outside or candidate < other):
             outside, other = gap, candidate
             if gap <= 0:
@@ -151,13 +152,13 @@ def _nearest_wall(position: np.ndarray, wall_distance: np.ndarray, vertex: int, 
 def _in_section(
     sampler: tuple, point: tuple, wall_distance: float, axis: tuple, axis_wall_distance: float, total_blur: tuple
 ) -> bool:
-    radial = probes.translate(axis, point, -1.0)
-    length = np.sqrt(probes.dot(radial, radial))
-    radial, own = probes.translate(probes.ORIGIN, radial, 1 / length), probes.contrast_at(sampler, point)
-    if length <= axis_wall_distance + EXCESS_BLURS * (_blur(radial, total_blur) - min(total_blur)):
+    radial = translate(axis, point, -1.0)
+    length = np.sqrt(dot(radial, radial))
+    radial, own = translate(ORIGIN, radial, 1 / length), probes.contrast_at(sampler, point)
+    if length <= axis_wall_distance + EXCESS_BLURS * (scaled_length(radial, total_blur) - min(total_blur)):
         return True
     flange = RADIAL_WALL_DISTANCES * min(axis_wall_distance, THICKEST_FLAT / max(sampler[2]))
-    if length > axis_wall_distance + flange + RADIAL_BLURS * _blur(radial, total_blur):
+    if length > axis_wall_distance + flange + RADIAL_BLURS * scaled_length(radial, total_blur):
         return False
     if _is_dim(sampler, point, radial, length, WALL_SHARE * min(own, probes.contrast_at(sampler, axis)), PINHOLE_SHARE):
         return False
@@ -165,12 +166,12 @@ def _in_section(
     u = (0.0, radial[2] / level, -radial[1] / level) if level > 1e-6 else (0.0, 1.0, 0.0)
     v = radial[1] * u[2] - radial[2] * u[1], -radial[0] * u[2], radial[0] * u[1]
     for ray in range(RAYS):
-        direction = probes.translate(probes.translate(probes.ORIGIN, u, _COSINES[ray]), v, _SINES[ray])
+        direction = translate(translate(ORIGIN, u, _COSINES[ray]), v, _SINES[ray])
         if not _is_dim(
             sampler,
             point,
             direction,
-            OPEN_WALL_DISTANCES * wall_distance + OPEN_BLURS * _blur(direction, total_blur),
+            OPEN_WALL_DISTANCES * wall_distance + OPEN_BLURS * scaled_length(direction, total_blur),
             WALL_SHARE * own,
             0.0,
         ):
@@ -178,19 +179,12 @@ def _in_section(
     return False
 
 
-@kernel
-def _blur(direction: tuple, total_blur: tuple) -> float:
-    return np.sqrt(
-        (direction[0] * total_blur[0]) ** 2 + (direction[1] * total_blur[1]) ** 2 + (direction[2] * total_blur[2]) ** 2
-    )
-
-
 @leaf
 def _is_dim(sampler: tuple, start: tuple, direction: tuple, length: float, level: float, share: float) -> bool:
     """Is more than this share of a ray under `level`? Its far end is the likeliest to be."""
     count, dim = int(length * max(sampler[2])) + 1, 0
     for k in range(count, 0, -1):
-        dim += probes.contrast_at(sampler, probes.translate(start, direction, length * k / count)) < level
+        dim += probes.contrast_at(sampler, translate(start, direction, length * k / count)) < level
         if dim / count > share:
             return True
     return False

@@ -6,7 +6,7 @@ import numpy as np
 
 from vascdask.core.jit import kernel
 from vascdask.graph.chains import incidence
-from vascdask.methods.extraction.lines import distance
+from vascdask.graph.vectors import distance
 from vascdask.methods.extraction.skeleton import SkeletonGraph
 
 

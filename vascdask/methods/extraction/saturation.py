@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from vascdask.core.jit import kernel
+from vascdask.graph.vectors import ORIGIN, point_at, translate
 from vascdask.methods.contrast_map import is_marked_clipped
 from vascdask.methods.extraction import lines, probes
 from vascdask.methods.extraction.discs import blur_along
@@ -91,13 +92,13 @@ def _measure_falls(sampler: tuple, points: np.ndarray, directions: np.ndarray, l
     """
     out, step = np.zeros((2, len(points))), STEP / max(sampler[2])
     for i in range(len(points)):
-        point, direction = probes.point_at(points, i), probes.point_at(directions, i)
+        point, direction = point_at(points, i), point_at(directions, i)
         for way in (-1.0, 1.0):
             if is_marked_clipped(probes.code_at(sampler, point)):
-                ray, along, core = probes.translate(probes.ORIGIN, direction, way), step / 2, 0.0
+                ray, along, core = translate(ORIGIN, direction, way), step / 2, 0.0
                 length = probes.cast_ray(sampler, point, ray, 0.0, limits[i])[0]
                 while along < length:
-                    core += step * is_marked_clipped(probes.code_at(sampler, probes.translate(point, ray, along)))
+                    core += step * is_marked_clipped(probes.code_at(sampler, translate(point, ray, along)))
                     along += step
                 out[0, i] += length / 2
                 out[1, i] += (length - core) / 2

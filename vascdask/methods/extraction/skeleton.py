@@ -129,6 +129,11 @@ class SkeletonGraph:
         chains = self.chains
         return polylines.sums(lines.steps_along(self.position, chains.vertices, chains.offsets), chains.offsets)
 
+    @property
+    def thinnest(self) -> np.ndarray:
+        """The least wall distance along each chain."""
+        return np.minimum.reduceat(self.wall_distance[self.chains.vertices], self.chains.offsets[:-1])
+
     @cached_property
     def chain_of(self) -> np.ndarray:
         """A chain through each vertex, or -1."""

@@ -105,8 +105,7 @@ def mean_outside_junctions(skeleton: SkeletonGraph) -> Callable[[np.ndarray], np
 
 def shortcuts(skeleton: SkeletonGraph, context: BlockContext) -> np.ndarray:
     """The chains that are the weakest side of a loop too tight to pass around any tissue."""
-    chains = skeleton.chains
-    thinnest = np.minimum.reduceat(skeleton.wall_distance[chains.vertices], chains.offsets[:-1])
+    chains, thinnest = skeleton.chains, skeleton.thinnest
     widest = skeleton.wall_distance[chains.ends].max(1)
     pinhole = max(context.unit, context.calibration.total_blur.max()) + ANISOTROPIC_PINHOLE * np.ptp(
         context.calibration.spacing
@@ -139,7 +138,7 @@ def chain_utilities(skeleton: SkeletonGraph, tips: Tips, context: BlockContext) 
         ]
     )
     # A chain that is wide throughout is a trunk, which its junctions do not hide.
-    thinnest = np.minimum.reduceat(skeleton.wall_distance[chains.vertices], chains.offsets[:-1])[:, None]
+    thinnest = skeleton.thinnest[:, None]
     length = np.minimum(
         skeleton.lengths - (parents - thinnest * (thinnest >= WIDE * context.unit)).clip(0).sum(1),
         protruding_lengths(skeleton, context, loops=False) + SPUR_ALLOWANCE * half_width,
@@ -167,19 +166,13 @@ def bridge_utilities(skeleton: SkeletonGraph, tips: Tips, bridges: Bridges, cont
     length = np.maximum(np.linalg.norm(bridges.chords, axis=1), 1e-9)
     chords = bridges.chords / length[:, None]
     least = max(context.unit, np.hypot(context.calibration.smallest_radius, context.calibration.total_blur.min()))
-    near = np.maximum(tips.wall_distance[bridges.tip], least)
-    far = np.maximum(
-        np.where(to_tip, tips.wall_distance[bridges.facing], skeleton.wall_distance[bridges.target]), least
-    )
-    half_width = np.where(to_tip, (near + far) / 2, near)
+    near, far, half_width = bridges.half_widths(skeleton, tips, least)
     outside, glow, ridge = probes.sample_paths(
         context.sampler, bridges.paths, directions_across(chords), 1.2 * half_width
     ).T
     gap = outside * length / half_width
 
-    # On an arc the two tips turn from the chord in opposite ways. Turning the same way, they pass each other.
-    first = tips.outward[bridges.tip] - chords
-    second = np.where(to_tip[:, None], -tips.outward[bridges.facing] - chords, first)
+    first, second = bridges.turns(tips, chords)
     aspect = half_width / np.minimum(skeleton.lengths[tips.chain], 4 * tips.wall_distance + context.unit)[bridges.tip]
     aspect = np.where(
         to_tip, np.maximum(aspect, half_width / skeleton.lengths[tips.chain[bridges.facing]].clip(1e-9)), aspect
