@@ -15,7 +15,7 @@ import trustme
 import vascdask
 from tests.services import LOOPBACK, serving, status_of
 from vascdask import VascdaskError
-from vascdask.core import storage
+from vascdask.core import object_stores
 from vascdask.core.lease import EXPIRY_SECONDS, Busy, lease
 from vascdask.core.storage import StorePath
 
@@ -65,8 +65,8 @@ def test_a_web_server_is_read_but_not_written(write_small, undisturbed, tmp_path
 
 
 def test_an_upload_may_outlast_the_limit_on_silence(bucket, monkeypatch):
-    monkeypatch.setattr(storage, "STALL_SECONDS", 0.3)
-    monkeypatch.setattr(storage, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(object_stores, "STALL_SECONDS", 0.3)
+    monkeypatch.setattr(object_stores, "RETRY_SECONDS", 0)
     bucket.refusal, file = lambda _: time.sleep(0.6), StorePath.of(f"{bucket.url}/a")
     file.write(bytes(10**6))
     with pytest.raises(VascdaskError, match="no answer"):

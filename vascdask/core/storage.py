@@ -1,7 +1,6 @@
 """A folder of files, on a disk or in an object store."""
 
 import json
-import math
 import os
 import re
 import shutil
@@ -9,8 +8,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import timedelta
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, Any, Literal, NamedTuple
@@ -19,20 +17,17 @@ from uuid import uuid4
 
 import obstore
 from obstore.exceptions import AlreadyExistsError, BaseError, PermissionDeniedError
-from obstore.store import HTTPStore, ObjectStore, from_url
+from obstore.store import ObjectStore
 
 from vascdask.core import paths, transfers
+from vascdask.core.object_stores import WEB_SCHEMES, open_store, slowest_upload_seconds
 from vascdask.errors import VascdaskError
 
 Location = str | os.PathLike[str]
 
-RETRY_SECONDS = 30  # for how long a request is repeated while a store is busy, broken or out of reach
-STALL_SECONDS = 20  # of silence, after which a request is given up and repeated
-SLOWEST_BYTES_PER_SECOND = 10_000  # of one upload, which may share a slow link with a hundred others
 UPLOAD_PARTS, LEAST_PART_BYTES = 9000, 2**23  # S3 takes a file in up to 10,000 parts of at least 5 MiB
 MOST_COPY_BYTES = 2**30  # S3 copies at most 5 GB in one request, and takes minutes over that
 _PARTIAL = ".partial-"  # starts the name of a file that is being written; table readers skip names with a dot first
-_WEB = ("http://", "https://")
 _PAGE_ATTRIBUTES = {"Content-Type": "text/html; charset=utf-8"}  # without which a browser downloads a page unseen
 
 
@@ -98,23 +93,22 @@ class StorePath:
     @property
     def is_web(self) -> bool:
         """A web server can only be read, and lists no folders."""
-        return self.url.startswith(_WEB)
+        return self.url.startswith(WEB_SCHEMES)
 
     def located(self, upload_bytes: int = 0) -> tuple[ObjectStore, str]:
         """The store that holds this URL, and its key there. The store waits long enough to be sent `upload_bytes`."""
         scheme, _, rest = self.url.partition("://")
         host, _, key = rest.partition("/")
-        seconds = (
-            0 if scheme == "memory" else _upload_seconds(upload_bytes)
-        )  # a second store would not share its memory
-        return _store(f"{scheme}://{host}", seconds), unquote(key) if self.is_web else key
+        # A second store would not share the memory of the first.
+        seconds = 0 if scheme == "memory" else slowest_upload_seconds(upload_bytes)
+        return open_store(f"{scheme}://{host}", seconds), unquote(key) if self.is_web else key
 
     def as_store(self) -> tuple[ObjectStore, str]:
         """As `located`, but rooted here: Zarr writes metadata into every folder from the root down to an array."""
         scheme, _, rest = self.url.partition("://")
         if scheme == "memory":  # each root would be a separate store
             return self.located()
-        return _store(self.url if self.is_web else f"{scheme}://{quote(rest)}"), ""
+        return open_store(self.url if self.is_web else f"{scheme}://{quote(rest)}"), ""
 
     def read(self) -> bytes:
         """Raises FileNotFoundError if there is no such file."""
@@ -349,31 +343,3 @@ def _files_on_disk(path: str, name: str) -> Iterator[Entry]:
 def _in_store(meta: Any, folder: str) -> Entry:
     name, changed = meta["path"].removeprefix(folder).lstrip("/"), meta["last_modified"].timestamp()
     return Entry(name, False, meta["size"], meta["e_tag"] or str(changed), changed)
-
-
-def _upload_seconds(size: int) -> int:
-    """What the slowest upload takes, rounded up to a power of four so that few stores are opened."""
-    return 4 ** math.ceil(math.log(size / SLOWEST_BYTES_PER_SECOND, 4)) if size > SLOWEST_BYTES_PER_SECOND else 0
-
-
-@lru_cache
-def _store(root: str, upload_seconds: int = 0) -> ObjectStore:
-    """The HTTP client counts the time in which it sends a request as silence, so an upload needs longer limits."""
-    seconds = timedelta(seconds=1)
-    options: dict[str, Any] = {
-        # Plain HTTP is used only where the user's own URL or endpoint names it.
-        "client_options": {
-            "allow_http": True,
-            "read_timeout": (STALL_SECONDS + upload_seconds) * seconds,
-            "timeout": timedelta(hours=1) + upload_seconds * seconds,
-        },
-        "retry_config": {
-            "max_retries": 15 if upload_seconds else 100,  # fifteen pauses take about RETRY_SECONDS
-            "retry_timeout": (RETRY_SECONDS + upload_seconds) * seconds,
-            "backoff": {"init_backoff": seconds / 10, "max_backoff": 5 * seconds, "base": 3},
-        },
-    }
-    try:
-        return HTTPStore(root, **options) if root.startswith(_WEB) else from_url(root, **options)
-    except (BaseError, ValueError):
-        raise VascdaskError(f"cannot open {root}: check the URL (s3://, gs://, https://) and the credentials") from None
