@@ -10,6 +10,9 @@ from vascdask.commands.orient.loading import load_geometry
 from vascdask.commands.report import report
 from vascdask.commands.run.measuring import EARLIER_MEASURES, measure_new_result, recall_measures
 from vascdask.core.storage import Location, StorePath
+from vascdask.engine.cluster import in_this_process
+from vascdask.engine.machine import core_count
+from vascdask.engine.runner import StageRunner
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import Graph
 from vascdask.results.copies import copy_volumes
@@ -75,7 +78,8 @@ class Revision:
         is_edit = revised["made_by"] == "edit"
         summary = copy_volumes(source, revised, staging, with_mask=not is_edit)
         if is_edit and "mask" not in summary:  # or else its volumes are lost, as its source's are
-            repaint_mask(staging, summary)
+            with in_this_process(core_count()) as threads:
+                repaint_mask(staging, summary, StageRunner(threads, show_progress=False))
         if earlier := recall_measures(source, summary):
             summary[EARLIER_MEASURES] = earlier
         if identify_run(summary_of(source)) != identify_run(self.summary):

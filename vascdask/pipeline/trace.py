@@ -44,8 +44,10 @@ class Revision(Protocol):
     def record(self) -> dict[str, Any]:
         """Equal for two revisions only if they do the same."""
 
-    def apply(self, traced: StorePath, staging: StorePath, summary: dict[str, Any]) -> dict[str, Any]:
-        """Write the result's tables from the traced ones, and return its summary."""
+    def apply(
+        self, traced: StorePath, staging: StorePath, summary: dict[str, Any], runner: StageRunner
+    ) -> dict[str, Any]:
+        """Write the result's tables and mask from the traced tables, and return its summary."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ def trace(request: Request, chunk: int, workspace: Workspace, runner: StageRunne
     summary = summary_of(job, totals, request.record) | {"placement": source.placement()}
     if request.revision:
         workspace.of(GRAPH, "reported").delete()  # an earlier attempt may have revised the graph otherwise
-        summary = request.revision.apply(workspace.tables, workspace.staging, summary)
+        summary = request.revision.apply(workspace.tables, workspace.staging, summary, runner)
     report(job, summary, runner)
     (copies / "copied").delete()
     copies.delete()
@@ -144,7 +146,9 @@ def trace_vessels(
     totals, evidence = stages.stitch_pieces(job, runner, pieces)  # boundary points are paired (Almasi, 4.3)
     orient_segments(job, runner, evidence)  # one sign for each segment, by the divergence prior (Zhang, 3.6)
     map_tissue(job, runner)
-    write_mask(job := with_axes(unbinned(job, original), SAME_AXES), runner)
+    job = with_axes(unbinned(job, original), SAME_AXES)
+    if not workspace.is_revised:  # or else the mask is painted from the revised graph
+        write_mask(job, runner)
     return job, totals
 
 

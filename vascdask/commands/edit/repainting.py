@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from vascdask.core.boxes import Box, Grid
 from vascdask.core.storage import StorePath
-from vascdask.engine.cluster import in_this_process
-from vascdask.engine.machine import core_count
 from vascdask.engine.runner import StageRunner
 from vascdask.methods.image_model import Calibration
 from vascdask.pipeline.job import Job
@@ -31,7 +29,7 @@ class _Unfinished(Workspace):
         return self.folder / "painting"
 
 
-def repaint_mask(folder: StorePath, summary: Record) -> None:
+def repaint_mask(folder: StorePath, summary: Record, runner: StageRunner) -> None:
     """Replace any mask in a folder with that of its tables. A result that was traced from a mask has none."""
     if summary["settings"]["segmented"] or not (frame := Frame.of(summary)):
         return
@@ -41,6 +39,5 @@ def repaint_mask(folder: StorePath, summary: Record) -> None:
     job = Job(None, grid, tuple(frame.origin.tolist()), calibration, Settings(), workspace, faces)
     for earlier in (workspace.work, folder / MASK_NAME):
         earlier.delete()
-    with in_this_process(core_count()) as threads:
-        write_mask(job, StageRunner(threads, show_progress=False))
+    write_mask(job, runner)
     workspace.work.delete()

@@ -7,6 +7,7 @@ from vascdask.commands.classify.options import ClassifyOptions
 from vascdask.commands.edit.options import EditOptions
 from vascdask.commands.run.settings_file import Options, options_of_table
 from vascdask.core.storage import StorePath
+from vascdask.engine.runner import StageRunner
 from vascdask.errors import VascdaskError
 from vascdask.graph.tables import TABLES, write_table
 from vascdask.results.exclusion import open_exclusion
@@ -19,7 +20,6 @@ from vascdask.volumes import Source
 from vascdask.volumes.rasters import Frame
 
 REVISING_OPTIONS = ("edits", "exclude", "edit", "classify")
-REPAINTED_NAME = "repainted"  # beside the traced tables, an empty file that says that the mask is no longer theirs
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class RunRevision:
         if self.classify:
             self.classify.open_stain(frame)
 
-    def apply(self, traced: StorePath, staging: StorePath, summary: Record) -> Record:
+    def apply(self, traced: StorePath, staging: StorePath, summary: Record, runner: StageRunner) -> Record:
         from vascdask.commands.classify.classifying import classify_graph
         from vascdask.commands.edit.repainting import repaint_mask
         from vascdask.commands.edit.writing import edit_into
@@ -66,9 +66,7 @@ class RunRevision:
             )
         else:
             StreamedGraph.read(traced).write(staging)
-        if self.edit or (traced / REPAINTED_NAME).is_file():
-            (traced / REPAINTED_NAME).write(b"")
-            repaint_mask(staging, summary)
+        repaint_mask(staging, summary, runner)
         if self.classify:
             segments, summary = classify_graph(StreamedGraph.read(staging), self.classify, summary)
             write_table(segments, staging / "segments.parquet")
