@@ -23,10 +23,8 @@ def rows_of(
     """The rows of these lines, in this order, some of them backwards; and the offsets of the lines among those rows."""
     sizes = offsets[lines + 1] - offsets[lines]
     new = offsets_of(sizes)
-    first, step = (
-        np.where(flipped, offsets[lines + 1] - 1, offsets[lines]),
-        np.where(flipped, -1, np.ones(len(lines), int)),
-    )
+    first = np.where(flipped, offsets[lines + 1] - 1, offsets[lines])
+    step = np.where(flipped, -1, np.ones(len(lines), int))
     return np.repeat(first - step * new[:-1], sizes) + np.repeat(step, sizes) * np.arange(new[-1]), new
 
 
