@@ -13,13 +13,13 @@ from vascdask.results.formats.grids import pair_with_cells
 from vascdask.results.owned_files import LEVEL_PATTERNS
 from vascdask.results.streaming import StreamedGraph
 from vascdask.volumes.arrays import StoredArray
+from vascdask.volumes.levels import CHUNK_VOXELS
 from vascdask.volumes.ome import describe_ome_zarr
 from vascdask.volumes.rasters import Frame
 from vascdask.volumes.units import check_voxel_size
 
 VALUES = "segment_id + 1"
 MARK, CONTENTS = ("zarr.json", VALUES.encode()), (r"zarr\.json", *LEVEL_PATTERNS)
-CHUNK_VOXELS = 128
 MOST_CHUNKS = 10**7  # some 2 × 10¹³ voxels, as for an image
 
 
@@ -45,7 +45,7 @@ def paint(graph: StreamedGraph, frame: Frame | None, voxel_size: Sequence[float]
     chunks, segments = pair_with_cells(first, last, grid.counts)
     numbers, starts = np.unique(chunks, return_index=True)
     for number, own in zip(numbers, np.split(segments, starts[1:]), strict=False):
-        box, (rows, own_offsets) = grid.box(number), polylines.rows_of(offsets, own, np.zeros(len(own), bool))
+        box, (rows, own_offsets) = grid.box(number), polylines.rows_of(offsets, own)
         nearest = np.full(box.shape, -1, np.int32)
         _paint_tubes(points[rows] - [*corner + (np.array(box.start) + 0.5) * size, 0], own_offsets, size, nearest)
         stored[box.slices] = np.append(labels[own], labels.dtype.type(0))[nearest]
