@@ -1,4 +1,4 @@
-# From the top of the repository: docker build -f deploy/docker/Dockerfile -t vascdask:0.2.0 .
+# From the top of the repository: docker build -f deploy/docker/Dockerfile -t vascdask:0.3.0 .
 FROM python:3.14-slim
 
 COPY pyproject.toml README.md LICENSE /src/

@@ -3,7 +3,7 @@
 name: vascdask
 
 x-common: &common
-  image: vascdask:0.2.0
+  image: vascdask:0.3.0
   pull_policy: never
   init: true
   restart: unless-stopped

@@ -12,7 +12,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: worker
-          image: vascdask:0.2.0
+          image: vascdask:0.3.0
           args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "1", --no-dashboard]
           envFrom:
             - secretRef: {name: vascdask-store}
@@ -26,7 +26,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: scheduler
-          image: vascdask:0.2.0
+          image: vascdask:0.3.0
           args: [dask, scheduler]
           resources:
             requests: {cpu: "1", memory: 2Gi}

@@ -21,7 +21,7 @@ spec:
           automountServiceAccountToken: false
           containers:
             - name: ingest
-              image: vascdask:0.2.0
+              image: vascdask:0.3.0
               args: [vascdask, ingest, "s3://lab/inbox", -o, "s3://lab/archive", --json]
               envFrom:
                 - secretRef: {name: vascdask-store}

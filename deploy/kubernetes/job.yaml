@@ -13,7 +13,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: run
-          image: vascdask:0.2.0
+          image: vascdask:0.3.0
           args: [vascdask, run, "s3://lab/brain.ome.zarr", -o, "s3://lab/brain-graph"]
           envFrom:
             - secretRef: {name: vascdask-store}
@@ -31,7 +31,7 @@ spec:
           automountServiceAccountToken: false
           containers:
             - name: worker
-              image: vascdask:0.2.0
+              image: vascdask:0.3.0
               args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "1", --no-dashboard]
               envFrom:
                 - secretRef: {name: vascdask-store}
@@ -45,7 +45,7 @@ spec:
           automountServiceAccountToken: false
           containers:
             - name: scheduler
-              image: vascdask:0.2.0
+              image: vascdask:0.3.0
               args: [dask, scheduler]
               resources:
                 requests: {cpu: "1", memory: 2Gi}
