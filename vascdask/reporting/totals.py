@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from vascdask.methods.measures.junction_cores import hidden_volume
 from vascdask.methods.measures.overlaps import overlap_warning, overlapping_volume
 from vascdask.methods.measures.steps import Steps
 from vascdask.reporting.methods import describe_measuring
@@ -59,7 +60,8 @@ def warn_of_overlap(lines: Centrelines) -> str:
     if not len(lines.counts):
         return ""
     middle = lines.part(lines.from_middle()[0])
-    twice, volume = overlapping_volume(Steps(middle.points.T.astype(np.float64, order="C"), middle.offsets))
+    steps = Steps(middle.points.T.astype(np.float64, order="C"), middle.offsets)
+    twice, volume = overlapping_volume(steps) - hidden_volume(steps)
     where = "Warning" if len(lines.counts) == 1 else "Warning, from the middle of the volume"
     return (warning := overlap_warning(twice / (volume or 1))) and f"{where}: {warning}."
 

@@ -20,8 +20,8 @@ MEASURES_NAME = "measures"  # in a result
 MEASURES_RECORD_NAME, MAPS_NAME = "measures.json", "density.zarr"
 VOLUME_OPTIONS = ("atlas", "tissue", "exclude", "intensity", "surface", "cells")
 ALL_VESSELS = "all"  # the `vessel_class` of the rows that count every vessel
-# The measure that changed its meaning with each version of the definitions, so that `compare` never mixes two.
-REDEFINED = {2: "mean_tortuosity", 3: "surface_density_mm2_per_mm3"}
+# The measures that changed their meaning with each version of the definitions, so that `compare` never mixes two.
+REDEFINED = {2: ["mean_tortuosity"], 3: ["surface_density_mm2_per_mm3", "volume_fraction"]}
 DEFINITIONS = max(REDEFINED)
 
 

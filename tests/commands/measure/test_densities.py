@@ -11,8 +11,8 @@ from vascdask.volumes import rasters
 
 LATTICE = {
     "length_density_mm_per_mm3": 1200,
-    "volume_fraction": 150 * np.pi * 4 / 50**3,
-    "surface_density_mm2_per_mm3": 1200 * np.pi * 0.004,
+    "volume_fraction": (150 - 4 * 2) * np.pi * 4 / 50**3,  # four of a junction's six arms start at its radius
+    "surface_density_mm2_per_mm3": 1200 * (150 - 4 * 2) / 150 * np.pi * 0.004,
     "junction_density_per_mm3": 8000,
     "loop_density_per_mm3": 16000,
     "dead_end_density_per_mm3": 0,

@@ -166,8 +166,7 @@ def test_missing_radii_are_pointed_out(measured):
 
 def test_overlap_at_a_junction_is_not_said_to_be_a_vessel_traced_twice(measured):
     tips = [(0, 0, -30), (0, 10, 28), (0, -10, 28)]
-    (note,) = measured(graph_from_paths([(10, (0, 0, 0), tip) for tip in tips])).summary["notes"]
-    assert "volume is too high" in note and "overlap where they meet" in note
+    assert measured(graph_from_paths([(10, (0, 0, 0), tip) for tip in tips])).summary["notes"] == []
 
 
 @pytest.mark.parametrize(("command", "options"), [("orient", {}), ("edit", {"largest_piece": True})])

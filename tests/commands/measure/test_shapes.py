@@ -103,3 +103,17 @@ def test_batches_and_streaming_change_nothing(phantom, measured, monkeypatch, tm
     phantom.truth.points[::-1].to_parquet(tmp_path / "points.parquet")
     with pytest.raises(VascdaskError, match="order of its segments"):
         measured(tmp_path)
+
+
+@pytest.mark.parametrize("radius", [3, 7.9])
+def test_a_region_counts_once_the_part_of_a_branch_that_is_inside_its_parent(measured, radius):
+    fork = (20, 20, 30)
+    graph = graph_from_paths([(8, (20, 20, 0), fork), (8, fork, (20, 20, 60)), (radius, fork, (20, 50, 30))])
+    graph.nodes["radius_um"] = graph.nodes.radius_um.max()
+    found = measured(graph)
+    totals = found.summary["totals"]
+    assert found.segments.volume_um3.sum() == approx(np.pi * (60 * 8**2 + 30 * radius**2))
+    assert totals["volume_fraction"] * totals["tissue_volume_mm3"] * 1e9 == approx(np.pi * (60 * 8**2 + 22 * radius**2))
+    assert totals["surface_density_mm2_per_mm3"] * totals["tissue_volume_mm3"] * 1e6 == approx(
+        2 * np.pi * (60 * 8 + 22 * radius)
+    )

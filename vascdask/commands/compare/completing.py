@@ -27,9 +27,9 @@ def complete_measures(
             except VascdaskError as error:
                 notes.append(f"{each.folder} lacks some of the measures, which cannot be made: {error}")
     for each in completed:
-        for version, name in REDEFINED.items():
+        for version, names in REDEFINED.items():
             if each.summary.get("definitions", 1) < version:
-                each.regions[name] = float("nan")
+                each.regions[names] = float("nan")
     return completed, notes
 
 

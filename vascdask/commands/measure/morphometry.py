@@ -15,6 +15,7 @@ from vascdask.commands.measure.maps import Maps
 from vascdask.graph.proximity import find_components
 from vascdask.graph.tables import POINT, POSITION
 from vascdask.methods.measures.angles import ANGLES, branching_angles
+from vascdask.methods.measures.junction_cores import exposed_shares, hidden_lengths
 from vascdask.methods.measures.overlaps import OVERLAP_PROBES, overlapping_volume
 from vascdask.methods.measures.steps import Steps, measure_sections, measure_shapes, ratio
 from vascdask.methods.measures.walls import NearestWalls
@@ -73,6 +74,7 @@ class Morphometry:
 
     def segments(self) -> Iterator[pd.DataFrame]:
         """The table of segments, in parts."""
+        hidden = hidden_lengths(self._ends, _mean_radii(self.graph), self._nodes[3])
         for rows, steps in self.graph.batches():
             given, ends = self.graph.segments.iloc[rows], self._ends[rows]
             steps = replace(steps, aspect_ratio=(aspect_ratio := _aspect_ratios(given)))
@@ -87,7 +89,9 @@ class Morphometry:
             self._overlap += overlapping_volume(steps, -(-OVERLAP_PROBES * len(ends) // len(self._ends)))
             columns["cut_by_face"] = self._is_cut[ends].any(1)
             fine = steps.subdivide(self._longest)
-            columns["tissue_share"] = self._share_out(fine, rows, columns["length_um"], averaged)
+            exposed = exposed_shares(fine, hidden[rows])
+            self._overlap -= fine.volume @ (1 - exposed)
+            columns["tissue_share"] = self._share_out(fine, exposed, rows, columns["length_um"], averaged)
             if self.image:
                 columns |= intensities(fine, self.image)
             ids = {name: given[name].to_numpy() for name in ("segment_id", "source", "target")}
@@ -127,12 +131,11 @@ class Morphometry:
     @cached_property
     def network(self) -> dict[str, float]:
         """Figures of the whole graph, in tissue or not, once `segments` is exhausted."""
-
         pieces = find_components(self._ends, len(self._degrees))[0]
         return {
             "pieces": pieces - int((self._degrees == 0).sum()),
             "closed_loops": len(self._ends) - len(self._degrees) + pieces,
-            "overlap_share": self._overlap[0] / (self._overlap[1] or 1),
+            "overlap_share": max(self._overlap[0], 0) / (self._overlap[1] or 1),
         }
 
     def count_distances(self) -> None:
@@ -147,7 +150,9 @@ class Morphometry:
                 sums.tally.add(rows, distance=distances * shares[wanted], distance_samples=shares[wanted])
                 sums.tally.count("distance", rows, distances, shares[wanted])
 
-    def _share_out(self, steps: Steps, rows: slice, lengths: np.ndarray, averaged: dict[str, np.ndarray]) -> np.ndarray:
+    def _share_out(
+        self, steps: Steps, exposed: np.ndarray, rows: slice, lengths: np.ndarray, averaged: dict[str, np.ndarray]
+    ) -> np.ndarray:
         """Give each step to the region and cell at its middle. Returns the share of each segment that is in tissue."""
         middles, codes = steps.middles[:3], self.by_class.classes.codes[rows]
         keys, codes_by_step = self.space.keys(middles), codes.repeat(np.diff(steps.offsets))
@@ -156,7 +161,7 @@ class Morphometry:
             changes |= np.diff(self.maps.cells(middles), prepend=0) != 0
         changes[steps.offsets[:-1]] = True
         runs = np.flatnonzero(changes)  # of steps that share a segment, a region and a cell
-        segment, sizes = np.searchsorted(steps.offsets, runs, "right") - 1, self._sizes(steps)
+        segment, sizes = np.searchsorted(steps.offsets, runs, "right") - 1, self._sizes(steps, exposed)
         amounts = {name: np.add.reduceat(values, runs) for name, values in sizes.items()}
         amounts["segments"] = np.nan_to_num(ratio(amounts["length"], lengths[segment]))
         for name, values in averaged.items():
@@ -174,12 +179,12 @@ class Morphometry:
             self.walls.add(steps, keys != LEFT_OUT, rows.start)
         return np.bincount(segment, amounts["segments"] * (keys[runs] != LEFT_OUT), len(lengths))
 
-    def _sizes(self, steps: Steps) -> dict[str, np.ndarray]:
+    def _sizes(self, steps: Steps, exposed: np.ndarray) -> dict[str, np.ndarray]:
         return {
             "length": steps.length * self.scale,
             "diameter": steps.radius_by_length * (2 * self.scale**2),
-            "surface": steps.surface * self.scale**2,
-            "volume": steps.volume * self.scale**3,
+            "surface": steps.surface * exposed * self.scale**2,
+            "volume": steps.volume * exposed * self.scale**3,
         }
 
     def _share_out_by_depth(
@@ -230,6 +235,13 @@ class Morphometry:
             if atlas.hemispheres:
                 table["hemisphere"] = pd.Categorical.from_codes(sides - 1, pd.Index(HEMISPHERES[1:]))
         return table
+
+
+def _mean_radii(graph: StreamedGraph) -> np.ndarray:
+    """Bare tables may state none, and their points are then read once more."""
+    if "mean_radius_um" in graph.segments:
+        return pd.to_numeric(graph.segments.mean_radius_um, errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.concatenate([np.empty(0), *(steps.mean_radii for _, steps in graph.batches())])
 
 
 def _aspect_ratios(segments: pd.DataFrame) -> np.ndarray:

@@ -6,7 +6,7 @@ from vascdask.graph import polylines
 from vascdask.methods.measures.steps import Steps, column_norms, ratio
 
 OVERLAP_PROBES = 500  # for a whole graph, which gives the share to about 0.01
-WARNING_OVERLAP = 0.1  # true graphs of cortex, of arteries and of a dense phantom give up to 0.06
+WARNING_OVERLAP = 0.1  # a sound tracing of a dense bed gives up to 0.05
 RUN_STEPS = 64  # of a segment share a bounding box
 
 
@@ -40,14 +40,10 @@ def overlapping_volume(steps: Steps, probe_count: int = OVERLAP_PROBES) -> np.nd
 
 
 def overlap_warning(share: float | None) -> str:
-    """Empty unless much of the volume is counted more than once.
-
-    The share does not tell the cause: a kidney's wide, much-branched vessels give 0.12 with one centreline in each.
-    """
+    """Empty unless much of the volume is counted more than once, apart from the branches inside their junctions."""
     if not (share or 0) >= WARNING_OVERLAP:
         return ""
     return (
         f"{share:.0%} of the segments' volume is counted more than once, so the vessels' volume is too high. "
-        "Short, wide segments overlap where they meet; but if the report shows several centrelines in one vessel, "
-        "length and junctions are too high as well"
+        "If the report shows several centrelines in one vessel, length and junctions are too high as well"
     )

@@ -44,6 +44,12 @@ class Steps:
         return self.middles[3] * self.length
 
     @cached_property
+    def mean_radii(self) -> np.ndarray:
+        """Of the segments, by length."""
+        length = self.sums(self.length)
+        return np.where(length > 0, ratio(self.sums(self.radius_by_length), length), self.points[3, self.offsets[:-1]])
+
+    @cached_property
     def volume(self) -> np.ndarray:
         return np.pi * self.length * (self.middles[3] ** 2 + self.moves[3] ** 2 / 12)
 
@@ -109,8 +115,7 @@ def measure_shapes(steps: Steps, is_loop: np.ndarray, scale: float) -> tuple[dic
     """
     every, starts, radii = np.arange(len(is_loop)), steps.offsets[:-1], steps.points[3]
     first, last = steps.points[:3, starts], steps.points[:3, steps.offsets[1:] - 1]
-    length, volume = steps.sums(steps.length), steps.sums(steps.volume)
-    radius = np.where(length > 0, ratio(steps.sums(steps.radius_by_length), length), radii[starts])
+    length, volume, radius = steps.sums(steps.length), steps.sums(steps.volume), steps.mean_radii
     chord = np.where(is_loop, np.nan, column_norms(last - first))
     columns = {
         "length_um": length * scale,
