@@ -135,11 +135,13 @@ def thin_chunk(job: Job, number: int, rounds_done: int, versions: Versions) -> A
         state = thin_mask(planes, window, size, wide)
     own = state.crop(core)
     save_records(axis_files(job, [(number, rounds_done)])[0], own.axis, own.interior)
+    # Sheets are opened only once the whole window is thinned, so those of the core wait for a wide vessel in the halo.
+    may_hold_sheets = len(state.interior) > 0 and not own.axis["anchored"].all()
     facts = {
         "axis_voxels": len(own.axis),
         "interior_voxels": own.interior_voxels,
         "wall_distance": max(own.axis[name].max(initial=0) for name in ("wall_distance", "wide")),
-        "unfinished": len(state.crop(core.grown(2)).interior) > 0,
+        "unfinished": len(state.crop(core.grown(2)).interior) > 0 or may_hold_sheets,
     }
     return {name: np.array(value) for name, value in facts.items()}
 

@@ -50,6 +50,12 @@ def test_cavities_leave_one_centreline(tubes, trace, hole):
     assert len(trace(mask, chunk=32).segments) == 1
 
 
+def test_a_long_cavity_leaves_the_same_axis_when_the_next_chunk_holds_a_wide_vessel(tubes, trace, same_tables):
+    mask = tubes((64, 128, 64), (6, (32, 53, -9), (32, 53, 80)), (14, (32, 80, -30), (32, 80, 90)))
+    mask[31:33, 52:54, 14:51] = False
+    same_tables(trace(mask, chunk=64), trace(mask, chunk=128))
+
+
 def test_bumps_are_judged_against_the_vessel(tubes, trace):
     spots = np.random.default_rng(0).random((40, 2)) * (2 * np.pi, 128)
     bumps = [(2, p, np.add(p, 0.01)) for p in ((24 + 11.5 * np.sin(t), 24 + 11.5 * np.cos(t), x) for t, x in spots)]
