@@ -7,6 +7,7 @@ import numpy as np
 TEXTURE = 0.035  # the texture of any tissue, as a share of a typical vessel's contrast
 VOXEL_VARIANCE = 1 / 12  # voxels squared: the blur of a voxel's own width
 INTERPOLATION_VARIANCE = 1 / 6  # and that of interpolating between voxels
+ROUNDING = 0.2  # grey steps; an image is never quieter than its rounding
 DENSE_CROWDING = 4.0  # noise units of crowding, from which a bed counts as wholly dense
 NO_TAILS = (0.0, 0.0)
 
@@ -27,7 +28,7 @@ class Calibration:
     coarse_level: float = 0.0  # the same in the coarse statistics, times `sign`
     noise: float = 1.0  # the standard deviation of the smoothed image at that level
     noise_growth: float = 0.0  # the variance that each further unit of background adds
-    rounding_noise: float = 0.0  # the part of it that an integer image has from its rounding alone
+    grey_step: float = 0.0  # between the levels that the image was rounded to, whatever type it is stored in
     roughness: float = 0.0  # that of the coarse statistics where the noise is `noise`; 0 if they do not show it
     crowding: float = 0.0  # in a dense bed, how far the background of a voxel may lie from that of its cell
     contrast: float = 0.0  # how far a typical vessel stands out
@@ -48,6 +49,11 @@ class Calibration:
     def noise_floor(self) -> float:
         """The unit of the contrast map: the noise, or in a clear image the texture that any tissue has."""
         return max(self.noise, TEXTURE * self.contrast)
+
+    @property
+    def rounding_noise(self) -> float:
+        """The noise that the smoothed image has from its rounding alone."""
+        return ROUNDING * self.grey_step * self.white_gain
 
     @property
     def denseness(self) -> float:

@@ -31,7 +31,7 @@ from vascdask.settings import CALIBRATED, GRAPH, MASK, Settings
 from vascdask.volumes import Source
 from vascdask.volumes.reslicing import SAME_AXES, optical_axis_first
 
-WORK_LAYOUT = 14  # raised whenever a stage stores something else, so that earlier work is not reused
+WORK_LAYOUT = 15  # raised whenever a stage stores something else, so that earlier work is not reused
 
 
 class Revision(Protocol):

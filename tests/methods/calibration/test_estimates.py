@@ -22,6 +22,13 @@ def test_background_and_noise_are_measured(trace):
     assert (settings["background"], settings["noise"]) == pytest.approx((500, 20), abs=1.5)
 
 
+@pytest.mark.parametrize("scale", [np.uint16(257), np.float32(1 / 255)])
+def test_a_quiet_8_bit_image_keeps_its_rounding_noise_when_it_is_rescaled(trace, scale):
+    image = np.random.default_rng(0).normal(10, 0.13, (48, 48, 48)).round().astype(np.uint8)
+    plain, rescaled = (trace(each).summary["settings"]["noise"] for each in (image, image * scale))
+    assert rescaled == pytest.approx(plain * scale, rel=0.01)
+
+
 def test_every_estimate_is_recorded_and_can_be_given_back(phantom_result, phantom, trace, same_tables):
     given = {name: phantom_result.summary["settings"][name.replace("_", "-")] for name in CALIBRATED}
     assert len(phantom_result.summary["estimated"]) == len(given)

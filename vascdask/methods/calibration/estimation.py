@@ -81,7 +81,10 @@ def calibrate(
     calibration = replace(start, blur=start.voxel_size, smallest_radius=1.5 * unit, is_mask=False)
     level = clipping_level(patches, calibration.sign)
     calibration = replace(
-        calibration, clipping_level=level, zero_is_missing=level != 0 and noise.zero_is_missing(patches)
+        calibration,
+        clipping_level=level,
+        grey_step=noise.grey_step(patches),
+        zero_is_missing=level != 0 and noise.zero_is_missing(patches),
     )
     patches = [patch.cropped(has_data(patch.image, calibration)) for patch in patches]
     calibration = replace(calibration, tails=given.get("tails") or estimate_tails(patches, calibration))

@@ -20,7 +20,7 @@ LEAST_TISSUE = 0.15  # of the sample, whose patches were chosen for having struc
 LEAST_LAG = 6  # voxels; more than the width of a stripe
 SMOOTHING_LAGS = 3  # the lag is at least this many times the smoothing
 DYNAMIC_RANGE = 1500  # of a contrast map; the noise is taken as at least the brightest contrast over this
-ROUNDING = 0.2  # grey levels; an integer image is never quieter than its rounding
+STEP_SAMPLES = 4096  # voxels of each patch, among which the closest two levels are sought
 
 
 def zero_is_missing(patches: list[Patch]) -> bool:
@@ -33,6 +33,13 @@ def zero_is_missing(patches: list[Patch]) -> bool:
     return any((patch.maps[BLANK] == 1).any() for patch in patches) and bool(
         sum(map(np.sum, interior)) > INTERIOR_SHARE * filled
     )
+
+
+def grey_step(patches: list[Patch]) -> float:
+    """The least difference between two grey levels. An 8-bit image that was rescaled to 16 bits has one of 257."""
+    samples = np.concatenate([patch.image.flat[:: patch.image.size // STEP_SAMPLES | 1] for patch in patches])
+    steps = np.diff(np.unique(samples[np.isfinite(samples)]).astype(float))
+    return float(steps.min()) if len(steps) else float(samples.dtype.kind != "f")
 
 
 def estimate_noise(patches: list[Patch], calibration: Calibration) -> Calibration:
@@ -70,8 +77,7 @@ def estimate_noise(patches: list[Patch], calibration: Calibration) -> Calibratio
     growth = float(calibration.sign * max(calibration.sign * np.median(slopes), 0)) if len(slopes) else 0.0
     noise = np.sqrt(max(np.median(deviation**2 - growth * (middle - typical)), 0))
     typical_roughness = float(noise * np.median(rough / np.where(deviation > 0, deviation, np.inf)))
-    rounding = ROUNDING * calibration.white_gain * (patches[0].image.dtype.kind != "f")
-    noise = float(max(noise, rounding, total.max() / 3 / DYNAMIC_RANGE, 1e-6 * abs(typical), 1e-30))
+    noise = float(max(noise, calibration.rounding_noise, total.max() / 3 / DYNAMIC_RANGE, 1e-6 * abs(typical), 1e-30))
     gain = np.maximum(roughness / typical_roughness, DIMMEST_REGION) if typical_roughness else 1.0
     return replace(
         calibration,
@@ -79,7 +85,6 @@ def estimate_noise(patches: list[Patch], calibration: Calibration) -> Calibratio
         coarse_level=typical,
         noise=noise,
         noise_growth=growth,
-        rounding_noise=rounding,
         roughness=typical_roughness,
     )
 
