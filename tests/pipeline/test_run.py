@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -113,3 +114,10 @@ def test_an_image_with_no_vessels_gives_none(trace, kind):
         "tiny": rng.normal(100, 5, (2, 3, 2)),
     }[kind]
     assert len(trace(image).segments) == 0
+
+
+def test_progress_numbers_the_steps_of_one_stage(phantom_path, tmp_path, capsys):
+    vascdask.run(phantom_path, tmp_path / "result", progress=True)
+    labels = re.findall(r"^(.+?) +\d+/\d+ in ", capsys.readouterr().err, re.MULTILINE)
+    assert {"paint", "paint 2"} <= set(labels)
+    assert len(labels) == len(set(labels))

@@ -1,6 +1,7 @@
 """Run a stage of numbered tasks. Each saves its result as a marker file, so that an interrupted stage can resume."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -23,6 +24,7 @@ class StageRunner:
     token: FencingToken | None = None
     prepare: Callable[[], None] | None = None  # called by the worker before each task
     seconds: dict[str, float] = field(default_factory=dict)  # that each stage has taken
+    steps: Counter[str] = field(default_factory=Counter)  # whose progress each stage has shown
 
     def run(
         self,
@@ -45,13 +47,15 @@ class StageRunner:
         done = [number for number in numbers if f"{number}.npz" in marked]
         results = dict(zip(done, load_all([markers / f"{number}.npz" for number in done]), strict=True))
         on_dask = self.workers.client is not None
+        self.steps[stage] += (shown := self.show_progress and bool(numbers))
+        label = stage if self.steps[stage] < 2 else f"{stage} {self.steps[stage]}"
         calls = (
             (number, (task, arguments(number), markers / f"{number}.npz", self.token, self.prepare, on_dask))
             for number in numbers
             if number not in results
         )
         with (
-            stage_progress(stage, len(numbers), len(results), self.show_progress and bool(numbers)) as advance,
+            stage_progress(label, len(numbers), len(results), shown) as advance,
             TaskWindow[int](self.workers, stage, LEAST_IN_FLIGHT, resources, meanwhile) as window,
         ):
             for number, result in window.map(_run_and_mark, calls):
