@@ -1,6 +1,7 @@
 """Vessels through time."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -151,3 +152,13 @@ def test_faults_are_named(network, tmp_path):
         with pytest.raises(vascdask.VascdaskError, match=message):
             vascdask.track(graphs, tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("command", [vascdask.register, lambda *graphs: vascdask.track(graphs)])
+def test_graphs_from_two_releases_are_warned_of(phantom_result, tmp_path, caplog, command):
+    older = shutil.copytree(phantom_result.folder.path, tmp_path / "older")
+    command(phantom_result, older)
+    assert "traced by" not in caplog.text
+    (older / "summary.json").write_text(json.dumps(phantom_result.summary | {"vascdask_version": "0.2.0"}))
+    command(phantom_result, older)
+    assert f"traced by vascdask {phantom_result.summary['vascdask_version']} and 0.2.0" in caplog.text

@@ -11,7 +11,12 @@ import numpy as np
 import pandas as pd
 
 from vascdask.commands.register.images import write_resampled
-from vascdask.commands.register.inputs import RegistrationInput, check_false_discovery_rate, read_landmarks
+from vascdask.commands.register.inputs import (
+    RegistrationInput,
+    check_false_discovery_rate,
+    read_landmarks,
+    warn_of_mixed_releases,
+)
 from vascdask.commands.register.matching import match_regions
 from vascdask.commands.register.outputs import (
     CHANGE_COLUMNS,
@@ -133,6 +138,7 @@ def register(
     destination = OutputFolder(folder, REGISTRATION, inputs, overwrite) if folder else None
     if destination:
         destination.check()
+    warn_of_mixed_releases([fixed, moving])
     starting = start_workers((len(pair[1].graph.nodes), *VOXELS_PER_NODE), workers, scheduler, dashboard)
     mirrored ^= {each.is_left_handed for each in pair} == {False, True}
 

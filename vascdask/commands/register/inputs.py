@@ -1,5 +1,6 @@
 """What `register` is given: two graphs, the images that they came from, and perhaps landmarks."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,6 +33,8 @@ SAMPLE_POINTS = 10_000  # enough to tell where a graph lies
 THINNEST = 0.01  # of its length; a set of points that is narrower leaves the rotation about its axis open
 CONVERT_FIRST = "; first `vascdask convert` it with --"  # in place of advice about options that `register` lacks
 LANDMARK_COLUMNS = [f"{side}_{axis}" for side in ("fixed", "moving") for axis in POSITION]
+
+log = logging.getLogger("vascdask")
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +118,16 @@ class RegistrationInput:
 def check_false_discovery_rate(rate: float) -> None:
     if not 0 < rate < 1:
         raise VascdaskError(f"--false-discovery-rate is a share between 0 and 1, such as 0.05, not {rate:g}")
+
+
+def warn_of_mixed_releases(graphs: Sequence[GraphLike]) -> None:
+    """Two releases trace one image differently, which would pass for a change in its vessels."""
+    releases = dict.fromkeys(filter(None, (summary_of(graph).get("vascdask_version") for graph in graphs)))
+    if len(releases) > 1:
+        log.warning(
+            f"the graphs were traced by vascdask {' and '.join(releases)}, so some changes may be the releases'; "
+            "trace them all with one"
+        )
 
 
 def _is_excluded(masks: Sequence[Raster], points: np.ndarray) -> np.ndarray:

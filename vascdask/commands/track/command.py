@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vascdask.commands.register.inputs import check_false_discovery_rate
+from vascdask.commands.register.inputs import check_false_discovery_rate, warn_of_mixed_releases
 from vascdask.commands.run.settings_file import reads_own_table
 from vascdask.commands.track.figure import plot_tracks
 from vascdask.commands.track.series import Scan, follow_vessels
@@ -90,6 +90,7 @@ def track(
     destination = None if output is None else OutputFolder(StorePath.of(output), TRACKING, inputs, overwrite)
     if destination:
         destination.check()
+    warn_of_mixed_releases(graphs)
 
     catalogue, scans = follow_vessels(graphs, images or [None] * len(graphs), exclude, mask_voxel_size)
     states = find_states(catalogue, scans, false_discovery_rate)
