@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from io import BytesIO
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from vascdask.core.storage import Location, StorePath
 from vascdask.errors import VascdaskError
@@ -137,7 +137,7 @@ def read_table(folder: StorePath, name: str, columns: list[str] | None = None) -
     """One table, whether it is a file or a folder of parts."""
     place, parts = folder / f"{name}.parquet", parts_of(folder, name).values()
     try:
-        return pd.concat([pd.read_parquet(BytesIO(p.read()), columns=columns) for p in parts], ignore_index=True)
+        return pd.concat([pd.read_parquet(_copy_to_arrow(p), columns=columns) for p in parts], ignore_index=True)
     except (FileNotFoundError, NotADirectoryError):
         raise VascdaskError(f"{folder} is not a graph: it has no {place.name}") from None
     except (ValueError, OSError) as error:
@@ -147,3 +147,14 @@ def read_table(folder: StorePath, name: str, columns: list[str] | None = None) -
 def read_graph(folder: Location | StorePath) -> Graph:
     """The three tables in a folder."""
     return Graph(*(read_table(StorePath.of(folder), name) for name in TABLES))
+
+
+def _copy_to_arrow(file: StorePath) -> pa.BufferReader:
+    """A file's bytes, in memory that Arrow owns.
+
+    Arrow's threads release their source some time after the read. If it were a Python object, and Python were exiting
+    by then, the process would abort (apache/arrow issue 34314).
+    """
+    stream = pa.BufferOutputStream()
+    stream.write(file.read())
+    return pa.BufferReader(stream.getvalue())
