@@ -11,6 +11,7 @@ import numpy as np
 from numcodecs import Blosc
 
 from vascdask.core.lease import Busy
+from vascdask.core.npy_lock import NPY_HEADER_LOCK
 from vascdask.core.storage import StorePath, read_all
 from vascdask.errors import VascdaskError
 
@@ -53,7 +54,10 @@ def load(place: StorePath) -> Arrays:
 
 
 def load_all(places: Sequence[StorePath]) -> Iterator[Arrays]:
-    return (dict(np.load(BytesIO(content))) for content in read_all(places))
+    for content in read_all(places):
+        with NPY_HEADER_LOCK:
+            arrays = dict(np.load(BytesIO(content)))
+        yield arrays
 
 
 def save_records(place: StorePath, records: np.ndarray, other: np.ndarray) -> None:
@@ -69,7 +73,9 @@ def load_records(places: Sequence[StorePath]) -> Iterator[tuple[np.ndarray, np.n
     for content in read_all(places):
         buffer = BytesIO(decoded := RECORD_COMPRESSOR.decode(content))
         np.lib.format.read_magic(buffer)
-        (count,), _, dtype = np.lib.format.read_array_header_1_0(buffer)
-        records = np.frombuffer(decoded, dtype, count, buffer.tell())  # np.load would copy them, and slowly
-        buffer.seek(records.nbytes, SEEK_CUR)
-        yield records, np.load(buffer)
+        with NPY_HEADER_LOCK:
+            (count,), _, dtype = np.lib.format.read_array_header_1_0(buffer)
+            records = np.frombuffer(decoded, dtype, count, buffer.tell())  # np.load would copy them, and slowly
+            buffer.seek(records.nbytes, SEEK_CUR)
+            other = np.load(buffer)
+        yield records, other

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from vascdask.core.failures import explain_failure
+from vascdask.core.npy_lock import NPY_HEADER_LOCK
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.volumes.files import open_file
@@ -70,7 +71,8 @@ def _decode(file: Any, name: str) -> np.ndarray:
 
         return tifffile.imread(file)
     if not name.endswith(PICTURES):
-        return np.load(file)
+        with NPY_HEADER_LOCK:
+            return np.load(file)
     from imageio import v3 as imageio
 
     colours = imageio.imread(file, plugin="pillow", mode="RGBA")

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from vascdask.core.npy_lock import NPY_HEADER_LOCK
+
 MODELS_FILE = Path(__file__).with_name("networks.npz")
 # Values and weights are whole multiples of these. Their sums are then exact in a float32, in whatever order they are
 # added, so a row's result does not depend on the rows beside it.
@@ -17,7 +19,7 @@ Model = list[np.ndarray]  # a matrix for each layer, which ends in a row of bias
 
 @cache
 def load_model(name: str, file: Path | None = None) -> Model:
-    with np.load(file or MODELS_FILE) as stored:
+    with NPY_HEADER_LOCK, np.load(file or MODELS_FILE) as stored:
         return [stored[key] for key in takewhile(stored.__contains__, (f"{name}{k}" for k in count()))]
 
 

@@ -9,6 +9,7 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.lib import format as npy
 
+from vascdask.core.npy_lock import NPY_HEADER_LOCK
 from vascdask.core.storage import StorePath
 from vascdask.errors import VascdaskError
 from vascdask.volumes.axes import AxisView, choose_view
@@ -61,7 +62,8 @@ def _read_archive(place: StorePath, choice: Choice) -> Contents:
 def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype, int]:
     """The shape, whether the order is Fortran's, the type, and where the values start."""
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    return *read_header(file), file.tell()
+    with NPY_HEADER_LOCK:
+        return *read_header(file), file.tell()
 
 
 def _choose_view(
