@@ -38,7 +38,6 @@ def test_a_thread_sees_its_own_writes_in_order(folder):
 
 
 def test_without_permission_nothing_is_written_and_the_block_fails(folder):
-    with pytest.raises(ZeroDivisionError), transfers.overlapping() as pending:
-        pending.permission = pending.pool.submit(divmod, 1, 0)
+    with pytest.raises(ZeroDivisionError), transfers.overlapping(guard=lambda: 1 / 0):
         (folder / "a").write(b"")
     assert not folder.names()

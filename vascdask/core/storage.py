@@ -112,9 +112,11 @@ class StorePath:
 
     def read(self) -> bytes:
         """Raises FileNotFoundError if there is no such file."""
+        if pending := transfers.current():
+            pending.permission = None
         if path := self.path:
             return path.read_bytes()
-        if (pending := transfers.current()) and self.url in pending.reads:
+        if pending and self.url in pending.reads:
             return pending.reads.pop(self.url).result()
         with self._asking("read"):
             return bytes(obstore.get(*self.located()).bytes())
@@ -166,6 +168,7 @@ class StorePath:
             return
         with self._explaining_disk(), TemporaryFile() as file:
             yield file
+            transfers.check_guard()
             size = file.seek(0, os.SEEK_END)
             file.seek(0)
             part_bytes = max(size // UPLOAD_PARTS, LEAST_PART_BYTES)
@@ -181,6 +184,7 @@ class StorePath:
             try:
                 with unfinished.open("w+b") as file:
                     yield file
+                transfers.check_guard()
                 if mode == "create":
                     path.touch(exist_ok=False)  # not a hard link, which exFAT and many shares lack
                 unfinished.replace(path)
@@ -280,6 +284,7 @@ class StorePath:
     def delete_file(self) -> None:
         """The same for what cannot be a folder, in one request."""
         if path := self.path:
+            transfers.check_guard()
             path.unlink(missing_ok=True)
         else:
             self._change(0, self._delete_object)

@@ -20,7 +20,8 @@ class Transfers:
 
     pool: ThreadPoolExecutor
     run: bytes | None  # names a time in which no array's metadata changes once it has been read
-    permission: Future[None] | None = None  # no write starts before this has succeeded
+    guard: Callable[[], None] | None  # raises if what the thread has read so far must not be written
+    permission: Future[None] | None = None  # a call of the guard since the last read, which later writes wait for
     reads: dict[str, Future[bytes]] = field(default_factory=dict)
     _writes: dict[str, tuple[Future[None], int]] = field(default_factory=dict)
     _unsent: int = 0
@@ -31,16 +32,18 @@ class Transfers:
             self.reads[url] = self.pool.submit(read)
 
     def start_write(self, url: str, size: int, write: Callable[[], None]) -> None:
-        def write_if_permitted() -> None:
-            if self.permission:
-                self.permission.result()
+        def write_if_permitted(permission: Future[None] | None) -> None:
+            if permission:
+                permission.result()
             write()
 
+        if self.guard and not self.permission:
+            self.permission = self.pool.submit(self.guard)
         self.reads.pop(url, None)
         self._finish_write(url)
         while self._unsent > UNSENT_BYTES:
             self._finish_write(next(iter(self._writes)))
-        self._writes[url] = self.pool.submit(write_if_permitted), size
+        self._writes[url] = self.pool.submit(write_if_permitted, self.permission), size
         self._unsent += size
 
     def finish_writes(self, prefix: str = "") -> None:
@@ -62,13 +65,19 @@ def current() -> Transfers | None:
     return getattr(_thread, "transfers", None)
 
 
+def check_guard() -> None:
+    """Called before a write that does not pass through `Transfers.start_write`."""
+    if (transfers := current()) and transfers.guard:
+        transfers.guard()
+
+
 @contextmanager
-def overlapping(run: bytes | None = None) -> Iterator[Transfers]:
+def overlapping(run: bytes | None = None, guard: Callable[[], None] | None = None) -> Iterator[Transfers]:
     """When the block ends without an error, all its writes are in the store. Within another, it joins that one."""
     if outer := current():
         yield outer
         return
-    transfers = _thread.transfers = Transfers(ThreadPoolExecutor(PARALLEL_REQUESTS), run)
+    transfers = _thread.transfers = Transfers(ThreadPoolExecutor(PARALLEL_REQUESTS), run, guard)
     try:
         yield transfers
         transfers.finish_writes()

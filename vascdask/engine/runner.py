@@ -8,10 +8,11 @@ from typing import Any
 
 from vascdask.core import transfers
 from vascdask.core.storage import StorePath
-from vascdask.engine.checkpoints import Arrays, FencingToken, load_all, save
+from vascdask.engine.checkpoints import Arrays, FencingToken, load, load_all, save
 from vascdask.engine.cluster import Resources, Workers, make_way
 from vascdask.engine.progress import stage_progress
 from vascdask.engine.window import TaskWindow
+from vascdask.errors import VascdaskError
 
 FILES_PER_TASK = 256  # that are deleted
 LEAST_IN_FLIGHT = 64  # so that a cluster that scales with its backlog sees one
@@ -70,6 +71,10 @@ class StageRunner:
         replace(self, show_progress=False).run(stage, markers, _delete, firsts, lambda n: (files[n : n + step],))
 
 
+class _AlreadyFinished(VascdaskError):
+    """Ends a second copy of a task."""
+
+
 def _delete(files: list[StorePath]) -> Arrays:
     for file in files:
         file.delete_file()
@@ -84,20 +89,30 @@ def _run_and_mark(
     prepare: Callable[[], None] | None,
     on_dask: bool,
 ) -> Arrays:
-    """In an object store, the first check of the token holds back only the task's writes."""
+    """Run a task, which writes only while its run holds the token and no other copy of it has finished.
+
+    Dask starts a task again when its worker stops or falls silent, so the first copy can outlast the stage. Its inputs
+    may be freed by then, and a deleted chunk of a Zarr array reads as zeros.
+    """
+
+    def guard() -> None:
+        if token:
+            token.check()
+        if marker.is_file():
+            raise _AlreadyFinished(f"another copy of the task has written {marker}")
+
     if prepare:
         prepare()
-    check = token.check if token else lambda: None
-    with transfers.overlapping(token.token if token else None) as pending:
-        if marker.path:
-            check()
-        else:
-            pending.permission = pending.pool.submit(check)
-        result = task(*arguments)
-        pending.reads.clear()
-        if on_dask and not marker.path:
-            make_way()
-        pending.finish_writes()
-    check()
+    try:
+        if marker.path:  # in an object store, only the task's writes wait for the answer
+            guard()
+        with transfers.overlapping(token.token if token else None, guard) as pending:
+            result = task(*arguments)
+            pending.reads.clear()
+            if on_dask and not marker.path:
+                make_way()
+        guard()
+    except _AlreadyFinished:
+        return load(marker)
     save(marker, result)
     return result
